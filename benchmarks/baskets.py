@@ -1,0 +1,107 @@
+"""Itemsets and pairs on public data. Everyone starts from order lines with text labels, grouped by basket."""
+
+import os
+from pathlib import Path
+
+import numpy as np
+import polars as pl
+from polars.testing import assert_frame_equal
+
+import liftkit as lk
+from benchmarks.timing import Contender, Workload
+
+DATA = Path(os.environ.get("LIFTKIT_PUBLIC", Path(__file__).resolve().parents[2] / "shared")) / "data"
+
+
+def lines_of(name):
+    if not DATA.is_dir():
+        raise SystemExit(f"The public data is not in {DATA}. docs/performance.md says what goes there.")
+    if name == "Online Retail":
+        sales = pl.read_parquet(DATA / "baskets/online_retail.parquet").filter(pl.col("Quantity") > 0)
+        return sales.select(basket="InvoiceNo", item="StockCode").rechunk()
+    lists = [line.split() for line in (DATA / f"fimi/{name}.dat").read_text().splitlines()]
+    return pl.DataFrame({"item": lists}).with_row_index("basket").explode("item").rechunk()
+
+
+def lists_of(lines):
+    return lines.group_by("basket").agg("item")["item"].to_list()
+
+
+def _canonical(items, counts):
+    joined = pl.Series(items, dtype=pl.List(pl.String)).list.sort().list.join(" ")
+    return pl.DataFrame({"items": joined, "count": pl.Series(counts).cast(pl.Int64)}).sort("items")
+
+
+def itemsets(name, min_count):
+    import fim
+    import rusket
+
+    lines = lines_of(name)
+    pandas_lines, n_baskets = lines.to_pandas(), lines["basket"].n_unique()
+
+    def pyfim(miner):
+        return Contender(
+            lambda: miner(lists_of(lines), supp=-min_count),
+            lambda found: _canonical([list(items) for items, _ in found], [count for _, count in found]),
+        )
+
+    def rusket_miner(miner):  # from pandas, which is several times faster for it than from polars
+        support = (min_count - 0.5) / n_baskets
+        return Contender(
+            lambda: miner.from_transactions(pandas_lines, "basket", "item", min_support=support).mine(),
+            lambda found: _canonical(pl.Series(found["itemsets"]), np.round(found["support"].to_numpy() * n_baskets)),
+        )
+
+    def check(ours, theirs):  # pyfim leaves out an item that is in every basket
+        assert_frame_equal(*(each.filter(pl.col("count") < n_baskets) for each in (ours, theirs)))
+
+    ours = Contender(
+        lambda: lk.baskets(lines, "basket", "item").itemsets(min_count=min_count),
+        lambda found: _canonical(found["items"], found["count"]),
+    )
+    peers = {
+        "pyfim eclat": pyfim(fim.eclat),
+        "pyfim fpgrowth": pyfim(fim.fpgrowth),
+        "rusket FPGrowth": rusket_miner(rusket.FPGrowth),
+        "rusket Eclat": rusket_miner(rusket.Eclat),
+    }
+    return Workload(f"itemsets: {name}, count {min_count}", 2, ours, peers, check)
+
+
+def pairs():
+    import duckdb
+    from fastapriori import find_associations
+
+    lines = lines_of("Online Retail")
+    pandas_lines, n_baskets = lines.to_pandas(), lines["basket"].n_unique()
+    columns = ["antecedent", "consequent", "count", "confidence", "lift"]
+
+    def fastapriori():  # left unsorted, which halves its time
+        return find_associations(pandas_lines, "basket", "item", min_support=9.5 / n_baskets, sorted_by=None)
+
+    def self_join():
+        connection = duckdb.connect()
+        connection.register("lines", lines)
+        query = """
+            WITH held AS (SELECT DISTINCT basket, item FROM lines),
+            items AS (SELECT item, count(*) AS n FROM held GROUP BY item),
+            together AS (
+                SELECT a.item AS a, b.item AS b, count(*) AS n FROM held a JOIN held b USING (basket)
+                WHERE a.item <> b.item GROUP BY ALL HAVING count(*) >= 10)
+            SELECT a, b, together.n, together.n / x.n AS confidence, together.n * ? / (x.n * y.n) AS lift
+            FROM together JOIN items x ON x.item = a JOIN items y ON y.item = b"""
+        return pl.DataFrame(connection.sql(query, params=[n_baskets]))
+
+    def check(ours, theirs):
+        theirs.columns = columns
+        ours, theirs = (each.sort(columns[:2]) for each in (ours, theirs))
+        assert_frame_equal(ours, theirs, check_dtypes=False, abs_tol=1e-6, rel_tol=0)  # fastapriori rounds
+
+    peers = {
+        "fastapriori": Contender(
+            fastapriori, lambda found: pl.from_pandas(found[["item_A", "item_B", "instances", "confidence", "lift"]])
+        ),
+        "duckdb self-join": Contender(self_join),
+    }
+    ours = Contender(lambda: lk.baskets(lines, "basket", "item").pairs(min_count=10), lambda found: found[columns])
+    return Workload("all pairs, Online Retail, count 10", 3, ours, peers, check)

@@ -1,0 +1,67 @@
+"""Run every workload, or those named, and print the table for docs/performance.md. Exits 1 if a target is missed."""
+
+import multiprocessing
+import os
+import statistics
+import sys
+from concurrent.futures import ProcessPoolExecutor
+from functools import partial
+
+from benchmarks import baskets, evaluation, models
+from benchmarks.timing import measure
+
+ITEMSETS = {
+    "retail": partial(baskets.itemsets, "retail", 9),
+    "t10": partial(baskets.itemsets, "T10I4D100K", 20),
+    "chess": partial(baskets.itemsets, "chess", 1600),
+    "mushroom": partial(baskets.itemsets, "mushroom", 813),
+    "online-retail": partial(baskets.itemsets, "Online Retail", 130),
+}
+WORKLOADS = {
+    "numbers": models.numbers,
+    "categories": models.categories,
+    "evaluate": evaluation.evaluate,
+    "gains": evaluation.gains,
+    **ITEMSETS,
+    "pairs": baskets.pairs,
+}
+ITEMSETS_MEAN_TARGET = 3
+
+
+def run(name):
+    workload = WORKLOADS[name]()
+    return workload.title, workload.target, measure(workload)
+
+
+def main(names):
+    if unknown := set(names) - set(WORKLOADS):
+        raise SystemExit(f"No workload {unknown}. There are: {', '.join(WORKLOADS)}.")
+    for setting in ("OPENBLAS_CORETYPE", "OPENBLAS_L2_SIZE"):  # these would hold the peers' BLAS back
+        os.environ.pop(setting, None)
+
+    print("| Workload | liftkit | Fastest peer | Ratio | Target | Other peers |\n| --- | --- | --- | --- | --- | --- |")
+    ratios, missed = {}, []
+    for name in names:
+        # A process each, so that no workload inherits another's threads or heap.
+        with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as process:
+            title, target, seconds = process.submit(run, name).result()
+        ours = seconds.pop("liftkit")
+        fastest, *others = (f"{peer} {seconds[peer]:.3f} s" for peer in sorted(seconds, key=seconds.get))
+        ratios[name] = min(seconds.values()) / ours
+        print(
+            f"| {title} | {ours:.3f} s | {fastest} | {ratios[name]:.1f}x | {target}x | {', '.join(others)} |",
+            flush=True,
+        )
+        if ratios[name] < target:
+            missed.append(name)
+    if set(ITEMSETS) <= set(ratios):
+        mean = statistics.geometric_mean(ratios[name] for name in ITEMSETS)
+        print(f"| itemsets, geometric mean | | | {mean:.1f}x | {ITEMSETS_MEAN_TARGET}x | |")
+        if mean < ITEMSETS_MEAN_TARGET:
+            missed.append("the itemsets' mean")
+    if missed:
+        raise SystemExit(f"Below target: {', '.join(missed)}.")
+
+
+if __name__ == "__main__":
+    main(sys.argv[1:] or list(WORKLOADS))

@@ -1,0 +1,59 @@
+"""How a workload is checked and timed."""
+
+import gc
+import statistics
+import time
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from typing import Any
+
+_ROUNDS = 9
+_SECONDS_A_CONTENDER = 8.0
+_FEWEST_ROUNDS = 3
+_SETTLE_SECONDS = 0.15  # BLAS and OpenMP threads spin for a while after their work
+
+
+@dataclass(frozen=True)
+class Contender:
+    """`run` is timed. `answer` brings its result to a form that can be compared, and is not."""
+
+    run: Callable[[], Any]
+    answer: Callable[[Any], Any] = lambda result: result
+
+
+@dataclass(frozen=True)
+class Workload:
+    title: str
+    target: float
+    ours: Contender
+    peers: dict[str, Contender]
+    check: Callable[[Any, Any], None] = field(repr=False)  # raises unless our answer and a peer's agree
+
+
+def measure(workload: Workload) -> dict[str, float]:
+    """Median seconds by contender. The warm-up runs are the ones compared; the timed ones take turns."""
+    expected = workload.ours.answer(workload.ours.run())
+    for name, peer in workload.peers.items():
+        try:
+            workload.check(expected, peer.answer(peer.run()))
+        except AssertionError as error:
+            raise SystemExit(f"{workload.title}: {name} gives another answer. {error}") from error
+    del expected
+
+    contenders = {"liftkit": workload.ours, **workload.peers}
+    seconds = {name: [] for name in contenders}
+    for done in range(_ROUNDS):
+        for name, contender in contenders.items():
+            if done < _FEWEST_ROUNDS or sum(seconds[name]) < _SECONDS_A_CONTENDER:
+                seconds[name].append(_timed(contender.run))
+    return {name: statistics.median(each) for name, each in seconds.items()}
+
+
+def _timed(run: Callable[[], Any]) -> float:
+    gc.collect()
+    time.sleep(_SETTLE_SECONDS)
+    start = time.perf_counter()
+    result = run()
+    elapsed = time.perf_counter() - start
+    del result
+    return elapsed

@@ -1,0 +1,3 @@
+from liftkit.cli.app import main
+
+main()

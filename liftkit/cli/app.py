@@ -1,0 +1,45 @@
+"""The `liftkit` command. Each command imports its libraries when it runs, so that `--help` is quick."""
+
+from typing import Annotated
+
+import typer
+
+import liftkit
+from liftkit.cli import baskets, demo, evaluation, models
+
+app = typer.Typer(add_completion=False, no_args_is_help=True, rich_markup_mode=None, pretty_exceptions_enable=False)
+
+
+def _show_version(asked: bool) -> None:
+    if asked:
+        print(f"liftkit {liftkit.__version__}")
+        raise typer.Exit
+
+
+@app.callback()
+def _root(
+    version: Annotated[
+        bool, typer.Option("--version", callback=_show_version, help="Show the version and exit.")
+    ] = False,
+) -> None:
+    """Marketing lift: whom to contact, and what sells together. Start with `liftkit demo`.
+
+    Results are a table on a terminal and CSV in a pipe; -o writes a file. Notes go to standard error.
+    Exit status: 0 done, 1 internal error, 2 usage, 4 bad data or a limit.
+    """
+
+
+for command in (
+    demo.demo,
+    models.fit,
+    models.score,
+    evaluation.gains,
+    evaluation.evaluate,
+    baskets.rules,
+    baskets.pairs,
+):
+    app.command(no_args_is_help=command is not demo.demo)(command)
+
+
+def main() -> None:
+    app(prog_name="liftkit")

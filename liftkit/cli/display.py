@@ -1,0 +1,78 @@
+"""Standard error: notes, and on a terminal one line of progress."""
+
+import sys
+import threading
+import time
+from typing import TYPE_CHECKING
+
+from liftkit.runtime import progress
+
+if TYPE_CHECKING:
+    from rich.progress import Progress
+
+_QUIET_SECONDS = 1.0
+
+
+def printable(text: str) -> str:
+    """Control characters in users' text would be commands to the terminal."""
+    return text if text.isprintable() else "".join(each if each.isprintable() else repr(each)[1:-1] for each in text)
+
+
+class Display:
+    def __init__(self) -> None:
+        self._lock = threading.RLock()
+        self._bar: Progress | None = None
+        self._due: float | None = None
+        self._told_of_compiling = False
+
+    def start(self) -> None:
+        self._due = time.monotonic() + _QUIET_SECONDS if sys.stderr.isatty() else None
+
+    def stop(self) -> None:
+        with self._lock:
+            self._due = None
+            self._hide()
+
+    def say(self, line: str) -> None:
+        with self._lock:
+            self._hide()
+            print(printable(line), file=sys.stderr, flush=True)
+
+    def tick(self) -> None:
+        with self._lock:
+            if progress.current.has_compiled and not self._told_of_compiling:
+                self._told_of_compiling = True
+                self.say("Compiling for this machine, which takes a few seconds the first time.")
+            if self._due is None or time.monotonic() < self._due:
+                return
+            bar = self._bar = self._bar or _new_bar()
+            task, fraction = bar.tasks[0], progress.current.fraction
+            task.description = printable(progress.current.stage)
+            task.total, task.completed = (None, 0) if fraction is None else (1, fraction)
+            bar.refresh()
+
+    def _hide(self) -> None:
+        if self._bar:
+            self._bar.stop()
+            self._bar = None
+
+
+def _new_bar() -> "Progress":
+    from rich.console import Console
+    from rich.progress import BarColumn, Progress, TaskProgressColumn, TextColumn, TimeElapsedColumn
+
+    columns = TextColumn("{task.description}", markup=False), BarColumn(), TaskProgressColumn(), TimeElapsedColumn()
+    bar = Progress(
+        *columns,
+        console=Console(stderr=True),
+        auto_refresh=False,
+        transient=True,
+        redirect_stdout=False,
+        redirect_stderr=False,
+    )
+    bar.add_task("", total=None)
+    bar.start()
+    return bar
+
+
+display = Display()

@@ -1,0 +1,88 @@
+"""How every command runs: progress, Ctrl-C, notes, and errors as exit statuses."""
+
+import functools
+import os
+import re
+import sys
+import threading
+import warnings
+from collections.abc import Callable, Iterable
+from typing import Any
+
+import typer
+
+from liftkit.cli.display import display
+from liftkit.errors import LiftkitError, LiftkitWarning
+
+BAD_DATA, INTERRUPTED, CLOSED_PIPE = 4, 130, 141
+
+_TICK = 0.1
+
+_KEYWORDS = "categorical|exclude|positive|layout|basket|item|quantity|separator|sheet|table|sql|by"
+_AS_OPTIONS: tuple[tuple[str, str | Callable[[re.Match[str]], str]], ...] = (
+    (r"lk\.source\(path, (\w+)=('[^']*')\)", lambda found: f"--{found[1].replace('_', '-')} {found[2]}"),
+    (r"pass data\..*\)\.$", "drop them from the file."),
+    (rf"(?<![\w'=])({_KEYWORDS})=\[?('[^']*'|\d+)\]?", r"--\1 \2"),
+    (rf"(?<![\w'=])({_KEYWORDS})=(?=[ .,])", r"--\1"),
+    (r"(?<![\w'-])(m(?:in|ax)_[a-z]+|base_rate)\b", lambda found: f"--{found[1].replace('_', '-')}"),
+)
+
+
+def _in_options(message: str) -> str:
+    """The library's messages show Python calls; here the same ways out are options."""
+    for pattern, replacement in _AS_OPTIONS:
+        message = re.sub(pattern, replacement, message)
+    return message
+
+
+def show_notes(notes: Iterable[object]) -> None:
+    for note in notes:
+        display.say(f"Note: {_in_options(str(note))}")
+
+
+def supervised(command: Callable[..., None]) -> Callable[..., None]:
+    """Run a command on a thread of its own, which leaves this one free to show progress and to hear Ctrl-C."""
+
+    @functools.wraps(command)
+    def run(**options: Any) -> None:
+        failures: list[BaseException] = []
+
+        def work() -> None:
+            try:
+                with warnings.catch_warnings():
+                    warnings.simplefilter("always", LiftkitWarning)
+                    warnings.showwarning = lambda message, *_, **__: show_notes([message])
+                    command(**options)
+                sys.stdout.flush()
+            except BaseException as failure:
+                failures.append(failure)
+
+        worker = threading.Thread(target=work, daemon=True)
+        try:
+            display.start()
+            worker.start()
+            while worker.is_alive():
+                worker.join(_TICK)
+                display.tick()
+            display.stop()
+            if failures:
+                raise failures[0]
+        except KeyboardInterrupt:
+            display.stop()
+            display.say("Interrupted.")
+            _exit_now(INTERRUPTED)
+        except LiftkitError as error:
+            display.say(f"Error: {_in_options(str(error))}")
+            raise typer.Exit(BAD_DATA) from None
+        except BrokenPipeError:
+            _exit_now(CLOSED_PIPE)
+
+    return run
+
+
+def _exit_now(status: int) -> None:
+    """Leave without waiting for a long library call on another thread."""
+    from liftkit.runtime import scratch
+
+    scratch.remove_all()
+    os._exit(status)

@@ -1,0 +1,1 @@
+"""Any source to typed columns; tables to files."""

@@ -1,0 +1,55 @@
+"""Checked columns of numbers, and what a column's name says about it."""
+
+import re
+
+import numpy as np
+import polars as pl
+
+from liftkit.data.numbers import to_numbers
+from liftkit.data.table import Spelling
+from liftkit.errors import DataError, counted
+from liftkit.runtime.arrays import Floats, frozen
+
+_ID_WORDS = {"id", "ids", "uid", "uuid", "guid", "key", "code", "sku", "index", "zip", "zipcode", "postcode", "phone"}
+_ID_ENDINGS = {"no", "nr", "num", "number", "번호"}
+
+
+def is_unnamed(name: str) -> bool:
+    """The index column that pandas and R write without a header."""
+    return bool(re.fullmatch(r"(unnamed(_|: )\d+)?", name.strip(), re.IGNORECASE))
+
+
+def named_like_id(name: str) -> bool:
+    words = re.findall(r"[^\W_]+", re.sub(r"(?<=[a-z])(?=[A-Z])", " ", name).lower())
+    if not words or is_unnamed(name):
+        return True
+    run_together = re.fullmatch(r"(cust|customer|client|user|member|account|order|row)id|\w+번호", words[-1])
+    return bool(run_together) or words[0] == "id" or words[-1] in _ID_WORDS | _ID_ENDINGS
+
+
+def finite_numbers(column: pl.Series, spelling: Spelling, role: str) -> Floats:
+    """A column that needs a number in every row. `role` is what it is to the caller, such as "score"."""
+    name = column.name
+    values = frozen(to_numbers(column, spelling).to_numpy())
+    finite = np.isfinite(values)
+    if not finite.all():
+        missing = np.isnan(values)
+        bad, problem = (missing, "null or NaN") if missing.any() else (~finite, "infinite")
+        raise DataError(
+            f"The {role} {name!r} is {problem} in {np.count_nonzero(bad):,} of {counted(len(values), 'row')}, "
+            f"first in row {np.argmax(bad) + 1:,}. Give those rows a {role}, or pass "
+            f"data.filter(pl.col({name!r}).is_finite())."
+        )
+    return values
+
+
+def row_weights(column: pl.Series, spelling: Spelling) -> Floats:
+    weights = finite_numbers(column, spelling, "weight")
+    if (negative := weights < 0).any():
+        raise DataError(
+            f"The weight {column.name!r} is negative in {counted(np.count_nonzero(negative), 'row')}, such as "
+            f"{weights[negative][0]:g}. A weight says how many rows a row stands for: mend or drop those."
+        )
+    if not weights.any():
+        raise DataError(f"The weight {column.name!r} is zero in every row, which leaves nothing to count.")
+    return weights

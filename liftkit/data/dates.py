@@ -1,0 +1,86 @@
+"""Dates from text, where the column can be read only one way."""
+
+import polars as pl
+
+from liftkit.data.numbers import NULL_WORDS
+from liftkit.data.table import Spelling
+from liftkit.errors import DataError, counted
+
+_MONTH = r"(?i:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[A-Za-z]*"
+_CLOCK = r"(?:[ T]\s*\d{1,2}:\d{2}(?::\d{2}(?:\.\d+)?)?\s*(?i:[ap]m|z|[+-]\d{2}(?::?\d{2})?)?)?"
+_DAYS = (
+    r"\d{1,4}[-/.] ?\d{1,2}[-/.] ?\d{2,4}\.?",
+    r"\d{4}[-/.] ?\d{1,2}[-/.] ?\d\.?",
+    rf"\d{{1,2}}[- ]{_MONTH}[- ]\d{{2,4}}",
+    rf"{_MONTH} \d{{1,2}},? \d{{4}}",
+)
+DATE_SHAPE = rf"^\s*(?:{'|'.join(_DAYS)}){_CLOCK}\s*$"
+
+_DAY_FORMATS = (
+    "%Y-%m-%d",
+    "%d-%m-%Y",
+    "%m-%d-%Y",
+    "%d-%m-%y",
+    "%m-%d-%y",
+    "%y-%m-%d",
+    "%d-%B-%Y",
+    "%d-%B-%y",
+    "%B-%d-%Y",
+)
+_CLOCK_FORMATS = ("%H:%M:%S%.f", "%H:%M", "%I:%M:%S%p", "%I:%M%p", "%H:%M:%S%.f%#z", "%H:%M%#z")
+_EARLIEST_YEAR = 1000  # %Y would take "24" for the year 24
+
+
+def to_datetimes(column: pl.Series, spelling: Spelling) -> pl.Series:
+    """A column that must hold dates or times. Times with a zone come back in UTC."""
+    if isinstance(column.dtype, pl.Date | pl.Datetime) or column.dtype == pl.Null:
+        return column.cast(pl.Datetime("us"))
+    text = column.cast(pl.String).str.strip_chars()
+    text = text.set(text.str.to_lowercase().is_in(NULL_WORDS).fill_null(False), None)
+    distinct = text.drop_nulls().unique().sort()
+    readings = _readings(distinct, spelling.date_format)
+    best = max(readings, key=lambda reading: reading.count())
+    if best.has_nulls():
+        unread = distinct.filter(best.is_null())
+        raise DataError(
+            f"{column.name!r} is not a date, or not one written like the rest, in "
+            f"{counted(text.is_in(unread.implode()).sum(), 'row')}, such as {unread[0]!r}. Mend those values, "
+            "or name their form as in lk.source(path, date_format='%d/%m/%Y')."
+        )
+    for reading in readings:
+        if not reading.has_nulls() and (differ := distinct.filter(reading != best)).len():
+            raise DataError(
+                f"{column.name!r} holds dates such as {differ[0]!r}, and none of them shows which part is the "
+                "day. Name their form, as in lk.source(path, date_format='%d/%m/%Y')."
+            )
+    return text.replace_strict(distinct, best, default=None, return_dtype=pl.Datetime("us"))
+
+
+def _parsed(text: pl.Series, form: str) -> pl.Series:
+    try:
+        moments = text.str.to_datetime(form, time_unit="us", strict=False).dt.replace_time_zone(None)
+    except pl.exceptions.PolarsError as error:
+        raise DataError(f"{form!r} is not a date format. An example is '%d/%m/%Y %H:%M'.") from error
+    return moments.set((moments.dt.year() < _EARLIEST_YEAR).fill_null(False), None)
+
+
+def _readings(text: pl.Series, date_format: str | None) -> list[pl.Series]:
+    """The text read in each order of day, month and year; null where that order does not fit."""
+    parts = text.str.extract_groups(r"^(?<day>.*?)\.?(?:[ T]\s*(?<clock>\d{1,2}:.*))?$").struct.unnest()
+    days = parts["day"].str.replace_all(r"[-/., ]+", "-")
+    clocks = parts["clock"].str.replace_all(" ", "").fill_null("00:00")
+    stamps = "2000-01-01 " + clocks
+    since_midnight = pl.select(
+        pl.coalesce(_parsed(stamps, f"%Y-%m-%d {form}") for form in _CLOCK_FORMATS) - pl.datetime(2000, 1, 1)
+    ).to_series()
+    if date_format is None:
+        return [_parsed(days, form) + since_midnight for form in _DAY_FORMATS]
+    named = _parsed(text, date_format).fill_null(_parsed(parts["day"], date_format) + since_midnight)
+    # A file's other date columns may be in ISO form, which needs no naming.
+    return [named.fill_null(_parsed(days, _DAY_FORMATS[0]) + since_midnight)]
+
+
+def to_days(column: pl.Series, spelling: Spelling) -> pl.Series:
+    """Dates as days since 1970, with the time of day as a fraction."""
+    micros = to_datetimes(column, spelling).to_physical().cast(pl.Float64).to_numpy()
+    return pl.Series(column.name, micros / 86_400e6, nan_to_null=True)

@@ -1,0 +1,65 @@
+"""Connections to duckdb, and its relations as tables."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+
+import duckdb
+import polars as pl
+
+from liftkit.data.table import Spelling, Table
+from liftkit.errors import DataError
+from liftkit.runtime.scratch import Scratch
+
+
+def quoted(name: str) -> str:
+    return '"' + name.replace('"', '""') + '"'
+
+
+class Database:
+    """A connection that downloads nothing, prints nothing and spills only into its own scratch folder."""
+
+    def __init__(self, file: Path | None = None) -> None:
+        self.scratch = Scratch()
+        self.connection = duckdb.connect(
+            config={"autoinstall_known_extensions": False, "temp_directory": str(self.scratch.path)}
+        )
+        self.connection.execute("SET enable_progress_bar = false")
+        if file is not None:
+            self.connection.execute("ATTACH ? AS source_file (READ_ONLY)", [str(file)])
+            self.connection.execute("USE source_file")
+
+
+@contextmanager
+def reading(title: str) -> Iterator[None]:
+    """Turn what duckdb and the system raise while reading into a `DataError`."""
+    try:
+        yield
+    except (duckdb.Error, pl.exceptions.ComputeError, OSError, EOFError) as error:
+        cause = str(error).split("\nPossible ")[0].split("\n\n")[0].strip()
+        raise DataError(f"Could not read {title}: {' '.join(cause[:500].splitlines())}") from error
+    except RuntimeError as error:
+        if "interrupted" in str(error).lower():  # how duckdb reports Ctrl-C
+            raise KeyboardInterrupt from None
+        raise
+
+
+@dataclass(frozen=True)
+class _Projection:
+    relation: duckdb.DuckDBPyRelation
+    title: str
+    database: Database | None  # held so that it outlives the relation
+
+    def __call__(self, names: list[str]) -> pl.DataFrame:
+        with reading(self.title):
+            return pl.DataFrame(self.relation.project(", ".join(map(quoted, names))))
+
+
+def relation_table(
+    relation: duckdb.DuckDBPyRelation,
+    title: str,
+    spelling: Spelling | None = None,
+    database: Database | None = None,
+) -> Table:
+    return Table(title, relation.columns, _Projection(relation, title, database), spelling or Spelling())

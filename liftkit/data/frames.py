@@ -1,0 +1,93 @@
+"""Tables that are already Python objects."""
+
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+import polars as pl
+
+from liftkit.data.table import Table, frame_table
+from liftkit.errors import DataError
+
+
+def _library(value: object) -> set[str]:
+    """The packages that a value's classes come from, found without importing any."""
+    return {kind.__module__.partition(".")[0].lstrip("_") for kind in type(value).__mro__}
+
+
+def memory_table(data: Any) -> Table:
+    if isinstance(data, pl.DataFrame):
+        return frame_table(data)
+    if isinstance(data, pl.LazyFrame):
+        columns = data.collect_schema().names()
+        return Table("the table", columns, lambda names: data.select(pl.nth([*map(columns.index, names)])).collect())
+    if isinstance(data, Mapping):
+        return _table_of_columns([str(name) for name in data], list(data.values()))
+    if "pandas" in _library(data) and hasattr(data, "columns"):
+        return _table_of_columns([str(name) for name in data.columns], [column for _, column in data.items()])
+    if "duckdb" in _library(data) and hasattr(data, "columns"):
+        from liftkit.data.duck import relation_table
+
+        return relation_table(data, "the query")
+    if "pyarrow" in _library(data) and hasattr(data, "column_names"):
+        return Table("the table", data.column_names, lambda names: pl.DataFrame(data.select(names)))
+    if hasattr(data, "__arrow_c_stream__") and not isinstance(data, pl.Series):
+        return frame_table(pl.DataFrame(data))
+    raise DataError(
+        "data must be a path, a polars, pandas or Arrow table, a dict of arrays or a duckdb relation; "
+        f"got {type(data).__name__}."
+    )
+
+
+def _table_of_columns(columns: list[str], values: list[Any]) -> Table:
+    def fetch(names: list[str]) -> pl.DataFrame:
+        series = {name: to_series(name, values[columns.index(name)]) for name in names}
+        if len({len(column) for column in series.values()}) > 1:
+            lengths = ", ".join(f"{name!r} has {len(column):,}" for name, column in series.items())
+            raise DataError(f"The columns differ in length: {lengths}. Give each one value a row.")
+        return pl.DataFrame(series)
+
+    return Table("the table", columns, fetch)
+
+
+def to_series(name: str, values: Any) -> pl.Series:
+    if isinstance(values, pl.Series):
+        return values.alias(name)
+    if "pandas" in _library(values):
+        return _from_pandas(name, values)
+    if isinstance(values, str) or not hasattr(values, "__len__") or getattr(values, "ndim", 1) != 1:
+        raise DataError(f"{name!r} must be a one-dimensional array with one value a row.")
+    if "pyarrow" in _library(values) or (isinstance(values, np.ndarray) and values.dtype != object):
+        return pl.Series(name, values)
+    return _from_objects(name, values)
+
+
+def _from_pandas(name: str, column: Any) -> pl.Series:
+    values = getattr(column, "array", column)
+    if values.dtype.name == "category":
+        levels = pl.Series(name, [str(level) for level in values.categories], pl.String)
+        codes = pl.Series(values.codes).replace(-1, None)
+        return levels.cast(pl.Enum(levels)).gather(codes)
+    if isinstance(column.dtype, np.dtype) and column.dtype != object:
+        return pl.Series(name, np.asarray(values), nan_to_null=True)
+    if hasattr(values, "_pa_array"):
+        return pl.Series(name, values.__arrow_array__())
+    return _from_objects(name, np.where(values.isna(), np.array(None), values.to_numpy(dtype=object)))
+
+
+def _from_objects(name: str, values: Any) -> pl.Series:
+    def plain(value: Any) -> Any:
+        if isinstance(value, np.ndarray | np.generic):
+            value = value.tolist()
+        if isinstance(value, list | tuple | set | frozenset):
+            return [plain(each) for each in value]
+        return None if isinstance(value, float) and value != value else value
+
+    values = list(values)
+    if not set(map(type, values)) <= {str, int, bool, type(None)}:
+        values = [plain(value) for value in values]
+    # Mixed numbers and text become text, so that `C5363` among numeric ids is kept.
+    series = pl.Series(name, values, strict=False)
+    if series.null_count() != sum(value is None for value in values) or series.dtype == pl.Object:
+        raise DataError(f"{name!r} mixes values that share no type. Convert the column to numbers or to text.")
+    return series

@@ -1,0 +1,41 @@
+"""Which of a file's first rows names its columns."""
+
+from collections import Counter
+from collections.abc import Sequence
+
+from liftkit.data.table import name_key
+
+ROWS_SEARCHED = 200
+
+Row = Sequence[str | None]
+
+
+def filled(row: Row) -> int:
+    return sum(bool(cell and cell.strip()) for cell in row)
+
+
+def names_held(row: Row, wanted: Sequence[str]) -> int:
+    cells = {name_key(cell) for cell in row if cell}
+    return sum(name_key(name) in cells for name in wanted)
+
+
+def find_header(rows: Sequence[Row], wanted: Sequence[str]) -> int | None:
+    """The first row that holds the most wanted names; among equals, the first that is as full as the data.
+
+    Titles and notes fill a cell or two, so that passes over them even when no name is known.
+    """
+    fills = [filled(row) for row in rows]
+    if not any(fills):
+        return None
+    usual = max(Counter(fill for fill in fills if fill).items(), key=lambda pair: pair[::-1])[0]
+    # One cell may be empty above an index column.
+    enough = max(usual - 1, min(usual, 2))
+    return max(
+        (index for index, fill in enumerate(fills) if fill),
+        key=lambda index: (names_held(rows[index], wanted), fills[index] >= enough, -index),
+    )
+
+
+def column_names(header: Row) -> list[str]:
+    """Trimmed names. A column without one is `unnamed_N`, counting from 1."""
+    return [(cell or "").strip() or f"unnamed_{place}" for place, cell in enumerate(header, 1)]

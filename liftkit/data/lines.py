@@ -1,0 +1,57 @@
+"""Files and columns that hold a basket a line."""
+
+import csv
+from collections.abc import Sequence
+
+import polars as pl
+
+from liftkit.data.sources import Source
+from liftkit.data.text import SEPARATORS, open_text, wrong_encoding
+from liftkit.errors import DataError
+from liftkit.runtime import progress
+
+
+def read_lines(source: Source) -> pl.Series:
+    progress.begin(f"Reading {source.path}")
+    lines: list[str] = []
+    for file in source.files():
+        with open_text(file, source.encoding) as stream:
+            text = stream.read()
+        if "\0" in text[:1000]:
+            raise wrong_encoding(file, source.encoding)
+        lines += text.removesuffix("\n").split("\n")
+    return pl.Series("item", lines, pl.String)
+
+
+def split_lines(lines: pl.Series, separator: str | None) -> pl.Series:
+    """Each line as a list of its fields. Quotes work as in CSV."""
+    if separator is None:
+        separator = _find_separator(lines)
+    if len(separator) != 1:
+        raise DataError(f"separator must be one character; got {separator!r}.")
+    if not lines.str.contains('"', literal=True).any():
+        return lines.str.split(separator)
+    return pl.Series(lines.name, _split_quoted(lines.fill_null("").to_list(), separator), pl.List(pl.String))
+
+
+def _split_quoted(lines: Sequence[str], separator: str) -> list[list[str]]:
+    rows: list[list[str]] = []
+    reader = csv.reader((line.strip() for line in lines), delimiter=separator, skipinitialspace=True, strict=True)
+    try:
+        for row in reader:
+            if reader.line_num > len(rows) + 1:
+                raise csv.Error
+            rows.append(row)
+    except csv.Error:
+        raise DataError(
+            f'Line {len(rows) + 1:,} has a quote that does not close with its item. Inside quotes, write " as "".'
+        ) from None
+    return rows
+
+
+def _find_separator(lines: pl.Series) -> str:
+    """The separator found in the most lines. Without any, spaces part numbers but not words."""
+    unquoted = lines.str.replace_all('"[^"]*"', "")
+    uses = {separator: int(unquoted.str.contains(separator, literal=True).sum()) for separator in SEPARATORS}
+    commonest = max(uses, key=uses.__getitem__)
+    return " " if not uses[commonest] and lines.str.contains(r"^[\d ]*$").all() else commonest

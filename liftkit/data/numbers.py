@@ -1,0 +1,91 @@
+"""Numbers from text, where the column can be read only one way."""
+
+from dataclasses import dataclass
+
+import polars as pl
+
+from liftkit.data.labels import is_text
+from liftkit.data.table import Spelling
+from liftkit.errors import DataError, counted
+
+NULL_WORDS = ["", "-", "na", "n/a", "#n/a", "nan", "null", "none"]
+
+_DECORATION = r"[\p{Sc}%원]"
+_EITHER_WAY = r"^[+-]?[1-9]\d{0,2}\.\d{3}$"
+
+
+@dataclass(frozen=True)
+class ParsedNumbers:
+    values: pl.Series  # null where the text is blank or not a number
+    strays: pl.Series  # the text that is neither
+
+    def stray_message(self) -> str:
+        return (
+            f"{self.values.name!r} is not a number in {counted(len(self.strays), 'row')} of {len(self.values):,}, "
+            f"such as {self.strays[0]!r}."
+        )
+
+
+def parse_numbers(column: pl.Series, spelling: Spelling) -> ParsedNumbers:
+    text = column.cast(pl.String)
+    plain = text.cast(pl.Float64, strict=False)
+    if spelling.decimal != "," and plain.null_count() == text.null_count():
+        if spelling.decimal is None and spelling.points_may_group:
+            _check_points_are_decimal(text)
+        return ParsedNumbers(plain, text.clear())
+
+    text = text.str.strip_chars()
+    text = text.set(text.str.to_lowercase().is_in(NULL_WORDS).fill_null(False), None)
+    bare = text.str.replace_all(rf"\s*{_DECORATION}\s*", "").str.replace("\u2212", "-", literal=True)
+    if spelling.decimal is not None:
+        values = _read(bare, spelling.decimal)
+    else:
+        values, with_comma = _read(bare, "."), _read(bare, ",")
+        if with_comma.count() > values.count():
+            values = with_comma
+        elif with_comma.count() == values.count():
+            differ = text.filter(values != with_comma)
+            if differ.len() and (spelling.points_may_group or differ.str.contains(",", literal=True).any()):
+                raise _ambiguous(column.name, differ[0])
+    percent = text.str.contains("%", literal=True).fill_null(False)
+    if percent.any():
+        values = pl.Series(column.name, values.to_numpy() / 100, nan_to_null=True).zip_with(percent, values)
+    return ParsedNumbers(values, text.filter(values.is_null() & text.is_not_null()))
+
+
+def _read(text: pl.Series, decimal: str) -> pl.Series:
+    grouping = "[" + ("," if decimal == "." else ".") + " '\u00a0\u202f]"
+    whole = rf"(?:[1-9]\d{{0,2}}(?:{grouping}\d{{3}})+|\d*)"
+    valid = text.str.contains(rf"(?i)^[+-]?(?:{whole}(?:[{decimal}]\d*)?(?:e[+-]?\d+)?|inf|infinity)$")
+    values = text.str.replace_all(grouping, "").str.replace(decimal, ".", literal=True).cast(pl.Float64, strict=False)
+    return values.set(~valid.fill_null(False), None)
+
+
+def _check_points_are_decimal(text: pl.Series) -> None:
+    with_point = text.filter(text.str.contains(".", literal=True))
+    if with_point.len() and with_point.str.contains(_EITHER_WAY).all() and not text.str.contains(r"\d{4}").any():
+        raise _ambiguous(text.name, with_point[0])
+
+
+def _ambiguous(name: str, example: str) -> DataError:
+    return DataError(
+        f"{name!r} holds numbers such as {example!r}, where the mark may be a decimal point or may group "
+        "thousands. Say which is the decimal mark: lk.source(path, decimal=',')."
+    )
+
+
+def to_numbers(column: pl.Series, spelling: Spelling) -> pl.Series:
+    """A column that must hold numbers, as floats."""
+    if is_text(column):
+        parsed = parse_numbers(column, spelling)
+        if parsed.strays.len():
+            raise DataError(f"{parsed.stray_message()} Mend those values, or leave them blank.")
+        return parsed.values
+    if not (column.dtype.is_numeric() or column.dtype in (pl.Boolean, pl.Null)):
+        raise DataError(f"{column.name!r} holds {column.dtype}, and numbers are needed. Name another column.")
+    return column.cast(pl.Float64)
+
+
+def looks_like_codes(text: pl.Series) -> bool:
+    """Whether digits hold what a number would lose: a leading zero, or more places than a float keeps."""
+    return bool(text.cast(pl.String).str.contains(r"^\s*(?:0\d+|\d{16,})\s*$").any())

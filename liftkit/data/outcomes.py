@@ -1,0 +1,81 @@
+"""A column of two classes as events and non-events."""
+
+from dataclasses import dataclass
+
+import numpy as np
+import polars as pl
+
+from liftkit.data.labels import Labels, as_text, encode_labels, label_text
+from liftkit.errors import DataError, counted, listed
+from liftkit.runtime.arrays import Flags
+
+TRUTH_WORDS = {
+    **dict.fromkeys(("1", "1.0", "true", "yes", "y"), True),
+    **dict.fromkeys(("0", "0.0", "false", "no", "n"), False),
+}
+
+
+@dataclass(frozen=True)
+class Outcome:
+    events: Flags
+    positive: str
+    notes: list[str]
+
+
+def truth_of(labels: Labels) -> list[bool | None]:
+    """What each label means as a yes or a no; None for any other word."""
+    return [TRUTH_WORDS.get(word.lower()) for word in as_text(labels.values)]
+
+
+def binary_outcome(column: pl.Series, positive: object = None) -> Outcome:
+    """Refuses nulls, one class, and more than two."""
+    if positive is None and (events := _plain_events(column)) is not None:
+        return Outcome(events, "true" if column.dtype == pl.Boolean else "1", [])
+    name = column.name
+    labels = encode_labels(column)
+    if nulls := labels.null_count:
+        raise DataError(
+            f"The outcome {name!r} is null in {nulls:,} of {counted(len(column), 'row')}, first in row "
+            f"{np.argmax(labels.codes < 0) + 1:,}. Fill it in, or pass data.drop_nulls({name!r})."
+        )
+    truths = truth_of(labels)
+    spelled_as_truth = None not in truths
+    classes = len(set(truths)) if spelled_as_truth else len(truths)
+    if classes == 1:
+        raise one_class(name, labels.values[0])
+    if classes > 2:
+        counts = np.bincount(labels.codes)
+        rarest = int(np.argmin(counts))
+        raise DataError(
+            f"The outcome {name!r} has {classes:,} classes, and two are needed: {listed(labels.values)}. The rarest, "
+            f"{labels.values[rarest]!r}, is in {counted(counts[rarest], 'row')}. Filter or recode it to two."
+        )
+    if positive is None and not spelled_as_truth:
+        raise DataError(
+            f"The outcome {name!r} holds {listed(labels.values)}, and either could be the event. "
+            f"Name it, as in positive={labels.values[1]!r}."
+        )
+    wanted = True if positive is None else positive
+    if spelled_as_truth:
+        is_event = [truth == TRUTH_WORDS.get(label_text(wanted).strip().lower()) for truth in truths]
+    else:
+        is_event = [code in labels.find([wanted]) for code in range(2)]
+    if not any(is_event):
+        raise DataError(f"positive={positive!r} is not a class of {name!r}, which holds {listed(labels.values)}.")
+    return Outcome(np.array(is_event).take(labels.codes), as_text(labels.values)[is_event.index(True)], labels.notes)
+
+
+def one_class(name: str, label: object) -> DataError:
+    return DataError(
+        f"The outcome {name!r} has only one class, {label!r}. It takes both events and non-events: "
+        "check the column, the weights and any filter."
+    )
+
+
+def _plain_events(column: pl.Series) -> Flags | None:
+    """The events of a clean true/false or 0/1 column, found without encoding it."""
+    if column.has_nulls() or not (column.dtype == pl.Boolean or column.dtype.is_integer() or column.dtype.is_float()):
+        return None
+    values = column.to_numpy()
+    events: Flags = values if column.dtype == pl.Boolean else values == 1
+    return events if 0 < np.count_nonzero(events) == np.count_nonzero(values) < len(values) else None

@@ -1,0 +1,88 @@
+"""The one way in: anything that can be `data` becomes a `Table`."""
+
+import codecs
+import glob
+import os
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, TypeAlias
+
+from liftkit.data.frames import memory_table
+from liftkit.data.table import Table
+from liftkit.errors import DataError, did_you_mean
+
+# A path or glob, a `source`, a polars, pandas or Arrow table, a dict of arrays or a duckdb relation.
+Data: TypeAlias = Any
+
+
+@dataclass(frozen=True)
+class Source:
+    """A file and how to read it. Made by `source`."""
+
+    path: str
+    table: str | None = None
+    sql: str | None = None
+    sheet: str | int | None = None
+    encoding: str = "utf-8"
+    decimal: str | None = None
+    date_format: str | None = None
+
+    def files(self) -> list[Path]:
+        """The file of that very name or, failing that, those that match it as a glob."""
+        path = Path(self.path).expanduser()
+        if path.is_file():
+            return [path]
+        if path.is_dir():
+            raise DataError(f"{self.path!r} is a folder. Name a file, or a glob such as '{path}/*.parquet'.")
+        found = sorted(map(Path, glob.glob(str(path), recursive=True)))  # noqa: PTH207
+        if files := [file for file in found if file.is_file()]:
+            return files
+        siblings = (str(file) for file in path.parent.glob("*"))
+        raise DataError(f"There is no file {self.path!r}.{did_you_mean(str(path), siblings) or ' Check the path.'}")
+
+
+def source(
+    path: str | os.PathLike[str],
+    *,
+    table: str | None = None,
+    sql: str | None = None,
+    sheet: str | int | None = None,
+    encoding: str = "utf-8",
+    decimal: str | None = None,
+    date_format: str | None = None,
+) -> Source:
+    """A file with reading options, to pass wherever `data` is expected.
+
+    `table` or `sql` picks the rows of a duckdb file, which is opened read-only; on any other file `sql`
+    sees the rows as the table `data`. `sheet` is a worksheet's name or its number from 1. `decimal`
+    ("." or ",") and `date_format` (such as "%d/%m/%Y") settle text that could be read two ways.
+
+        lk.baskets(lk.source("shop.duckdb", table="lines"), "invoice", "sku")
+    """
+    if table is not None and sql is not None:
+        raise DataError("Pass table= or sql=, not both.")
+    if decimal not in (None, ".", ","):
+        raise DataError(f"decimal must be '.' or ','; got {decimal!r}.")
+    try:
+        encoding = codecs.lookup(encoding).name
+    except LookupError:
+        raise DataError(f"{encoding!r} is not an encoding. Examples are cp949, cp1252 and utf-16.") from None
+    return Source(os.fspath(path), table, sql, sheet, encoding, decimal, date_format)
+
+
+def as_source(data: Data) -> Source | None:
+    if isinstance(data, str | os.PathLike):
+        return source(data)
+    return data if isinstance(data, Source) else None
+
+
+def open_table(data: Data, wanted: Sequence[str] = ()) -> Table:
+    """`wanted` names columns that the caller will ask for; they help to find a file's header."""
+    if isinstance(data, Table):
+        return data
+    if (file := as_source(data)) is None:
+        return memory_table(data)
+    from liftkit.data.files import file_table  # duckdb loads only for files
+
+    return file_table(file, [name for name in wanted if isinstance(name, str)])

@@ -1,0 +1,32 @@
+"""Text files as lines."""
+
+import gzip
+import zlib
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import TextIO
+
+from liftkit.errors import DataError
+
+SEPARATORS = (",", ";", "\t", "|")
+
+
+def wrong_encoding(file: Path, encoding: str) -> DataError:
+    return DataError(
+        f"{file} is not {encoding.upper()} text. Name its encoding, as in lk.source(path, encoding='cp949'); "
+        "cp1252 and utf-16 are also common."
+    )
+
+
+@contextmanager
+def open_text(file: Path, encoding: str) -> Iterator[TextIO]:
+    """The file's text with any line ends as newlines, and without a byte-order mark."""
+    opener = gzip.open if file.suffix.lower() == ".gz" else open
+    try:
+        with opener(file, "rt", encoding="utf-8-sig" if encoding == "utf-8" else encoding) as stream:
+            yield stream
+    except UnicodeError:
+        raise wrong_encoding(file, encoding) from None
+    except (OSError, EOFError, zlib.error) as error:
+        raise DataError(f"Could not read {file}: {error}") from error

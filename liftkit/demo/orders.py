@@ -1,0 +1,89 @@
+"""The synthetic retailer's order lines."""
+
+import numpy as np
+import polars as pl
+
+from liftkit.demo.catalogue import COMPLEMENTS, STAPLES, SUBSTITUTES
+from liftkit.runtime.arrays import Floats, Ints
+
+_FIRST_DAY = np.datetime64("2025-01-01")
+_DAYS = 365
+_TYPICAL_ITEMS = 4.0
+_SIZE_SPREAD = 0.7
+_FOLLOW_CHANCE = 0.5  # that a complement's first item brings its second
+_SWITCH_CHANCE = 0.9  # that a basket with both substitutes gives one up
+_RETURN_CHANCE = 0.015
+
+_PLACE = {name: place for place, (name, _, _) in enumerate(STAPLES)}
+
+
+def make_order_lines(
+    customers: pl.DataFrame, products: pl.DataFrame, orders: int, random: np.random.RandomState
+) -> pl.DataFrame:
+    order, product = _independent_lines(orders, _popularity(products.height, random), random)
+    order, product = _with_planted_pairs(order, product, random)
+    lines = random.permutation(len(order))
+    lines = lines[np.argsort(order[lines], kind="stable")]
+    order, product = order[lines], product[lines]
+
+    loyalty = random.gamma(2.0, size=customers.height)
+    buyer = random.choice(customers.height, orders, p=loyalty / loyalty.sum())[order]
+    day = np.sort(random.randint(_DAYS, size=orders, dtype=np.int64))[order]
+    quantity = random.geometric(0.7, len(order)).astype(np.int64)
+
+    returned = np.flatnonzero(random.random_sample(len(order)) < _RETURN_CHANCE)
+    return_day = day[returned] + random.randint(1, 15, len(returned), dtype=np.int64)
+    returned, return_day = returned[return_day < _DAYS], return_day[return_day < _DAYS]
+
+    def table(rows: Ints | slice, prefix: str, days: Ints, sign: int) -> pl.DataFrame:
+        ids = {
+            "order_id": prefix + pl.Series(order[rows] + 100_001).cast(pl.String),
+            "customer_id": customers["customer_id"].gather(buyer[rows]),
+            "date": _FIRST_DAY + days,
+        }
+        bought = products[product[rows]].with_columns(quantity=sign * quantity[rows])
+        return pl.DataFrame(ids).hstack(bought.select("sku", "product", "quantity", "unit_price"))
+
+    return pl.concat([table(slice(None), "", day, 1), table(returned, "R", return_day, -1)]).sort(
+        "date", maintain_order=True
+    )
+
+
+def _popularity(count: int, random: np.random.RandomState) -> Floats:
+    """A long tail, in which the planted items are common enough to be found."""
+    versions = np.arange(count) // len(STAPLES)
+    weights = random.lognormal(0, 0.7, count) / (1 + versions)
+    for pairs, weight in ((COMPLEMENTS, 1.2), (SUBSTITUTES, 4.0)):
+        planted = [_PLACE[name] for pair in pairs for name in pair]
+        weights[planted] = weight * random.uniform(0.8, 1.2, len(planted))
+    return np.asarray(weights / weights.sum())
+
+
+def _independent_lines(orders: int, popularity: Floats, random: np.random.RandomState) -> tuple[Ints, Ints]:
+    """Each order takes each product with odds of its appetite times the product's popularity.
+
+    So nothing but basket size links two products. Thinning Poisson draws gives those odds without
+    visiting every order and product.
+    """
+    appetite = _TYPICAL_ITEMS * random.lognormal(0, _SIZE_SPREAD, orders)
+    order = np.repeat(np.arange(orders), random.poisson(appetite))
+    product = random.choice(len(popularity), len(order), p=popularity)
+    odds = appetite[order] * popularity[product]
+    kept = random.random_sample(len(order)) < np.log1p(odds) / odds
+    order, product = np.divmod(np.unique(order[kept] * len(popularity) + product[kept]), len(popularity))
+    return order, product
+
+
+def _with_planted_pairs(order: Ints, product: Ints, random: np.random.RandomState) -> tuple[Ints, Ints]:
+    kept = np.ones(len(order), bool)
+    for pair in SUBSTITUTES:
+        first, second = (np.flatnonzero(product == _PLACE[name]) for name in pair)
+        _, in_first, in_second = np.intersect1d(order[first], order[second], return_indices=True)
+        given_up = np.where(random.random_sample(len(in_first)) < 0.5, first[in_first], second[in_second])
+        kept[given_up[random.random_sample(len(given_up)) < _SWITCH_CHANCE]] = False
+    orders, products = [order[kept]], [product[kept]]
+    for leader, follower in COMPLEMENTS:
+        lacking = np.setdiff1d(order[product == _PLACE[leader]], order[product == _PLACE[follower]])
+        orders.append(lacking[random.random_sample(len(lacking)) < _FOLLOW_CHANCE])
+        products.append(np.full(len(orders[-1]), _PLACE[follower]))
+    return np.concatenate(orders), np.concatenate(products)

@@ -1,0 +1,48 @@
+"""What liftkit raises and warns with, and the phrases that its messages share."""
+
+import warnings
+from collections.abc import Iterable
+from typing import SupportsInt
+
+
+class LiftkitError(ValueError):
+    """Base of every error that liftkit raises on purpose."""
+
+
+class DataError(LiftkitError):
+    """The data or the arguments cannot give a right answer."""
+
+
+class LimitError(LiftkitError):
+    """The work asked for is past a stated limit."""
+
+
+class LiftkitWarning(UserWarning):
+    """Something was left out, merged or filled in on the way to a table."""
+
+
+def warn(notes: Iterable[str]) -> None:
+    """Issue notes as warnings, from the line that called the public function."""
+    for note in notes:
+        warnings.warn(note, LiftkitWarning, stacklevel=3)
+
+
+def counted(n: SupportsInt, noun: str) -> str:
+    """`1 row`, `1,200 rows`."""
+    return f"{int(n):,} {noun}{'' if n == 1 else 's'}"
+
+
+def listed(values: Iterable[object], most: int = 5) -> str:
+    """The first few values, quoted, and how many more there are."""
+    values = list(values)
+    shown = ", ".join(repr(value)[:80] for value in values[:most])
+    return shown if len(values) <= most else f"{shown} and {len(values) - most:,} more"
+
+
+def did_you_mean(name: str, choices: Iterable[str]) -> str:
+    """A sentence that offers the nearest choices, or nothing if none is near."""
+    from difflib import get_close_matches
+
+    by_lower_case = {choice.lower(): choice for choice in choices}
+    near = get_close_matches(name.lower(), by_lower_case, n=3)
+    return f" Did you mean {' or '.join(repr(by_lower_case[match]) for match in near)}?" if near else ""

@@ -1,0 +1,67 @@
+"""A ranking cut at given depths. Rows tied across a cut are shared in proportion, so row order cannot matter."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from liftkit.evaluation import walks
+from liftkit.evaluation.ranking import Ranking
+from liftkit.runtime.arrays import Floats, Ints
+
+_ROUNDING = 1e-12  # a cut this near the end of a tie, as a share of the group, is at the end
+
+
+@dataclass(frozen=True)
+class Cuts:
+    """Arrays have a row a group and a column a cut, and then, where classes differ, a layer a class."""
+
+    depths: Floats  # in weight
+    scores: Floats  # of the last row above the cut
+    places: Ints  # where the rows with that score start
+    better: Floats  # the weight of the rows with a better score
+    tied: Floats  # the weight of the rows with that score
+    share: Floats  # how much of those lies above the cut
+
+    @property
+    def above(self) -> Floats:
+        return self.better + self.share[..., None] * self.tied
+
+
+def group_sizes(ranking: Ranking) -> Floats:
+    """As a column, to broadcast against cuts."""
+    return np.asarray((ranking.seen * ranking.class_weights).sum(axis=1, keepdims=True))
+
+
+def _groups_of(depths: Floats) -> Ints:
+    return np.repeat(np.arange(len(depths)), depths.shape[1])
+
+
+def _keys_at(ranking: Ranking, depths: Floats) -> Floats:
+    arrays = ranking.keys, ranking.running, ranking.bounds
+    return walks.keys_at(*arrays, ranking.class_weights, _groups_of(depths), depths.ravel())
+
+
+def scores_after(ranking: Ranking, depths: Floats) -> Floats:
+    """The score of the first row below each cut."""
+    return 0.0 - _keys_at(ranking, depths + _ROUNDING * group_sizes(ranking)).reshape(depths.shape)
+
+
+def cut(ranking: Ranking, depths: Floats) -> Cuts:
+    slack = _ROUNDING * group_sizes(ranking)
+    keys, by_class = _keys_at(ranking, depths - slack), (*depths.shape, 2)
+    arrays = ranking.keys, ranking.running, ranking.bounds, _groups_of(depths), keys
+    places, better = walks.locate(*arrays, False)
+    places, better = places.reshape(by_class), better.reshape(by_class)
+    tied = walks.locate(*arrays, True)[1].reshape(by_class) - better
+    wanted, room = depths - (better * ranking.class_weights).sum(-1), (tied * ranking.class_weights).sum(-1)
+    share = np.divide(wanted, room, out=np.ones(depths.shape), where=room - wanted > slack)
+    return Cuts(depths, 0.0 - keys.reshape(depths.shape), places, better, tied, share)
+
+
+def score_sums(ranking: Ranking, cuts: Cuts) -> Floats:
+    """The weighted sum of the scores between each cut and the next."""
+    lows, highs = cuts.places[:, :-1], cuts.places[:, 1:]
+    run_starts = np.broadcast_to(ranking.bounds[:-1].reshape(-1, 1, 2), lows.shape)
+    whole = -walks.key_sums(ranking.keys, ranking.running, run_starts.flatten(), lows.flatten(), highs.flatten())
+    in_tie = cuts.scores * cuts.share * (cuts.tied * ranking.class_weights).sum(-1)
+    return np.asarray((whole.reshape(lows.shape) * ranking.class_weights).sum(-1) + np.diff(in_tie))

@@ -1,0 +1,98 @@
+"""`gains`: response by depth of file."""
+
+from collections.abc import Iterable, Sequence
+
+import numpy as np
+import polars as pl
+
+from liftkit.data.sources import Data
+from liftkit.errors import DataError, LimitError, warn
+from liftkit.evaluation.cuts import cut, group_sizes, score_sums, scores_after
+from liftkit.evaluation.gains_intervals import Bins, rates_at
+from liftkit.evaluation.inputs import Column, read_scored
+from liftkit.evaluation.ranking import OTHERS, Ranking
+from liftkit.runtime.arrays import Array, Floats, ratio
+from liftkit.runtime.limits import MAX_BINS
+from liftkit.stats.checks import check_count, check_level, is_number
+
+
+def gains(
+    data: Data = None,
+    outcome: Column = None,
+    score: Column = None,
+    *,
+    bins: int | Sequence[float] = 10,
+    by: Column = None,
+    weight: Column = None,
+    positive: object = None,
+    base_rate: float | None = None,
+    level: float = 0.95,
+) -> pl.DataFrame:
+    """How many of the events do the best-scored rows hold? A row a bin, highest scores first.
+
+    `bins` is a count of equal bins or a list of depths, such as `[0.01, 0.05, 0.2]`; a last bin takes the rest.
+    Rows tied across a cut are shared in proportion, so `n` and `events` may be fractional.
+
+    Columns: `bin`, `depth`, `score_min`, `score_max`, `mean_score`; the bin's own `n`, `events`, `rate` and `lift`;
+    `cum_n`, `cum_events`, `cum_rate`, `cum_lift`, `capture` and `ks` down to its depth. Rates and lifts have
+    `_low` and `_high` beside them.
+
+        lk.gains(scored, "bought", "score", by="region")
+    """
+    check_level(level)
+    marks = _marks(bins)
+    scored = read_scored(data, outcome, score, by, weight, positive, base_rate)
+    groups = scored.groups.keys.height if scored.groups else 1
+    _check_size(groups * (len(marks) - 1))
+    columns = _columns(scored.only_ranking(), marks, level)
+    warn(scored.notes)
+    shape = groups, len(marks) - 1
+    flat = {name: np.broadcast_to(values, shape).ravel() for name, values in columns.items()}
+    return scored.table(flat, np.repeat(np.arange(groups), shape[1]))
+
+
+def _check_size(bins: int) -> None:
+    if bins > MAX_BINS:
+        raise LimitError(f"That is {bins:,} bins in all, past the limit of {MAX_BINS:,}. Ask for fewer bins or groups.")
+
+
+def _marks(bins: int | Sequence[float]) -> Floats:
+    """Where to cut, from zero, on a scale whose last mark is the whole file. Whole marks keep whole bins exact."""
+    if isinstance(bins, str) or not isinstance(bins, Iterable):
+        check_count("bins", bins if bins is not None else 0)
+        _check_size(int(bins))
+        return np.arange(int(bins) + 1.0)
+    depths = list(bins)
+    if not (depths and all(is_number(depth) and 0 < depth <= 1 for depth in depths) and depths == sorted(set(depths))):
+        raise DataError(
+            f"bins must be a count, or rising depths above 0 and up to 1, such as [0.05, 0.2]; got {depths}."
+        )
+    return np.unique([0.0, *depths, 1.0])
+
+
+def _columns(ranking: Ranking, marks: Floats, level: float) -> dict[str, Array]:
+    depths = group_sizes(ranking) * marks / marks[-1]
+    depths[:, -1:] = group_sizes(ranking)
+    cuts = cut(ranking, depths)
+    rates = rates_at(ranking, cuts)
+    numbers = np.arange(1, len(marks))
+    own = Bins(ranking, cuts, rates, numbers - 1, numbers)
+    so_far = Bins(ranking, cuts, rates, numbers * 0, numbers)
+    score_min, score_max = cuts.scores[:, 1:], scores_after(ranking, depths[:, :-1])
+
+    columns: dict[str, Array] = {
+        "bin": numbers,
+        "depth": marks[1:] / marks[-1],
+        "score_min": score_min,
+        "score_max": score_max,
+        "mean_score": np.clip(score_sums(ranking, cuts) / own.n, score_min, score_max),
+    }
+    for prefix, part in (("", own), ("cum_", so_far)):
+        columns |= {f"{prefix}n": part.n, f"{prefix}events": part.events}
+        for name, estimate, (low, high) in (
+            ("rate", part.rate, part.rate_interval(level)),
+            ("lift", part.lift, part.lift_interval(level)),
+        ):
+            columns |= {f"{prefix}{name}": estimate, f"{prefix}{name}_low": low, f"{prefix}{name}_high": high}
+    others_share = ratio(cuts.above[:, 1:, OTHERS], ranking.seen[:, OTHERS, None])
+    return columns | {"capture": so_far.capture, "ks": so_far.capture - others_share}

@@ -1,0 +1,137 @@
+"""The one ranking behind every score metric: each group's scores, split by class and sorted."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from liftkit.runtime.arrays import Flags, Floats, Ints, frozen, offsets_of
+from liftkit.runtime.jit import kernel
+from liftkit.runtime.threads import run_all, spans, thread_count
+
+OTHERS, EVENTS = 0, 1
+
+_ROWS_A_THREAD = 100_000
+_ROWS_A_TASK = 8_000_000  # sorted in well under a second
+_PIVOT_SAMPLE = 4096
+
+
+@dataclass(frozen=True)
+class Ranking:
+    """Run `2 * group + class` is `keys[bounds[run] : bounds[run + 1]]`, best score first."""
+
+    keys: Floats  # minus the scores, so that best first is ascending
+    running: Floats  # each run's running total of weights; empty if every row counts once
+    bounds: Ints
+    base_rate: float | None
+
+    @property
+    def group_count(self) -> int:
+        return len(self.bounds) // 2
+
+    @cached_property
+    def seen(self) -> Floats:
+        """The weight of each group's classes, as they are in the data."""
+        sizes = np.diff(self.bounds)
+        totals = np.where(sizes, self.running[self.bounds[1:] - 1], 0.0) if len(self.running) else sizes
+        return totals.astype(np.float64).reshape(-1, 2)
+
+    @cached_property
+    def class_weights(self) -> Floats:
+        """What a row of each class stands for, once the whole table is brought to the base rate."""
+        if self.base_rate is None:
+            return np.ones(2)
+        totals = self.seen.sum(axis=0)
+        return np.asarray(np.array([1 - self.base_rate, self.base_rate]) * totals.sum() / totals)
+
+
+def rank(
+    scores: Floats,
+    events: Flags,
+    weights: Floats | None,
+    groups: Ints | None,
+    group_count: int,
+    base_rate: float | None,
+) -> Ranking:
+    # Rows are dealt into ranges of score, so that threads sort a range each and nothing is left to merge.
+    rows = len(scores)
+    parts = max(min(thread_count(), rows // _ROWS_A_THREAD), -(-rows // _ROWS_A_TASK))
+    ranges = -(-parts // group_count)
+    sample = np.sort(-scores[:: rows // _PIVOT_SAMPLE + 1])
+    pivots = sample[np.arange(1, ranges) * len(sample) // ranges]
+    chunks = spans(rows, -(-rows // parts))
+    columns = (
+        frozen(scores),
+        frozen(events),
+        frozen(np.empty(0, np.int32) if groups is None else groups),
+        frozen(np.empty(0) if weights is None else weights),
+    )
+    keys, running = np.empty(rows), np.empty(0 if weights is None else rows)
+
+    def deal(part: int, into: Floats) -> None:
+        scores, events, groups, weights = (column[chunks[part]] for column in columns)
+        _deal(scores, events, groups, weights, pivots, cursors[part], into, running)
+
+    # Padded, so that two threads never count in one cache line.
+    buckets = 2 * group_count * ranges
+    cursors = np.zeros((len(chunks), buckets + 16), np.uint64)
+    run_all(lambda part: deal(part, keys[:0]), range(len(chunks)))
+    starts = offsets_of(cursors[:, :buckets].T.ravel().astype(np.int64))
+    cursors[:, :buckets] = starts[:-1].reshape(buckets, len(chunks)).T
+    run_all(lambda part: deal(part, keys), range(len(chunks)))
+
+    edges = starts[:: len(chunks)]
+    _sort_buckets(keys, running, edges, parts)
+    bounds = np.ascontiguousarray(edges[::ranges])
+    if weights is not None:
+        _accumulate(running, bounds)
+    return Ranking(keys, running, bounds, base_rate)
+
+
+def _sort_buckets(keys: Floats, weights: Floats, edges: Ints, parts: int) -> None:
+    def sort(buckets: Ints) -> None:
+        for start, stop in zip(edges[buckets].tolist(), edges[buckets + 1].tolist(), strict=True):
+            if len(weights):
+                order = np.argsort(keys[start:stop])
+                keys[start:stop], weights[start:stop] = keys[start:stop].take(order), weights[start:stop].take(order)
+            else:
+                keys[start:stop].sort()
+
+    sizes = np.diff(edges)
+    largest_first = np.argsort(-sizes)[: np.count_nonzero(sizes > 1)]
+    tasks = 1 if parts == 1 else 4 * parts
+    run_all(sort, [largest_first[first::tasks] for first in range(tasks)])
+
+
+@kernel
+def _deal(
+    scores: Floats,
+    events: Flags,
+    groups: Ints,
+    weights: Floats,
+    pivots: Floats,
+    cursors: Ints,
+    keys: Floats,
+    dealt: Floats,
+) -> None:
+    """Put each row at its bucket's cursor. With no room in `keys`, only count."""
+    for row in range(len(scores)):
+        key = 0.0 - scores[row]
+        run = np.int64(events[row]) + (2 * groups[row] if len(groups) else 0)
+        place = run * (len(pivots) + 1)
+        for pivot in range(len(pivots)):
+            place += key >= pivots[pivot]
+        bucket = np.uint64(place)
+        at = cursors[bucket]
+        cursors[bucket] = at + np.uint64(1)
+        if len(keys):
+            keys[at] = key
+            if len(weights):
+                dealt[at] = weights[row]
+
+
+@kernel
+def _accumulate(weights: Floats, bounds: Ints) -> None:
+    for run in range(len(bounds) - 1):
+        for row in range(bounds[run] + 1, bounds[run + 1]):
+            weights[row] += weights[row - 1]

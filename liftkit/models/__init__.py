@@ -1,0 +1,1 @@
+"""Features, the design matrix, fitting and saved models."""

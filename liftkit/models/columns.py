@@ -1,0 +1,124 @@
+"""Which columns become features, and whether each is a number, a date or a category."""
+
+from dataclasses import dataclass, field
+
+import polars as pl
+
+from liftkit.data.columns import is_unnamed, named_like_id
+from liftkit.data.dates import DATE_SHAPE, to_days
+from liftkit.data.labels import Labels, encode_labels, is_text
+from liftkit.data.numbers import NULL_WORDS, looks_like_codes, parse_numbers
+from liftkit.data.table import Spelling
+from liftkit.errors import DataError
+from liftkit.runtime.arrays import Array
+
+_NEARLY_UNIQUE = 0.9
+_GLANCE = 1000  # values that settle a column as words, before any parsing
+_FEW_VALUES = 10
+_FEW_STRAYS = 0.05
+
+
+@dataclass(frozen=True)
+class NumberColumn:
+    name: str
+    values: Array  # NaN where null
+    is_date: bool = False
+    notes: list[str] = field(default_factory=list)
+
+
+@dataclass(frozen=True)
+class CategoryColumn:
+    name: str
+    labels: Labels
+    notes: list[str] = field(default_factory=list)
+
+
+@dataclass(frozen=True)
+class LeftOut:
+    name: str
+    reason: str
+
+
+def read_column(
+    column: pl.Series, spelling: Spelling, *, categorical: bool, optional: bool
+) -> NumberColumn | CategoryColumn | LeftOut:
+    """`optional` columns, those that the caller did not name, are left out where they cannot help."""
+    name, dtype = column.name, column.dtype
+    if categorical:
+        return _category(column)
+    if optional and is_unnamed(name):
+        return LeftOut(name, "it has no name, like a row index")
+    if optional and not column.count():
+        return LeftOut(name, "it is empty")
+    if optional and named_like_id(name) and _nearly_unique(column.drop_nulls().n_unique(), column.count()):
+        return LeftOut(name, "it looks like an identifier")
+    if dtype.is_numeric() or dtype == pl.Null:
+        return _number(column)
+    if isinstance(dtype, pl.Date | pl.Datetime):
+        return NumberColumn(name, to_days(column, spelling).to_numpy(), is_date=True)
+    if not (is_text(column) or dtype == pl.Boolean):
+        if optional:
+            return LeftOut(name, f"it holds {dtype}")
+        raise DataError(f"The feature {name!r} holds {dtype}. Convert it to numbers, dates or text.")
+
+    found = _read_text(column, spelling) if dtype == pl.String else _category(column)
+    if optional and isinstance(found, CategoryColumn) and _nearly_unique(len(found.labels.values), column.count()):
+        return LeftOut(name, "nearly every row has its own value, like an identifier")
+    return found
+
+
+def _nearly_unique(distinct: int, rows: int) -> bool:
+    return distinct > max(2, _NEARLY_UNIQUE * rows)
+
+
+def _number(column: pl.Series) -> NumberColumn:
+    notes = []
+    if named_like_id(column.name):
+        notes.append(f"{column.name!r} is named like a code but is used as a number; see categorical= and exclude=.")
+    is_native = column.dtype in (pl.Float32, pl.Float64, pl.Int8, pl.Int16, pl.Int32, pl.Int64)
+    values = column if is_native and not column.has_nulls() else column.cast(pl.Float64)
+    return NumberColumn(column.name, values.to_numpy(), notes=notes)
+
+
+def _category(column: pl.Series, *notes: str) -> CategoryColumn:
+    labels = encode_labels(column)
+    return CategoryColumn(column.name, labels, [*notes, *labels.notes])
+
+
+def _read_text(column: pl.Series, spelling: Spelling) -> NumberColumn | CategoryColumn:
+    name = column.name
+    present = column.drop_nulls()
+    glance = present.gather_every(len(present) // _GLANCE + 1).str.strip_chars()
+    glance = glance.filter(~glance.str.to_lowercase().is_in(NULL_WORDS))
+    if glance.len():
+        if _mostly_dates(glance, spelling):
+            return NumberColumn(name, to_days(column, spelling).to_numpy(), is_date=True)
+        if not glance.str.contains(r"^[^\p{L}]*\d[^\p{L}]*(?:[eE][+-]?\d+|원)?$").any():
+            return _category(column)
+
+    parsed = parse_numbers(column, spelling)
+    numbers, strays = parsed.values.count(), len(parsed.strays)
+    if numbers <= strays:
+        return _category(column)
+    if looks_like_codes(column):
+        return _category(column, f"{name!r} is used as a category: it has leading zeros or very long digits.")
+    if not spelling.untyped and not column.str.contains(r"\d[.,]\d").any():
+        return _category(
+            column, f"{name!r} holds digits typed as text, and is used as a category; cast it for a number."
+        )
+    if not strays:
+        return _number(parsed.values)
+    if parsed.values.n_unique() > _FEW_VALUES or strays <= _FEW_STRAYS * (numbers + strays):
+        raise DataError(
+            f"{parsed.stray_message()} Mend those values or leave them blank; or, if the column holds codes, "
+            f"pass categorical=[{name!r}] or exclude=[{name!r}]."
+        )
+    return _category(column, f"{name!r} is used as a category: beside numbers it holds {parsed.strays[0]!r}.")
+
+
+def _mostly_dates(glance: pl.Series, spelling: Spelling) -> bool:
+    is_date = glance.str.contains(DATE_SHAPE)
+    # Eight digits in a row could be any number, so only a format with separators marks a column as dates.
+    if spelling.date_format is not None:
+        is_date |= glance.str.to_datetime(spelling.date_format, strict=False).is_not_null() & glance.str.contains(r"\D")
+    return bool(is_date.sum() * 2 > len(glance))

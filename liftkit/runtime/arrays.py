@@ -1,0 +1,31 @@
+"""Array types, and the one form in which polars' buffers reach a kernel."""
+
+from typing import Any, TypeAlias
+
+import numpy as np
+from numpy.typing import NDArray
+
+Array: TypeAlias = NDArray[Any]
+Floats: TypeAlias = NDArray[np.float64]
+Ints: TypeAlias = NDArray[np.integer[Any]]
+Flags: TypeAlias = NDArray[np.bool_]
+
+
+def frozen(array: Array) -> Array:
+    """A contiguous read-only view. numba compiles a kernel again for each mix of writable arguments."""
+    view = np.ascontiguousarray(array).view()
+    view.flags.writeable = False
+    return view
+
+
+def offsets_of(sizes: Array) -> Ints:
+    """Where each of a row of runs starts, and where the last one ends."""
+    offsets = np.zeros(len(sizes) + 1, np.int64)
+    np.cumsum(sizes, out=offsets[1:])
+    return offsets
+
+
+def ratio(top: Array | float, bottom: Array | float) -> Floats:
+    """`top / bottom`, and NaN where that is undefined."""
+    with np.errstate(divide="ignore", invalid="ignore"):
+        return np.where(np.equal(bottom, 0), np.nan, np.divide(top, bottom))

@@ -1,0 +1,20 @@
+"""Temporary folders that go away with their owner, or all at once when a command is interrupted."""
+
+import shutil
+import tempfile
+import weakref
+from pathlib import Path
+
+_live: "weakref.WeakSet[Scratch]" = weakref.WeakSet()
+
+
+class Scratch:
+    def __init__(self, inside: Path | None = None) -> None:
+        self.path = Path(tempfile.mkdtemp(prefix=".liftkit-", dir=inside))
+        self.remove = weakref.finalize(self, shutil.rmtree, self.path, ignore_errors=True)
+        _live.add(self)
+
+
+def remove_all() -> None:
+    for scratch in list(_live):
+        scratch.remove()

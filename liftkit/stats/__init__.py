@@ -1,0 +1,1 @@
+"""Intervals and Newton's method, on arrays."""

@@ -1,0 +1,34 @@
+"""One check for each kind of numeric argument."""
+
+from numbers import Integral, Real
+
+from liftkit.errors import DataError
+
+
+def is_number(value: object) -> bool:
+    return isinstance(value, Real) and not isinstance(value, bool)
+
+
+def check_fraction(name: str, value: float, meaning: str) -> None:
+    """Strictly between 0 and 1."""
+    if not (is_number(value) and 0 < value < 1):
+        raise DataError(f"{name} is {meaning}, so it must lie between 0 and 1; got {value!r}.")
+
+
+def check_level(level: float) -> None:
+    check_fraction("level", level, "the coverage of the intervals, such as 0.95")
+
+
+def check_base_rate(base_rate: float | None) -> None:
+    if base_rate is not None:
+        check_fraction("base_rate", base_rate, "the population's share of events, such as 0.01 for 1%")
+
+
+def check_count(name: str, value: int | None, least: int = 1) -> None:
+    if value is not None and not (is_number(value) and isinstance(value, Integral) and value >= least):
+        raise DataError(f"{name} must be a whole number of at least {least}; got {value!r}.")
+
+
+def check_choice(name: str, value: object, choices: tuple[str, ...]) -> None:
+    if value not in choices:
+        raise DataError(f"{name} must be one of {', '.join(map(repr, choices))}; got {value!r}.")

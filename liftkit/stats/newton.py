@@ -1,0 +1,135 @@
+"""Newton's method for a concave objective, and the test for terms that it cannot tell apart."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+
+import numpy as np
+
+from liftkit.errors import DataError
+from liftkit.runtime.arrays import Flags, Floats
+
+MAX_ITERATIONS = 100
+
+# Twice the gain that a full step promises, in log-likelihood.
+_CONVERGED = 1e-15
+_NEARLY_FLAT = 1e-9
+
+_SINGULAR_PIVOT = 1e-14
+_SAFE_STEP = 4.0
+_MAX_HALVINGS = 30
+_PANEL = 128
+
+
+@dataclass(frozen=True)
+class Expansion:
+    """An objective near a point. Those of separate batches add."""
+
+    value: float
+    gradient: Floats
+    information: Floats  # minus the Hessian
+
+    def __add__(self, other: "Expansion") -> "Expansion":
+        return Expansion(self.value + other.value, self.gradient + other.gradient, self.information + other.information)
+
+
+@dataclass(frozen=True)
+class Optimum:
+    point: Floats
+    expansion: Expansion
+    iterations: int
+
+    def covariance(self) -> Floats:
+        unit, scale = _unit_diagonal(self.expansion.information)
+        return np.asarray(np.linalg.inv(unit) * np.outer(scale, scale))
+
+
+class Unbounded(Exception):
+    """The objective keeps rising, ever more slowly, along `direction`."""
+
+    def __init__(self, direction: Floats) -> None:
+        self.direction = direction
+
+
+def maximise(
+    expand: Callable[[Floats], Expansion],
+    start: Floats,
+    *,
+    is_large: Callable[[Floats], bool],
+    tolerance: float = _CONVERGED,
+) -> Optimum:
+    """`is_large` says whether a step still changes the fit, which a step that gains nothing should not."""
+    point, here = start, expand(start)
+    step, last_gain = np.zeros_like(start), np.inf
+    for iteration in range(1, MAX_ITERATIONS + 1):
+        newton_step = _solve(here)
+        if newton_step is None:
+            break
+        step = newton_step
+        gain = float(step @ here.gradient)
+        if gain < _NEARLY_FLAT and is_large(step):
+            break
+        # Rounding puts a floor under the gain when terms are nearly collinear.
+        if gain < tolerance or _NEARLY_FLAT > gain > last_gain / 2:
+            return Optimum(point + step, here, iteration)
+        last_gain = gain
+        point, here = _climb(expand, point, here, step)
+    if is_large(step):
+        raise Unbounded(step)
+    raise not_converged()
+
+
+def not_converged() -> DataError:
+    return DataError(
+        "The fit did not converge. Look for features that nearly repeat each other, and for extreme values "
+        "such as 999999999 standing in for a null."
+    )
+
+
+def _climb(
+    expand: Callable[[Floats], Expansion], point: Floats, here: Expansion, step: Floats
+) -> tuple[Floats, Expansion]:
+    # A rare level can ask for a huge step, and the gain elsewhere would hide the damage.
+    step = step / max(1.0, float(np.max(np.abs(step) / (_SAFE_STEP + np.abs(point)))))
+    for _ in range(_MAX_HALVINGS):
+        there = expand(point + step)
+        if there.value >= here.value - 1e-11 * (1 + abs(here.value)):
+            return point + step, there
+        step = step / 2
+    raise not_converged()
+
+
+def _unit_diagonal(matrix: Floats) -> tuple[Floats, Floats]:
+    scale = 1 / np.sqrt(np.maximum(np.diag(matrix), 1e-300))
+    return matrix * scale * scale[:, None], scale
+
+
+def _solve(here: Expansion) -> Floats | None:
+    """Newton's step, or None where the information is singular."""
+    unit, scale = _unit_diagonal(here.information)
+    try:
+        factor = np.linalg.cholesky(unit)
+    except np.linalg.LinAlgError:
+        return None
+    if not np.diag(factor).min() ** 2 > _SINGULAR_PIVOT:
+        return None
+    return np.asarray(scale * np.linalg.solve(unit, scale * here.gradient))
+
+
+def independent_columns(gram: Floats, least_residual: Floats) -> Flags:
+    """Which columns the earlier ones leave a sum of squares above `least_residual` unexplained in.
+
+    A Cholesky factorisation that passes over dependent columns; as in R, the later of two copies loses.
+    """
+    size = len(gram)
+    factor = np.zeros((size, size), order="F")
+    kept = np.zeros(size, bool)
+    for first in range(0, size, _PANEL):
+        last = min(first + _PANEL, size)
+        panel = gram[first:, first:last] - factor[first:, :first] @ factor[first:last, :first].T
+        for column in range(first, last):
+            within = column - first
+            residual = panel[within:, within] - factor[column:, first:column] @ factor[column, first:column]
+            if residual[0] > least_residual[column]:
+                kept[column] = True
+                factor[column:, column] = residual / np.sqrt(residual[0])
+    return kept
