@@ -63,8 +63,9 @@ def itemsets(name, min_count):
         "pyfim eclat": pyfim(fim.eclat),
         "pyfim fpgrowth": pyfim(fim.fpgrowth),
         "rusket FPGrowth": rusket_miner(rusket.FPGrowth),
-        "rusket Eclat": rusket_miner(rusket.Eclat),
     }
+    if n_baskets < 50_000:  # beyond that it takes from ten seconds to many minutes
+        peers["rusket Eclat"] = rusket_miner(rusket.Eclat)
     return Workload(f"itemsets: {name}, count {min_count}", 2, ours, peers, check)
 
 

@@ -50,7 +50,7 @@ def numbers():
     x, y = table.drop("y").to_pandas(), table["y"].to_numpy()
 
     def glum():
-        model = _glum().fit(x, y, store_covariance_matrix=True)
+        model = _glum(gradient_tol=1e-5).fit(x, y, store_covariance_matrix=True)
         return np.append(model.intercept_, model.coef_), model.std_errors()
 
     def scikit_learn(solver):

@@ -79,7 +79,7 @@ class Itemsets:
 def as_lists(labels: pl.Series, matrix: Ints) -> pl.Series:
     if not len(matrix):
         return pl.Series([], dtype=pl.List(labels.dtype))
-    return labels.gather(pl.Series(matrix.ravel())).reshape(matrix.shape).arr.to_list()
+    return labels.gather(pl.Series(matrix.ravel().astype(np.uint32))).reshape(matrix.shape).arr.to_list()
 
 
 def too_many(what: str, limit: int, way_out: str) -> LimitError:
@@ -131,7 +131,7 @@ def _arranged(parts: list[Ints], labels: pl.Series, min_count: int) -> Itemsets:
     bucket_starts = offsets_of(cursors)
     firsts = bucket_starts[first_buckets]
     first_cells = _first_cells(firsts)
-    items, counts = np.empty(first_cells[-1], np.uint32), np.empty(firsts[-1], np.uint32)
+    items, counts = np.empty(first_cells[-1], np.min_scalar_type(len(labels))), np.empty(firsts[-1], np.uint32)
     run_all(
         lambda place: _spell_out(parts[place], ranks[place], tops, bucket_starts, firsts, first_cells, items, counts),
         range(len(parts))[::-1],
@@ -167,16 +167,16 @@ def _spell_out(
     items: Ints,
     counts: Ints,
 ) -> None:
-    # Row k holds the current set of k items, sorted, between a floor and a ceiling.
-    path = np.zeros((len(firsts), len(firsts) + 1), np.uint32)
-    for length in range(len(firsts)):
-        path[length, length + 1] = 2**32 - 1
+    # Row k holds the current set of k items, in order.
+    path = np.zeros((len(firsts), len(firsts)), np.uint32)
     for row in range(len(found)):
         length, item, count = found[row, LENGTH], found[row, ITEM], found[row, COUNT]
-        number = bucket_starts[np.uint64(tops[length] - count)] + ranks[row]
+        number = np.uint64(bucket_starts[np.uint64(tops[length] - count)] + ranks[row])
         counts[number] = count
-        cell, shorter = np.uint64(first_cells[length] + (number - firsts[length]) * length), np.uint64(length - 1)
-        for place in range(np.uint64(length)):
-            after = place + np.uint64(1)
-            # Insertion into a sorted row, without a branch.
-            items[cell + place] = path[length, after] = max(path[shorter, place], min(path[shorter, after], item))
+        cell = np.uint64(first_cells[length] + (np.int64(number) - firsts[length]) * length)
+        shorter = np.uint64(length - 1)
+        for place in range(shorter):  # an insertion without a branch
+            other = path[shorter, place]
+            items[cell + place] = path[length, place] = min(other, item)
+            item = max(other, item)
+        items[cell + shorter] = path[length, shorter] = item

@@ -77,8 +77,11 @@ def _basket_codes(ids: list[pl.Series], rows: int) -> tuple[Ints, int, list[str]
     is_first = pl.select(pl.any_horizontal(changes)).to_series().scatter(0, True)
     firsts = is_first.arg_true().to_numpy()
     parts = [encode_labels(column.filter(is_first), is_id=True) for column in ids]
-    codes, count = (parts[0].codes, len(parts[0].values)) if len(parts) == 1 else combine_codes(parts)
-    codes = np.where(np.any([part.codes < 0 for part in parts], axis=0), -1, codes)
+    codes, count = combine_codes(parts)
+    has_null = np.any([part.codes < 0 for part in parts], axis=0)
+    if has_null.any():
+        kept, codes[~has_null] = np.unique(codes[~has_null], return_inverse=True)
+        count, codes[has_null] = len(kept), -1
     run_lengths = np.diff(firsts, append=rows)
     unknown = int(run_lengths[codes < 0].sum())
     notes = (

@@ -9,6 +9,7 @@ from liftkit.data.numbers import to_numbers
 from liftkit.data.table import Spelling
 from liftkit.errors import DataError, counted
 from liftkit.runtime.arrays import Floats, frozen
+from liftkit.runtime.threads import SCAN_ROWS, run_all, spans
 
 _ID_WORDS = {"id", "ids", "uid", "uuid", "guid", "key", "code", "sku", "index", "zip", "zipcode", "postcode", "phone"}
 _ID_ENDINGS = {"no", "nr", "num", "number", "번호"}
@@ -31,10 +32,9 @@ def finite_numbers(column: pl.Series, spelling: Spelling, role: str) -> Floats:
     """A column that needs a number in every row. `role` is what it is to the caller, such as "score"."""
     name = column.name
     values = frozen(to_numbers(column, spelling).to_numpy())
-    finite = np.isfinite(values)
-    if not finite.all():
+    if not all(run_all(lambda rows: np.isfinite(values[rows]).all(), spans(len(values), SCAN_ROWS))):
         missing = np.isnan(values)
-        bad, problem = (missing, "null or NaN") if missing.any() else (~finite, "infinite")
+        bad, problem = (missing, "null or NaN") if missing.any() else (np.isinf(values), "infinite")
         raise DataError(
             f"The {role} {name!r} is {problem} in {np.count_nonzero(bad):,} of {counted(len(values), 'row')}, "
             f"first in row {np.argmax(bad) + 1:,}. Give those rows a {role}, or pass "

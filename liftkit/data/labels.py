@@ -6,10 +6,12 @@ from datetime import datetime
 import numpy as np
 import polars as pl
 
+from liftkit.data.distinct import Distinct, distinct
 from liftkit.errors import DataError, counted
 from liftkit.runtime.arrays import Ints
+from liftkit.runtime.threads import spans
 
-_STREAM_FROM = 200_000  # rows from which a threaded cast repays its set-up
+_CHUNK_ROWS = 2**16
 
 
 @dataclass(frozen=True)
@@ -50,7 +52,8 @@ def label_text(label: object) -> str:
 
 
 def _tidied(text: pl.Series) -> pl.Series:
-    return text.str.strip_chars().str.normalize("NFC")
+    text = text.str.strip_chars()
+    return text.str.normalize("NFC") if text.str.contains("[^[:ascii:]]").any() else text
 
 
 def match_labels(wanted: pl.Series, known: list[str], *, any_case: bool) -> list[int | None]:
@@ -68,41 +71,31 @@ def encode_labels(column: pl.Series, *, is_id: bool = False) -> Labels:
     """Text is trimmed. In a column of words, though never of ids or codes, case is ignored too."""
     if column.dtype.is_nested() or column.dtype in (pl.Object, pl.Binary, pl.Duration):
         raise DataError(f"{column.name!r} holds {column.dtype}, which cannot be labels. Use text or numbers.")
-    if not is_text(column):
-        return _encode_values(column.fill_nan(None) if column.dtype.is_float() else column)
+    found = distinct(column.fill_nan(None) if column.dtype.is_float() else column)
+    values, any_case, notes = _merged_text(found, is_id) if is_text(column) else (found.values, False, [])
+    codes = values.rank("dense").fill_null(0).to_numpy().astype(np.int32) - 1
+    example_of_code = np.empty(codes.max(initial=-1) + 2, np.int64)
+    example_of_code[codes] = np.arange(len(codes))
+    for rows in spans(len(column), _CHUNK_ROWS):
+        found.codes[rows] = codes.take(found.codes[rows])
+    return Labels(found.codes, values.gather(example_of_code[:-1]).alias(column.name), any_case, notes)
 
-    raw, spellings = _dictionary(column)
-    counts = np.bincount(raw, minlength=len(spellings) + 1)[:-1]
-    used = np.flatnonzero(counts)
-    text = _tidied(spellings.gather(used))
-    filled = (text != "").to_numpy()
-    used, text = used[filled], text.filter(filled)
-    any_case = not is_id and text.str.contains(r"\d").sum() * 2 < len(text)
+
+def _merged_text(found: Distinct, is_id: bool) -> tuple[pl.Series, bool, list[str]]:
+    """The label that each spelling stands for, whether case is ignored, and notes."""
+    spellings = found.values.cast(pl.String)
+    text = _tidied(spellings)
+    text = text.set((text == "").fill_null(False), None)
+    any_case = not is_id and text.str.contains(r"\d").sum() * 2 < text.count()
     keys = text.str.to_lowercase() if any_case else text
-
     notes: list[str] = []
-    if keys.n_unique() < len(keys):
-        text, notes = _commonest_spellings(column.name, text, keys, counts[used])
-    values = text.unique(maintain_order=True) if isinstance(column.dtype, pl.Enum) else text.unique().sort()
-    code_of_raw = np.full(len(spellings) + 1, -1, np.int32)
-    code_of_raw[used] = text.cast(pl.Enum(values)).to_physical().to_numpy()
-    typed = values.cast(column.dtype, strict=False)  # trimming can take a label out of its Enum
-    values = values if typed.has_nulls() else typed
-    return Labels(code_of_raw.take(raw), values.alias(column.name), any_case, notes)
+    if any_case and keys.n_unique() < len(keys):
+        text, notes = _commonest_spellings(found.values.name, text, keys, found.counts)
 
-
-def _dictionary(column: pl.Series) -> tuple[Ints, pl.Series]:
-    """Each row's place among the spellings; one past the last for a null."""
-    if column.dtype == pl.String:
-        private = pl.Categorical(pl.Categories.random())
-        if len(column) < _STREAM_FROM:
-            column = column.cast(private)
-        else:
-            column = column.to_frame("label").lazy().cast(private).collect().to_series()
-    assert isinstance(column.dtype, pl.Categorical | pl.Enum)
-    categories = column.dtype.categories
-    spellings = categories if isinstance(categories, pl.Series) else categories.to_series()
-    return column.to_physical().cast(pl.Int64).fill_null(len(spellings)).to_numpy(), spellings
+    dtype = found.values.dtype
+    if isinstance(dtype, pl.Enum) and not text.drop_nulls().is_in(dtype.categories.implode()).all():
+        dtype = pl.Enum(_tidied(dtype.categories).unique(maintain_order=True))
+    return text.cast(dtype), any_case, notes
 
 
 def _commonest_spellings(name: str, text: pl.Series, keys: pl.Series, counts: Ints) -> tuple[pl.Series, list[str]]:
@@ -117,29 +110,14 @@ def _commonest_spellings(name: str, text: pl.Series, keys: pl.Series, counts: In
     return frame["shown"], [note + (", ..." if len(merged) > 10 else ".")]
 
 
-def _encode_values(column: pl.Series) -> Labels:
-    if column.dtype.is_integer() and column.count() and not column.has_nulls():
-        low, high = int(column.min()), int(column.max())  # type: ignore[arg-type]
-        if high - low <= 4 * len(column) and low > -(2**62) and high < 2**62:  # a look-up beats hashing
-            places = column.cast(pl.Int64).to_numpy() - low
-            used = np.zeros(high - low + 1, bool)
-            used[places] = True
-            codes = (np.cumsum(used, dtype=np.int32) - 1).take(places)
-            return Labels(codes, pl.Series(column.name, np.flatnonzero(used) + low).cast(column.dtype))
-    values = column.drop_nulls().unique().sort()
-    if values.is_empty():
-        return Labels(np.full(len(column), -1, np.int32), values)
-    places_of_values = pl.int_range(len(values), dtype=pl.Int32, eager=True)
-    codes = column.replace_strict(values, places_of_values, default=-1, return_dtype=pl.Int32).to_numpy()
-    return Labels(codes, values)
-
-
 def combine_codes(parts: list[Labels]) -> tuple[Ints, int]:
     """One code for each combination of labels that occurs, in sorted order with nulls last; and how many."""
-    codes, size = np.zeros(len(parts[0].codes), np.int32), 1
+    if len(parts) == 1 and not parts[0].null_count:
+        return parts[0].codes, len(parts[0].values)
+    codes: Ints = np.zeros(len(parts[0].codes), np.int32)
     for part in parts:
         width = len(part.values) + 1
         both = codes.astype(np.int64) * width + np.where(part.codes < 0, width - 1, part.codes)
-        combined = _encode_values(pl.Series(both))
-        codes, size = combined.codes.astype(np.int32, copy=False), len(combined.values)
-    return codes, size
+        combined = encode_labels(pl.Series(both))
+        codes = combined.codes
+    return codes, len(combined.values)

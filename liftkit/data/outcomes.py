@@ -8,6 +8,7 @@ import polars as pl
 from liftkit.data.labels import Labels, as_text, encode_labels, label_text
 from liftkit.errors import DataError, counted, listed
 from liftkit.runtime.arrays import Flags
+from liftkit.runtime.threads import SCAN_ROWS, run_all, spans
 
 TRUTH_WORDS = {
     **dict.fromkeys(("1", "1.0", "true", "yes", "y"), True),
@@ -29,7 +30,7 @@ def truth_of(labels: Labels) -> list[bool | None]:
 
 def binary_outcome(column: pl.Series, positive: object = None) -> Outcome:
     """Refuses nulls, one class, and more than two."""
-    if positive is None and (events := _plain_events(column)) is not None:
+    if positive is None and (events := _plain_events(column)) is not None and events.any() and not events.all():
         return Outcome(events, "true" if column.dtype == pl.Boolean else "1", [])
     name = column.name
     labels = encode_labels(column)
@@ -77,5 +78,10 @@ def _plain_events(column: pl.Series) -> Flags | None:
     if column.has_nulls() or not (column.dtype == pl.Boolean or column.dtype.is_integer() or column.dtype.is_float()):
         return None
     values = column.to_numpy()
-    events: Flags = values if column.dtype == pl.Boolean else values == 1
-    return events if 0 < np.count_nonzero(events) == np.count_nonzero(values) < len(values) else None
+    events = np.empty(len(values), bool)
+
+    def is_plain(rows: slice) -> bool:
+        np.equal(values[rows], values.dtype.type(1), out=events[rows])
+        return bool(np.count_nonzero(events[rows]) == np.count_nonzero(values[rows] != values.dtype.type(0)))
+
+    return events if all(run_all(is_plain, spans(len(values), SCAN_ROWS))) else None

@@ -8,7 +8,7 @@ from liftkit.errors import warn
 from liftkit.evaluation import walks
 from liftkit.evaluation.confusion import Confusion, as_count
 from liftkit.evaluation.inputs import Column, read_scored
-from liftkit.evaluation.ranking import EVENTS, OTHERS
+from liftkit.evaluation.ranking import EVENTS, OTHERS, rank
 from liftkit.runtime.arrays import ratio
 from liftkit.runtime.threads import run_all, spans
 
@@ -33,7 +33,7 @@ def curve(
         lk.curve(scored, "bought", "score").filter(pl.col("precision") >= 0.3)
     """
     scored = read_scored(data, outcome, score, by, weight, positive, base_rate)
-    ranking = scored.only_ranking()
+    ranking = rank(scored.only_rows())
     sizes, thresholds, others, events = walks.steps(ranking.keys, ranking.running, ranking.bounds)
     groups = np.repeat(np.arange(ranking.group_count, dtype=np.int32), sizes)
     weights, whole = ranking.class_weights, scored.counts_are_whole

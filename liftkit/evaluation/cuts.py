@@ -36,26 +36,27 @@ def _groups_of(depths: Floats) -> Ints:
     return np.repeat(np.arange(len(depths)), depths.shape[1])
 
 
-def _keys_at(ranking: Ranking, depths: Floats) -> Floats:
-    arrays = ranking.keys, ranking.running, ranking.bounds
-    return walks.keys_at(*arrays, ranking.class_weights, _groups_of(depths), depths.ravel())
+def scores_at(ranking: Ranking, depths: Floats) -> Floats:
+    """The score of the row that each depth falls in."""
+    arrays = ranking.keys, ranking.running, ranking.bounds, ranking.class_weights
+    return 0.0 - walks.keys_at(*arrays, _groups_of(depths), depths.ravel()).reshape(depths.shape)
 
 
 def scores_after(ranking: Ranking, depths: Floats) -> Floats:
     """The score of the first row below each cut."""
-    return 0.0 - _keys_at(ranking, depths + _ROUNDING * group_sizes(ranking)).reshape(depths.shape)
+    return scores_at(ranking, depths + _ROUNDING * group_sizes(ranking))
 
 
 def cut(ranking: Ranking, depths: Floats) -> Cuts:
     slack = _ROUNDING * group_sizes(ranking)
-    keys, by_class = _keys_at(ranking, depths - slack), (*depths.shape, 2)
-    arrays = ranking.keys, ranking.running, ranking.bounds, _groups_of(depths), keys
+    scores, by_class = scores_at(ranking, depths - slack), (*depths.shape, 2)
+    arrays = ranking.keys, ranking.running, ranking.bounds, _groups_of(depths), -scores.ravel()
     places, better = walks.locate(*arrays, False)
     places, better = places.reshape(by_class), better.reshape(by_class)
     tied = walks.locate(*arrays, True)[1].reshape(by_class) - better
     wanted, room = depths - (better * ranking.class_weights).sum(-1), (tied * ranking.class_weights).sum(-1)
     share = np.divide(wanted, room, out=np.ones(depths.shape), where=room - wanted > slack)
-    return Cuts(depths, 0.0 - keys.reshape(depths.shape), places, better, tied, share)
+    return Cuts(depths, scores, places, better, tied, share)
 
 
 def score_sums(ranking: Ranking, cuts: Cuts) -> Floats:

@@ -7,10 +7,11 @@ import polars as pl
 
 from liftkit.data.sources import Data
 from liftkit.errors import DataError, LimitError, warn
+from liftkit.evaluation.condensing import condensed
 from liftkit.evaluation.cuts import cut, group_sizes, score_sums, scores_after
-from liftkit.evaluation.gains_intervals import Bins, rates_at
+from liftkit.evaluation.gains_intervals import Bins, rates_at, reach_around
 from liftkit.evaluation.inputs import Column, read_scored
-from liftkit.evaluation.ranking import OTHERS, Ranking
+from liftkit.evaluation.ranking import OTHERS, Ranking, rank
 from liftkit.runtime.arrays import Array, Floats, ratio
 from liftkit.runtime.limits import MAX_BINS
 from liftkit.stats.checks import check_count, check_level, is_number
@@ -44,7 +45,8 @@ def gains(
     scored = read_scored(data, outcome, score, by, weight, positive, base_rate)
     groups = scored.groups.keys.height if scored.groups else 1
     _check_size(groups * (len(marks) - 1))
-    columns = _columns(scored.only_ranking(), marks, level)
+    rows = condensed(scored.only_rows(), lambda ranking: _every_depth(ranking, marks))
+    columns = _columns(rank(rows), marks, level)
     warn(scored.notes)
     shape = groups, len(marks) - 1
     flat = {name: np.broadcast_to(values, shape).ravel() for name, values in columns.items()}
@@ -70,9 +72,21 @@ def _marks(bins: int | Sequence[float]) -> Floats:
     return np.unique([0.0, *depths, 1.0])
 
 
-def _columns(ranking: Ranking, marks: Floats, level: float) -> dict[str, Array]:
-    depths = group_sizes(ranking) * marks / marks[-1]
+def _depths(ranking: Ranking, marks: Floats) -> Floats:
+    depths: Floats = group_sizes(ranking) * marks / marks[-1]
     depths[:, -1:] = group_sizes(ranking)
+    return depths
+
+
+def _every_depth(ranking: Ranking, marks: Floats) -> Floats:
+    """The bins' edges, and the depths around them that their intervals look at."""
+    depths = _depths(ranking, marks)
+    reach = reach_around(ranking, depths)
+    return np.hstack([depths - reach, depths, depths + reach])
+
+
+def _columns(ranking: Ranking, marks: Floats, level: float) -> dict[str, Array]:
+    depths = _depths(ranking, marks)
     cuts = cut(ranking, depths)
     rates = rates_at(ranking, cuts)
     numbers = np.arange(1, len(marks))

@@ -13,7 +13,7 @@ from liftkit.data.outcomes import binary_outcome, one_class
 from liftkit.data.sources import Data, open_table
 from liftkit.data.table import Spelling, as_names
 from liftkit.errors import DataError
-from liftkit.evaluation.ranking import Ranking, rank
+from liftkit.evaluation.ranking import Rows
 from liftkit.runtime import progress
 from liftkit.runtime.arrays import Flags, Floats, Ints
 from liftkit.stats.checks import check_base_rate
@@ -37,18 +37,17 @@ class Scored:
     def counts_are_whole(self) -> bool:
         return self.weights is None and self.base_rate is None
 
-    def ranking(self, score: pl.Series) -> Ranking:
+    def rows(self, score: pl.Series) -> Rows:
         progress.begin(f"Ranking {score.name!r}")
         values = finite_numbers(score, self.spelling, "score")
+        values = values if self.kept is None else values[self.kept]
         codes, size = (self.groups.codes, self.groups.keys.height) if self.groups else (None, 1)
-        return rank(
-            values if self.kept is None else values[self.kept], self.events, self.weights, codes, size, self.base_rate
-        )
+        return Rows(values, self.events, self.weights, codes, size, self.base_rate)
 
-    def only_ranking(self) -> Ranking:
+    def only_rows(self) -> Rows:
         if len(self.scores) != 1:
             raise DataError(f"Name one score, not {len(self.scores)}. Only evaluate takes several.")
-        return self.ranking(self.scores[0])
+        return self.rows(self.scores[0])
 
     def table(self, columns: dict[str, Any], group_of_row: Ints) -> pl.DataFrame:
         """A result, with undefined as null and each row's group in front."""

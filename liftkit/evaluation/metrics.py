@@ -11,7 +11,7 @@ from liftkit.errors import DataError, warn
 from liftkit.evaluation import walks
 from liftkit.evaluation.confusion import Confusion, as_count
 from liftkit.evaluation.inputs import Column, read_scored
-from liftkit.evaluation.ranking import EVENTS, OTHERS, Ranking
+from liftkit.evaluation.ranking import EVENTS, OTHERS, Ranking, rank
 from liftkit.runtime.arrays import Array, Floats, Ints, ratio
 from liftkit.runtime.threads import run_all
 from liftkit.stats.checks import check_level, is_number
@@ -46,7 +46,7 @@ def evaluate(
     scored = read_scored(data, outcome, score, by, weight, positive, base_rate)
     results, notes = [], list(scored.notes)
     for column in scored.scores:
-        ranking = scored.ranking(column)
+        ranking = rank(scored.rows(column))
         # A float32 0.7 is below the float64 0.7, and was not meant to be.
         confusion = _confusion(ranking, float(np.float32(threshold)) if column.dtype == pl.Float32 else threshold)
         pieces = _pieces(ranking)

@@ -17,6 +17,24 @@ _PIVOT_SAMPLE = 4096
 
 
 @dataclass(frozen=True)
+class Rows:
+    """What there is to rank."""
+
+    scores: Floats
+    events: Flags
+    weights: Floats | None
+    groups: Ints | None
+    group_count: int
+    base_rate: float | None
+
+    def columns(self, chunk: slice) -> tuple[Floats, Flags, Ints, Floats]:
+        """Scores, events, groups and weights for a kernel, with an empty array for what is absent."""
+        groups = np.empty(0, np.int32) if self.groups is None else self.groups[chunk]
+        weights = np.empty(0) if self.weights is None else self.weights[chunk]
+        return frozen(self.scores[chunk]), frozen(self.events[chunk]), frozen(groups), frozen(weights)
+
+
+@dataclass(frozen=True)
 class Ranking:
     """Run `2 * group + class` is `keys[bounds[run] : bounds[run + 1]]`, best score first."""
 
@@ -45,35 +63,21 @@ class Ranking:
         return np.asarray(np.array([1 - self.base_rate, self.base_rate]) * totals.sum() / totals)
 
 
-def rank(
-    scores: Floats,
-    events: Flags,
-    weights: Floats | None,
-    groups: Ints | None,
-    group_count: int,
-    base_rate: float | None,
-) -> Ranking:
+def rank(rows: Rows) -> Ranking:
     # Rows are dealt into ranges of score, so that threads sort a range each and nothing is left to merge.
-    rows = len(scores)
-    parts = max(min(thread_count(), rows // _ROWS_A_THREAD), -(-rows // _ROWS_A_TASK))
-    ranges = -(-parts // group_count)
-    sample = np.sort(-scores[:: rows // _PIVOT_SAMPLE + 1])
+    size = len(rows.scores)
+    parts = max(min(thread_count(), size // _ROWS_A_THREAD), -(-size // _ROWS_A_TASK))
+    ranges = -(-parts // rows.group_count)
+    sample = np.sort(-rows.scores[:: size // _PIVOT_SAMPLE + 1])
     pivots = sample[np.arange(1, ranges) * len(sample) // ranges]
-    chunks = spans(rows, -(-rows // parts))
-    columns = (
-        frozen(scores),
-        frozen(events),
-        frozen(np.empty(0, np.int32) if groups is None else groups),
-        frozen(np.empty(0) if weights is None else weights),
-    )
-    keys, running = np.empty(rows), np.empty(0 if weights is None else rows)
+    chunks = spans(size, -(-size // parts))
+    keys, running = np.empty(size), np.empty(0 if rows.weights is None else size)
 
     def deal(part: int, into: Floats) -> None:
-        scores, events, groups, weights = (column[chunks[part]] for column in columns)
-        _deal(scores, events, groups, weights, pivots, cursors[part], into, running)
+        _deal(*rows.columns(chunks[part]), pivots, cursors[part], into, running)
 
     # Padded, so that two threads never count in one cache line.
-    buckets = 2 * group_count * ranges
+    buckets = 2 * rows.group_count * ranges
     cursors = np.zeros((len(chunks), buckets + 16), np.uint64)
     run_all(lambda part: deal(part, keys[:0]), range(len(chunks)))
     starts = offsets_of(cursors[:, :buckets].T.ravel().astype(np.int64))
@@ -83,9 +87,9 @@ def rank(
     edges = starts[:: len(chunks)]
     _sort_buckets(keys, running, edges, parts)
     bounds = np.ascontiguousarray(edges[::ranges])
-    if weights is not None:
+    if rows.weights is not None:
         _accumulate(running, bounds)
-    return Ranking(keys, running, bounds, base_rate)
+    return Ranking(keys, running, bounds, rows.base_rate)
 
 
 def _sort_buckets(keys: Floats, weights: Floats, edges: Ints, parts: int) -> None:

@@ -1,6 +1,7 @@
 """The maximum-likelihood fit of a binary outcome on a design."""
 
 from collections.abc import Callable, Sequence
+from contextlib import nullcontext
 from dataclasses import dataclass
 
 import numpy as np
@@ -10,6 +11,7 @@ from liftkit.models.design import Batch, Design, summed
 from liftkit.models.separation import Block
 from liftkit.runtime import progress
 from liftkit.runtime.arrays import Flags, Floats, Ints
+from liftkit.runtime.blas import single_threaded_blas
 from liftkit.runtime.threads import in_parallel
 from liftkit.stats.newton import Expansion, Optimum, Unbounded, independent_columns, maximise, not_converged
 
@@ -17,6 +19,8 @@ from liftkit.stats.newton import Expansion, Optimum, Unbounded, independent_colu
 # a level, when they explain all but this fraction of one row.
 _ALIASED_SHARE = 1e-11
 _ALIASED_ROWS = 1e-5
+
+_THREADED_BLAS_FROM = 1000  # terms, from which solving outweighs the passes over the rows
 
 _SAMPLE_EVERY = 16
 _SAMPLE_FROM = 100_000
@@ -37,6 +41,11 @@ class Fit:
 
 
 def fit(design: Design) -> Fit:
+    with single_threaded_blas() if design.slot_count < _THREADED_BLAS_FROM else nullcontext():
+        return _fit(design)
+
+
+def _fit(design: Design) -> Fit:
     progress.begin("Preparing the fit")
     batches = design.batches()
     sample = design.batches(_SAMPLE_EVERY) if len(design.events) >= _SAMPLE_FROM else None

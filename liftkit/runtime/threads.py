@@ -5,6 +5,7 @@ import threading
 from collections import deque
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
+from contextlib import suppress
 from functools import cache
 from typing import Any, TypeVar
 
@@ -13,7 +14,10 @@ from liftkit.runtime import progress
 Task = TypeVar("Task")
 Result = TypeVar("Result")
 
+SCAN_ROWS = 2**19  # rows a task, for a simple pass over a column
+
 _WORKER_NAME = "liftkit-worker"
+_WAKE_SECONDS = 0.1
 
 
 def thread_count() -> int:
@@ -43,11 +47,19 @@ def in_parallel(work: Callable[[Task], Result], tasks: Sequence[Task], *, ahead:
             waiting.extend(
                 _pool().submit(work, task) for task in tasks[done + len(waiting) : done + (ahead or len(tasks))]
             )
-            yield waiting.popleft().result()
+            yield _result(waiting.popleft())
             progress.advance((done + 1) / len(tasks))
     finally:
         for future in waiting:
             future.cancel()
+
+
+def _result(future: Future[Result]) -> Result:
+    # polars' signal handler makes the system resume a wait without a timeout, so Ctrl-C would go unheard.
+    while not future.done():
+        with suppress(TimeoutError):
+            future.exception(_WAKE_SECONDS)
+    return future.result()
 
 
 def run_all(work: Callable[[Task], Result], tasks: Sequence[Task]) -> list[Result]:

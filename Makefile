@@ -1,0 +1,28 @@
+PYTHON ?= python3
+BIN := .venv/bin
+
+.PHONY: demo test lint bench
+
+demo: .venv/has-liftkit
+	$(BIN)/liftkit demo
+
+test: .venv/has-test
+	$(BIN)/python -m pytest $(PYTEST_ARGS)
+
+lint: .venv/has-lint
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+
+bench: .venv/has-bench
+	$(BIN)/python -m benchmarks.run $(WORKLOADS)
+
+.venv/has-liftkit: pyproject.toml
+	$(PYTHON) -m venv .venv
+	$(BIN)/python -m pip install --quiet --editable .
+	touch $@
+
+.venv/has-%: .venv/has-liftkit
+	$(BIN)/python -m pip install --quiet --editable ".[$*]"
+	touch $@

@@ -1,0 +1,65 @@
+"""A column's distinct values, and which of them each row has."""
+
+from dataclasses import dataclass
+from itertools import count
+
+import numpy as np
+import polars as pl
+
+from liftkit.runtime.arrays import Ints, frozen
+from liftkit.runtime.jit import kernel
+from liftkit.runtime.threads import run_all, spans
+
+_CHUNK_ROWS = 2**16
+
+
+@dataclass(frozen=True)
+class Distinct:
+    """Values, null among them, in order of first appearance."""
+
+    values: pl.Series
+    counts: Ints
+    codes: Ints
+
+
+def distinct(column: pl.Series) -> Distinct:
+    """Rows are matched by hash, then checked against their value; a collision costs one more try."""
+    physical = column.to_physical()
+    for seed in count():
+        codes, firsts, counts = _number_hashes(frozen(physical.hash(seed).to_numpy()))
+        if _rows_match(physical, physical.gather(firsts), codes):
+            break
+    return Distinct(column.gather(firsts), counts, codes.view(np.int32))
+
+
+def _rows_match(column: pl.Series, values: pl.Series, codes: Ints) -> bool:
+    return all(run_all(lambda rows: column[rows].equals(values.gather(codes[rows])), spans(len(column), _CHUNK_ROWS)))
+
+
+@kernel
+def _number_hashes(hashes: Ints) -> tuple[Ints, Ints, Ints]:
+    """Each row's code; and for each code, its first row and how many it has."""
+    codes, firsts, counts = np.empty(len(hashes), np.uint32), np.empty(0, np.uint32), np.empty(0, np.uint32)
+    row = found = 0
+    while row < len(hashes):  # once for each size of the table
+        room = max(1024, 4 * found)
+        firsts, old_firsts, counts, old_counts = np.empty(room, np.uint32), firsts, np.zeros(room, np.uint32), counts
+        keys, slots, mask = np.empty(room, np.uint64), np.zeros(4 * room, np.uint32), np.uint64(4 * room - 1)
+        for old in range(found):
+            firsts[old], counts[old], keys[old] = old_firsts[old], old_counts[old], hashes[old_firsts[old]]
+            slot = keys[old] & mask
+            while slots[slot]:
+                slot = (slot + np.uint64(1)) & mask
+            slots[slot] = old + 1
+        while row < len(hashes) and found < room:
+            key = hashes[np.uint64(row)]
+            slot = key & mask
+            while slots[slot] and keys[np.uint32(slots[slot] - 1)] != key:
+                slot = (slot + np.uint64(1)) & mask
+            if not slots[slot]:
+                firsts[found], keys[found], slots[slot] = row, key, found + 1
+                found += 1
+            codes[np.uint64(row)] = code = np.uint32(slots[slot] - 1)
+            counts[code] += 1
+            row += 1
+    return codes, firsts[:found], counts[:found]

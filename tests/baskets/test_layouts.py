@@ -1,0 +1,119 @@
+import polars as pl
+import pytest
+
+import liftkit as lk
+from tests.baskets import naive
+from tests.baskets.naive import counts_of
+
+BASKETS = [["a", "b", "c"], ["a", "b"], ["c"]]
+LONG = pl.DataFrame({"id": [1, 2, 3], "item": BASKETS}).explode("item")
+
+
+def assert_holds_the_baskets(loaded):
+    assert loaded.n_baskets == 3
+    assert counts_of(loaded.itemsets(min_count=1)) == naive.itemsets(BASKETS)
+
+
+def test_layouts_from_frames():
+    assert_holds_the_baskets(lk.baskets(LONG.sort("item"), "id", "item"))
+    assert_holds_the_baskets(lk.baskets({"items": [*BASKETS, [], None]}, layout="lists"))
+    assert_holds_the_baskets(
+        lk.baskets({"id": [1, 2, 1, 3], "items": [["a"], ["a", "b"], ["b", "c"], ["c"]]}, "id", layout="lists")
+    )
+    assert_holds_the_baskets(
+        lk.baskets({"items": ["a;b;c", "a; b", "c"], "n": [3, 2, 1]}, item="items", layout="lines")
+    )
+    assert_holds_the_baskets(
+        lk.baskets(
+            {"id": [7, 8, 9], "a": [1, 1, 0], "b": [True, True, None], "c": ["Y", "n", "y"]}, "id", layout="onehot"
+        )
+    )
+
+
+@pytest.mark.parametrize(
+    "content", ["a,b,c\na,b\nc\n", "\ufeffa; b ;c\r\na;b;\r\n\r\nc;;", '"a","b",c\na,"b"\nc', "a\tb\tc\na\tb\nc"]
+)
+def test_a_basket_a_line(file, content):
+    assert_holds_the_baskets(lk.baskets(file(content), layout="lines"))
+
+
+def test_lines_with_spaces_quotes_and_a_late_wide_row(file):
+    assert lk.baskets(file("1 2 3 \n1 2\n"), layout="lines").items.height == 3
+    assert lk.baskets(file("whole milk\nrye bread\n"), layout="lines").items.height == 2
+    assert lk.baskets(file("x y\nx\n"), layout="lines", separator=" ").items.height == 2
+    late = lk.baskets(file("x\n" * 30_000 + 'x,12" pizza,"a, ""b"""\n'), layout="lines")
+    assert late.items["item"].to_list() == ["x", '12" pizza', 'a, "b"']
+    with pytest.raises(lk.DataError, match="Line 2 has a quote"):
+        lk.baskets(file('a\n"b\nc"\n'), layout="lines")
+
+
+def test_onehot_file_with_an_index(file):
+    assert_holds_the_baskets(
+        lk.baskets(file(",a,b,c\n0,TRUE,TRUE,TRUE\n1,TRUE,TRUE,FALSE\n2,FALSE,FALSE,TRUE\n"), layout="onehot")
+    )
+
+
+def test_a_key_of_several_columns():
+    lines = LONG.with_columns(member=pl.col("id") // 3, day=pl.col("id") % 2)
+    assert_holds_the_baskets(lk.baskets(lines, ["member", "day"], "item"))
+
+
+def test_nulls_are_left_out_and_counted():
+    loaded = lk.baskets([["a", "b"], ["a", None]], layout="lists")
+    assert loaded.items["item", "count"].rows() == [("a", 2), ("b", 1)]
+    assert loaded.notes == ["1 null item left out."]
+    loaded = lk.baskets({"id": [1, None, None, 2, 3], "item": ["a", "b", "c", "a", " "]}, "id", "item")
+    assert (loaded.n_baskets, loaded.items["item"].to_list()) == (2, ["a"])
+    assert loaded.notes == [
+        "2 rows left out for a null in 'id'.",
+        "1 line left out for a null in 'item'.",
+        "1 basket with no item left not counted.",
+    ]
+
+
+def test_returns_are_left_out():
+    lines = {"id": [1, 1, 2, 3], "item": list("abab"), "QTY": [2, 0, -1, 1], "units": [1, 1, 1, -1]}
+    loaded = lk.baskets(lines, "id", "item")
+    assert loaded.n_baskets == 2 and "2 lines left out as returns" in repr(loaded)
+    assert lk.baskets(lines, "id", "item", quantity=None).n_baskets == 3
+    assert lk.baskets(lines, "id", "item", quantity="units").items["count"].to_list() == [2, 1]
+
+
+def test_exclude_hides_items_but_keeps_their_baskets():
+    loaded = lk.baskets(LONG, "id", "item", exclude=["c", "typo"])
+    assert loaded.items.rows() == [("a", 2, 2 / 3), ("b", 2, 2 / 3)]
+    assert loaded.lift("a", "b")["lift"].item() == 1.5
+    assert loaded.notes == ["exclude= names 'typo', which no basket holds."]
+
+
+def test_codes_in_a_file_are_never_retyped(file):
+    skus = ["00123", "100000", "123", "1E5"]
+    lines = "".join(f"{basket},{skus[basket % 4]}\n" for basket in range(30_000))
+    loaded = lk.baskets(file(f"invoice,sku\n{lines}C5363,123\n007,123\n"), "invoice", "sku")
+    assert (loaded.n_baskets, sorted(loaded.items["item"])) == (30_002, skus)
+
+
+@pytest.mark.parametrize("dtype", [pl.Int16, pl.UInt64, pl.Float64, pl.String, pl.Categorical, pl.Enum(["2", "1"])])
+def test_items_keep_their_type(dtype):
+    loaded = lk.baskets({"id": [1, 1], "item": pl.Series(["1", "2"]).cast(dtype)}, "id", "item")
+    assert loaded.items["item"].dtype == loaded.pairs(min_count=1)["consequent"].dtype == dtype
+    assert loaded.rules(min_count=1)["antecedent"].dtype == loaded.lift(1, "2")["consequent"].dtype == pl.List(dtype)
+
+
+@pytest.mark.parametrize(
+    ("data", "options", "message"),
+    [
+        (LONG, {}, "Name the basket and item columns"),
+        (LONG, {"basket": "id", "item": "product"}, "no column 'product'"),
+        (LONG, {"basket": "id", "item": "id"}, "both the basket and the item"),
+        (LONG.clear(), {"basket": "id", "item": "item"}, "no rows"),
+        (LONG.with_columns(qty=-1), {"basket": "id", "item": "item"}, "No basket has an item.*returns"),
+        (LONG, {"layout": "wide"}, "layout must be one of"),
+        (LONG, {"layout": "lists", "item": "item"}, "takes a list column"),
+        (LONG, {"layout": "onehot"}, "pass basket='id'"),
+        ({"id": [1], "item": [["a"]]}, {"basket": "id", "item": "item"}, "layout='lists'"),
+    ],
+)
+def test_bad_input(data, options, message):
+    with pytest.raises(lk.DataError, match=message):
+        lk.baskets(data, **options)

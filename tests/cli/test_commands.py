@@ -1,0 +1,135 @@
+import io
+import shlex
+
+import polars as pl
+import pytest
+from polars.testing import assert_frame_equal
+from typer.testing import CliRunner
+
+import liftkit as lk
+from liftkit.cli.app import app
+from tests.conftest import ROOT
+
+CUSTOMERS, LINES = ROOT / "datasets/customers.csv", ROOT / "datasets/order_lines.csv"
+
+
+@pytest.fixture
+def run(tmp_path, monkeypatch):
+    """Run a command line in a folder that has the demo's files."""
+    monkeypatch.chdir(tmp_path)
+    for path in (CUSTOMERS, LINES):
+        (tmp_path / path.name).write_bytes(path.read_bytes())
+
+    def run(line, status=0):
+        result = CliRunner().invoke(app, shlex.split(line), catch_exceptions=False)
+        assert result.exit_code == status, result.stderr
+        return result
+
+    return run
+
+
+def table_of(result):
+    return pl.read_csv(io.StringIO(result.stdout))
+
+
+def test_fit_score_gains_evaluate(run):
+    fitted = run("fit customers.csv --outcome responded --exclude 'age, region' -o model.json")
+    model = lk.logistic(CUSTOMERS, "responded", exclude=["age", "region"])
+    assert_frame_equal(table_of(fitted), model.terms)
+    assert "Note: 'customer_id' is left out" in fitted.stderr
+
+    run("score customers.csv --model model.json -o scored.parquet")
+    scored = pl.read_parquet("scored.parquet")
+    assert_frame_equal(scored, pl.read_csv(CUSTOMERS).with_columns(model.predict(CUSTOMERS)))
+
+    gains = run("gains scored.parquet --outcome responded --score score --bins 0.1,0.5 --by channel")
+    assert_frame_equal(table_of(gains), lk.gains(scored, "responded", "score", bins=[0.1, 0.5], by="channel"))
+    metrics = run("evaluate scored.parquet --outcome responded --score score --score age --threshold 0.2")
+    assert_frame_equal(table_of(metrics), lk.evaluate(scored, "responded", ["score", "age"], threshold=0.2))
+
+
+def test_score_keeps_ids_and_never_overwrites_a_column(run, file):
+    run("fit customers.csv --outcome responded --features age -o model.json")
+    file("id,zone,sku,member,version,age,Score\n1,007,12,5,1.1,30,a\n1,010,12,6,1.10,40,b\n", "new.csv")
+    assert "already has a column 'Score'" in run("score new.csv --model model.json -o out.parquet", 4).stderr
+    run("score new.csv --model model.json --name p -o out.parquet")
+    assert pl.read_parquet("out.parquet").row(1)[:-1] == ("1", "010", "12", "6", "1.10", 40, "b")
+
+
+def test_score_reports_unseen_levels(run, file):
+    run("fit customers.csv --outcome responded --features region -o model.json")
+    result = run(f"score {file('region' + chr(10) + 'Moon').name} --model model.json")
+    assert "Note: 'region' has a level unseen in training in 1 row" in result.stderr
+
+
+def test_rules_and_pairs(run):
+    baskets = lk.baskets(LINES, "order_id", "product", exclude="Gin")
+    result = run(
+        "rules order_lines.csv --basket order_id --item product --exclude Gin --min-support 0.002 -o r.parquet"
+    )
+    assert_frame_equal(pl.read_parquet("r.parquet"), baskets.rules(min_support=0.002))
+    assert "left out as returns" in result.stderr and not result.stdout
+    pairs = run("pairs order_lines.csv --basket order_id --item product --exclude Gin --min-lift 2 --sort count")
+    assert_frame_equal(table_of(pairs), baskets.pairs(min_lift=2, sort="count"))
+
+
+def test_no_rules_is_a_header(run):
+    assert run("rules order_lines.csv --basket order_id --item sku --min-support 0.9").stdout.count("\n") == 1
+
+
+def test_demo(run, tmp_path):
+    shown = run("demo --out shop").stdout
+    assert "synthetic" in shown and "loyalty_card=yes" in shown and "cum_lift" in shown and "Tonic Water" in shown
+    assert (tmp_path / "shop/customers.csv").read_bytes() == CUSTOMERS.read_bytes()
+    assert "would be lost" in run("demo --out shop", 4).stderr
+
+
+@pytest.mark.parametrize(
+    ("line", "status", "message"),
+    [
+        ("fit nothing.csv --outcome y", 4, "no file 'nothing.csv'"),
+        ("fit customers.csv --outcome respond", 4, "Did you mean 'responded'"),
+        ("fit customers.csv --outcome channel", 4, "3 classes"),
+        ("fit customers.csv", 2, "--outcome"),
+        ("fit customers.csv --outcome responded -o customers.csv", 4, "also an input"),
+        ("fit customers.csv --outcome responded -o no/model.json", 4, "no folder"),
+        ("fit customers.csv --outcome responded -o model.pkl", 2, "must end in"),
+        ("score customers.csv --model customers.csv", 4, "not a liftkit model"),
+        ("gains customers.csv --outcome responded --score age --bins ten", 2, "--bins"),
+        (
+            "gains bad.csv --outcome y --score s",
+            4,
+            "null or NaN in 1 of 2 rows, first in row 2. Give those rows a score, or drop them",
+        ),
+        ("evaluate bad.csv --outcome one --score y", 4, "only one class"),
+        ("evaluate bad.csv --outcome coded --score y", 4, "as in --positive '2'."),
+        ("evaluate empty.csv --outcome y", 4, "no rows"),
+        (
+            "rules order_lines.csv --basket order_id --item sku --min-support 0",
+            4,
+            "--min-support is the share of baskets",
+        ),
+        ("rules order_lines.csv --basket order_id --item sku --min-support 5", 4, "use --min-count"),
+        ("rules order_lines.csv --min-count 5", 4, "--layout 'lines'"),
+        ("pairs order_lines.csv --basket order_id --item sku --max-results 10", 4, "raise --max-results"),
+    ],
+)
+def test_bad_input_gets_a_message_and_a_status(run, file, line, status, message):
+    file("y,s,one,coded\n0,0.5,1,1\n1,NaN,1,2\n", "bad.csv"), file("y,score\n", "empty.csv")
+    result = run(line, status)
+    assert message in result.stderr and not result.stdout
+
+
+@pytest.mark.parametrize("command", ["fit", "score", "gains", "evaluate", "rules", "pairs"])
+def test_help_shows_an_example(run, command):
+    assert f"  liftkit {command} " in run(f"{command} --help").stdout
+
+
+def test_the_main_job_on_public_files(run, public):
+    bank, retail = public / "models/bank-full.csv", public / "baskets/online_retail.parquet"
+    run(f"fit '{bank}' --outcome y --exclude duration -o model.json")
+    run(f"score '{bank}' --model model.json -o scored.parquet")
+    assert_frame_equal(pl.read_parquet("scored.parquet").drop("score"), pl.read_csv(bank, separator=";"))
+    assert table_of(run("gains scored.parquet --outcome y --score score"))["cum_events"][-1] == 5289
+    rules = table_of(run(f"rules '{retail}' --basket InvoiceNo --item StockCode --min-support 0.01"))
+    assert rules["count"].min() == 208

@@ -1,0 +1,148 @@
+from datetime import datetime
+
+import numpy as np
+import polars as pl
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+import liftkit as lk
+from liftkit.data.dates import to_datetimes
+from liftkit.data.distinct import distinct
+from liftkit.data.labels import encode_labels
+from liftkit.data.numbers import to_numbers
+from liftkit.data.outcomes import binary_outcome
+from liftkit.data.table import Spelling
+
+
+@pytest.mark.parametrize(
+    ("text", "expected"),
+    [
+        (["1", "19.99", "1e3", None], [1, 19.99, 1000, None]),
+        (["12,5", "1.234,5", "1.000"], [12.5, 1234.5, 1000]),
+        (["1,234.5", "1,000"], [1234.5, 1000]),
+        (["1,234,567", "1,000"], [1234567, 1000]),
+        (["0,125", "1,250"], [0.125, 1.25]),
+        (["1 234,5", "-$3", "4 €", "1'000"], [1234.5, -3, 4, 1000]),
+        (["12%", "0.5 %"], [0.12, 0.005]),
+        (["1.234", "NA", "n/a", "NULL", "-", " "], [1.234, None, None, None, None, None]),
+    ],
+)
+def test_numbers_that_read_one_way(text, expected):
+    assert to_numbers(pl.Series("x", text), Spelling()).to_list() == expected
+
+
+def test_numbers_that_read_two_ways():
+    for text, spelling in [("1,234", Spelling()), ("1.234", Spelling(points_may_group=True))]:
+        with pytest.raises(lk.DataError, match=rf"'x' holds numbers such as '{text}'.*decimal="):
+            to_numbers(pl.Series("x", [text, "5"]), spelling)
+    assert to_numbers(pl.Series(["1,234"]), Spelling(decimal=",")).item() == 1.234
+    assert to_numbers(pl.Series(["1,234"]), Spelling(decimal=".")).item() == 1234
+
+
+@pytest.mark.parametrize("text", [["1", "2", "many"], ["1.5", "2.5", "3,5"], ["1", "2", "12 34"]])
+def test_stray_text_among_numbers(text):
+    with pytest.raises(lk.DataError, match=f"not a number in 1 row of 3, such as '{text[2]}'"):
+        to_numbers(pl.Series("x", text), Spelling())
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        ["2024-02-01", "2024-02-13 14:30:00"],
+        ["2024-02-01T00:00:00Z", "2024-02-13T16:30:00+02:00"],
+        ["01/02/2024", "13/02/2024 14:30"],
+        ["2/1/2024", "2/13/2024 2:30 PM"],
+        ["01.02.2024", "13.02.2024 14:30:00"],
+        ["1 Feb 2024", "13 February 2024 14:30"],
+        ["Feb 1, 2024", "Feb 13, 2024 14:30"],
+        ["2024. 2. 1.", "2024. 2. 13. 14:30"],
+    ],
+)
+def test_dates_that_read_one_way(text):
+    found = to_datetimes(pl.Series([*text, None]), Spelling())
+    assert found.to_list() == [datetime(2024, 2, 1), datetime(2024, 2, 13, 14, 30), None]
+
+
+@pytest.mark.parametrize(("text", "form"), [("01/02/24", "%d/%m/%y"), ("01/02/2024", "%d/%m/%Y")])
+def test_dates_that_read_two_ways(text, form):
+    with pytest.raises(lk.DataError, match=r"which part is the day.*date_format="):
+        to_datetimes(pl.Series([text]), Spelling())
+    assert to_datetimes(pl.Series([text]), Spelling(date_format=form)).item() == datetime(2024, 2, 1)
+
+
+def test_a_date_that_is_none():
+    with pytest.raises(lk.DataError, match="1 row, such as '2024-13-45'"):
+        to_datetimes(pl.Series(["2024-01-30", "2024-13-45"]), Spelling())
+
+
+def decoded(labels):
+    return [None if code < 0 else labels.values[int(code)] for code in labels.codes]
+
+
+def test_words_match_in_any_case_and_form():
+    labels = encode_labels(pl.Series("item", ["Milk", "milk ", "Milk", "cafe\u0301", "café", "", None, "NA"]))
+    assert decoded(labels) == ["Milk", "Milk", "Milk", "café", "café", None, None, "NA"]
+    assert labels.notes == ["'item': 1 spelling differing only in case merged: 'milk' as 'Milk'."]
+
+
+def test_codes_and_ids_keep_their_case():
+    assert len(encode_labels(pl.Series(["85123A", "85123a", "00123", "123"])).values) == 4
+    assert len(encode_labels(pl.Series(["ab", "AB"]), is_id=True).values) == 2
+
+
+def test_an_enum_keeps_its_order():
+    column = pl.Series(["high", " low"], dtype=pl.Enum(["unused", " low", "high"]))
+    assert encode_labels(column).values.to_list() == ["low", "high"]
+
+
+@given(st.one_of(st.lists(st.none() | st.integers(-(2**62), 2**62)), st.lists(st.none() | st.text("ab1", min_size=1))))
+def test_codes_stand_for_their_values(values):
+    labels = encode_labels(pl.Series(values))
+    assert decoded(labels) == values
+    assert labels.values.to_list() == sorted(set(values) - {None})
+
+
+def test_distinct_values_past_the_first_table_size():
+    values = np.random.default_rng(0).integers(0, 50_000, 200_000)
+    found = distinct(pl.Series(values))
+    assert (found.values.to_numpy()[found.codes] == values).all()
+    assert (found.counts == np.bincount(values)[found.values.to_numpy()]).all()
+    assert len(found.values) == len(set(values))
+
+
+def test_a_hash_collision_merges_nothing(monkeypatch):
+    honest = pl.Series.hash
+    monkeypatch.setattr(pl.Series, "hash", lambda self, seed: honest(self, seed) * seed)
+    assert distinct(pl.Series(["a", "b", "a"])).codes.tolist() == [0, 1, 0]
+
+
+@pytest.mark.parametrize(
+    "values", [[0, 1], [0.0, 1.0], [False, True], ["No", "YES"], ["n", "y"], [" false", "True"], ["0", "1"]]
+)
+def test_the_positive_class_is_inferred(values):
+    assert binary_outcome(pl.Series(values)).events.tolist() == [False, True]
+    assert binary_outcome(pl.Series(values), values[0]).events.tolist() == [True, False]
+
+
+def test_mixed_spellings_of_yes_and_no():
+    assert binary_outcome(pl.Series(["Yes", "y", "TRUE", "1", "no", "0"])).events.tolist() == [True] * 4 + [False] * 2
+
+
+@pytest.mark.parametrize(
+    ("values", "positive", "message"),
+    [
+        ([1, 2], None, "either could be the event.*positive=2"),
+        ([1, 1], None, "only one class, 1"),
+        (["yes", "Y"], None, "only one class"),
+        ([0, 1, 2], None, "3 classes"),
+        (["yes", "no", "no", "yes", "maybe"], "yes", "3 classes.*'maybe', is in 1 row"),
+        ([0, 1, None], None, "null in 1 of 3 rows, first in row 3"),
+        ([0.0, 1.0, float("nan")], None, "null in 1 of 3 rows"),
+        (["a", "b"], "c", "positive='c' is not a class"),
+        ([0, 1], 2, "positive=2 is not a class"),
+    ],
+)
+def test_bad_outcomes(values, positive, message):
+    with pytest.raises(lk.DataError, match=message):
+        binary_outcome(pl.Series("y", values), positive)

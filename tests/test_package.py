@@ -1,0 +1,26 @@
+import subprocess
+import sys
+
+import liftkit as lk
+
+
+def run_python(code):
+    return subprocess.run([sys.executable, "-c", code], capture_output=True, text=True, check=True).stdout.strip()
+
+
+def test_every_export_exists():
+    assert all(callable(getattr(lk, name)) for name in lk.__all__)
+
+
+def test_importing_loads_no_heavy_library():
+    code = "import sys, liftkit.cli.app; print({'polars', 'numpy', 'numba', 'duckdb', 'rich'} & set(sys.modules))"
+    assert run_python(code) == "set()"
+
+
+def test_baskets_stays_a_function_after_its_package_is_imported():
+    assert run_python("import liftkit.baskets.measures, liftkit; print(type(liftkit.baskets).__name__)") == "function"
+
+
+def test_errors_are_value_errors():
+    assert issubclass(lk.DataError, lk.LiftkitError) and issubclass(lk.LimitError, lk.LiftkitError)
+    assert issubclass(lk.LiftkitError, ValueError)
