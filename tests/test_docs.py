@@ -1,0 +1,35 @@
+import re
+import shlex
+import shutil
+
+import pytest
+from typer.testing import CliRunner
+
+from liftkit.cli.app import app
+from tests.conftest import ROOT
+
+PAGES = [ROOT / "README.md", ROOT / "datasets/README.md", *sorted(ROOT.glob("docs/*.md"))]
+
+
+def blocks(page, language):
+    return re.findall(rf"```{language}\n(.*?)```", page.read_text(encoding="utf-8"), re.DOTALL)
+
+
+@pytest.fixture(autouse=True)
+def beside_the_datasets(tmp_path, monkeypatch):
+    shutil.copytree(ROOT / "datasets", tmp_path / "datasets")
+    monkeypatch.chdir(tmp_path)
+
+
+@pytest.mark.parametrize(
+    "page", [page for page in PAGES if blocks(page, "python")], ids=lambda page: str(page.relative_to(ROOT))
+)
+def test_python_examples_run(page, capsys):
+    exec("\n".join(blocks(page, "python")), {})
+    assert "shape:" in capsys.readouterr().out
+
+
+def test_command_examples_run():
+    lines = [line for page in PAGES for block in blocks(page, "sh") for line in block.splitlines()]
+    commands = [shlex.split(line, comments=True)[1:] for line in lines if line.startswith("liftkit ")]
+    assert {CliRunner().invoke(app, command).exit_code for command in commands} == {0}
