@@ -25,7 +25,8 @@ __all__ = [
 ]
 
 if TYPE_CHECKING:
-    from liftkit.baskets.queries import Baskets, baskets
+    from liftkit.baskets.loading import baskets
+    from liftkit.baskets.queries import Baskets
     from liftkit.data.sources import source
     from liftkit.demo.retailer import synthetic_retailer
     from liftkit.evaluation.curve import curve
@@ -38,7 +39,7 @@ else:
     _HOMES = {
         "Baskets": "baskets.queries",
         "LogisticModel": "models.model",
-        "baskets": "baskets.queries",
+        "baskets": "baskets.loading",
         "curve": "evaluation.curve",
         "evaluate": "evaluation.metrics",
         "gains": "evaluation.gains",

@@ -45,4 +45,5 @@ def did_you_mean(name: str, choices: Iterable[str]) -> str:
 
     by_lower_case = {choice.lower(): choice for choice in choices}
     near = get_close_matches(name.lower(), by_lower_case, n=3)
+    near = near or [choice for choice in by_lower_case if name.strip() and name.lower() in choice][:3]
     return f" Did you mean {' or '.join(repr(by_lower_case[match]) for match in near)}?" if near else ""

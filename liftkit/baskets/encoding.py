@@ -1,12 +1,14 @@
 """The one encoding behind every basket query: each basket's items, and each item's baskets."""
 
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
+import polars as pl
 
 from liftkit.baskets.search import transpose
 from liftkit.data.labels import Labels
-from liftkit.runtime.arrays import Flags, Ints, frozen
+from liftkit.runtime.arrays import Flags, Floats, Ints, frozen, offsets_of
 from liftkit.runtime.jit import kernel
 
 
@@ -14,63 +16,122 @@ from liftkit.runtime.jit import kernel
 class Encoding:
     """Items go by rank, commonest first, with ties in label order."""
 
-    n_baskets: int
     labels: Labels
     codes: Ints  # by rank: the item's place in `labels`
     counts: Ints  # by rank
-    starts: Ints
+    starts: Ints  # each basket's items
     items: Ints
-    holder_starts: Ints
+    holder_starts: Ints  # each item's baskets
     holders: Ints
+    amounts: Floats | None  # beside `items`
 
-    def holding(self, ranks: Ints) -> Ints:
-        """The baskets that hold all of these items."""
-        lists = [self.holders[self.holder_starts[rank] : self.holder_starts[rank + 1]] for rank in np.sort(ranks)]
-        baskets = lists.pop()
-        for others in lists:
-            baskets = baskets[others.take(np.searchsorted(others, baskets), mode="clip") == baskets]
-        return baskets
+    @property
+    def n_baskets(self) -> int:
+        return len(self.starts) - 1
+
+    @cached_property
+    def sizes(self) -> Ints:
+        return np.diff(self.starts)
+
+    @cached_property
+    def ranks(self) -> Ints:
+        """By code, and one past the last code: the item's rank, or -1 if no basket here holds it."""
+        ranks = np.full(len(self.labels.values) + 1, -1, np.int64)
+        ranks[self.codes] = np.arange(len(self.codes))
+        return ranks
+
+    def item_table(self) -> pl.DataFrame:
+        counts = self.counts.astype(np.int64)
+        table = {"item": self.labels.values.gather(self.codes), "count": counts, "support": counts / self.n_baskets}
+        if self.amounts is not None:
+            table["amount"] = np.bincount(self.items, self.amounts, len(counts)).astype(np.float64)
+        return pl.DataFrame(table)
+
+    def rows(self, baskets: Ints | None = None) -> "Rows":
+        """These baskets, or all, ready to be encoded anew."""
+        if baskets is None:
+            return Rows(self.starts.copy(), self.codes[self.items], self.amounts)
+        starts = offsets_of(self.sizes[baskets])
+        lines = np.repeat(self.starts[baskets] - starts[:-1], self.sizes[baskets]) + np.arange(starts[-1])
+        return Rows(starts, self.codes[self.items[lines]], None)
 
 
-def encode(baskets: Ints, basket_count: int, labels: Labels, hidden: Flags) -> tuple[Encoding, int]:
-    """Also counts the lines that repeat an item within its basket.
+@dataclass(frozen=True)
+class Rows:
+    """Each basket's item codes, in any order and with repeats. Encoding overwrites them."""
 
-    A line with a negative basket or item is passed over. A basket with only hidden items still counts.
-    """
-    starts, items = _group(frozen(baskets.astype(np.int32, copy=False)), basket_count, frozen(labels.codes))
-    lines = len(items)
-    sizes, counts = _drop_repeats(starts, items, hidden)
-    repeats = lines - int(counts.sum())
+    starts: Ints
+    codes: Ints
+    amounts: Floats | None
+
+    def part(self, first: int, last: int) -> "Rows":
+        lines = slice(self.starts[first], self.starts[last])
+        amounts = None if self.amounts is None else self.amounts[lines]
+        return Rows(self.starts[first : last + 1] - lines.start, self.codes[lines], amounts)
+
+
+def group_lines(baskets: Ints, basket_count: int, codes: Ints, amounts: Floats | None) -> tuple[Rows, Ints]:
+    """Lines as rows, and which baskets those are. A line with a negative basket or item is passed over."""
+    line_amounts = frozen(np.empty(0) if amounts is None else amounts)
+    starts, kept, grouped, grouped_amounts = _group(
+        frozen(baskets.astype(np.int32, copy=False)), basket_count, frozen(codes), line_amounts
+    )
+    return Rows(starts, grouped, None if amounts is None else grouped_amounts), kept
+
+
+def encode(rows: Rows, labels: Labels, hidden: Flags | None = None) -> tuple[Encoding, int]:
+    """Also counts the lines that repeat an item within its basket. A basket with only hidden items still counts."""
+    hidden = np.zeros(len(labels.values), bool) if hidden is None else hidden
+    lines = None if rows.amounts is None else (rows.starts.copy(), rows.codes.copy(), rows.amounts)
+    sizes, counts = _drop_repeats(rows.starts, rows.codes, hidden)
+    repeats = len(rows.codes) - int(counts.sum())
     counts[hidden] = 0
     codes = np.argsort(-counts.astype(np.int64), kind="stable")[: np.count_nonzero(counts)].astype(np.uint32)
     rank_of_code = np.zeros(len(counts), np.uint32)
     rank_of_code[codes] = np.arange(len(codes))
     # Turned twice, each basket's items come back in rank order.
-    holder_starts, holders = transpose(starts, rank_of_code.take(items[: starts[-1]]), counts[codes])
+    holder_starts, holders = transpose(rows.starts, rank_of_code.take(rows.codes[: rows.starts[-1]]), counts[codes])
     starts, items = transpose(holder_starts, holders, sizes)
-    return Encoding(len(sizes), labels, codes, counts[codes], starts, items, holder_starts, holders), repeats
+    amounts = None if lines is None else _item_amounts(*lines, starts, codes[items], len(counts))
+    return Encoding(labels, codes, counts[codes], starts, items, holder_starts, holders, amounts), repeats
 
 
 @kernel
-def _group(baskets: Ints, basket_count: int, items: Ints) -> tuple[Ints, Ints]:
-    """Where each basket that has a line starts, and the lines' items in that order."""
+def _item_amounts(
+    line_starts: Ints, line_codes: Ints, line_amounts: Floats, starts: Ints, codes: Ints, code_count: int
+) -> Floats:
+    """Each basket's total for each of its items."""
+    amounts, totals = np.empty(len(codes)), np.zeros(code_count)
+    for basket in range(len(starts) - 1):
+        for line in range(line_starts[basket], line_starts[basket + 1]):
+            totals[line_codes[line]] += line_amounts[line]
+        for place in range(starts[basket], starts[basket + 1]):
+            amounts[place], totals[codes[place]] = totals[codes[place]], 0.0
+    return amounts
+
+
+@kernel
+def _group(baskets: Ints, basket_count: int, items: Ints, amounts: Floats) -> tuple[Ints, Ints, Ints, Floats]:
+    """For the baskets that have a line: where each starts, which they are, and their lines' items and amounts."""
     cursors = np.zeros(basket_count, np.int64)
     for line in range(len(items)):
         if baskets[line] >= 0 and items[line] >= 0:
             cursors[np.uint32(baskets[line])] += 1
-    starts = np.zeros(basket_count + 1, np.int64)
+    starts, kept = np.zeros(basket_count + 1, np.int64), np.empty(basket_count + 1, np.int32)
     filled = 0
     for basket in range(basket_count):
         size, cursors[basket] = cursors[basket], starts[filled]
-        starts[filled + 1] = starts[filled] + size
+        starts[filled + 1], kept[filled] = starts[filled] + size, basket
         filled += size > 0
-    grouped = np.empty(starts[filled], np.uint32)
+    grouped, grouped_amounts = np.empty(starts[filled], np.uint32), np.empty(starts[filled] if len(amounts) else 0)
     for line in range(len(items)):
         if baskets[line] >= 0 and items[line] >= 0:
             owner = np.uint32(baskets[line])
-            grouped[np.uint64(cursors[owner])] = items[line]
-            cursors[owner] += 1
-    return starts[: filled + 1], grouped
+            place = np.uint64(cursors[owner])
+            grouped[place], cursors[owner] = items[line], cursors[owner] + 1
+            if len(amounts):
+                grouped_amounts[place] = amounts[line]
+    return starts[: filled + 1], kept[:filled], grouped, grouped_amounts
 
 
 @kernel

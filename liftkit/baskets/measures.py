@@ -1,66 +1,112 @@
 """What a rule's counts say, each measure defined once."""
 
 import math
-from dataclasses import dataclass
+from collections.abc import Sequence
 from functools import cached_property
 
 import numpy as np
 
-from liftkit.runtime.arrays import Array, Floats, Ints
-from liftkit.stats.intervals import z_value
+from liftkit.baskets import evidence
+from liftkit.baskets.rules import ANTECEDENT, SET, Rules
+from liftkit.errors import DataError, did_you_mean
+from liftkit.runtime.arrays import Array, Flags, Floats, Ints
+from liftkit.stats.intervals import wilson, z_value
+from liftkit.stats.tails import fisher_at_least
 
-COLUMNS = ("count", "antecedent_count", "consequent_count", "support", "confidence", "lift", "lift_low", "lift_high")
-SORT_KEYS = ("lift", "lift_low", "confidence", "support", "count")
+PLAIN = ("count", "antecedent_count", "consequent_count", "support", "confidence", "lift", "lift_low", "lift_high")
+DEFAULT = (*PLAIN, "adjusted_lift", "adjusted_lift_low", "adjusted_lift_high", "q_value")
+AMOUNTS = ("amount", "basket_amount")
+ALL = (
+    *(*DEFAULT, "p_value", "expected_count", "excess", "coverage", "leverage", "conviction", "certainty", "zhang"),
+    *("jaccard", "kulczynski", "cosine", "imbalance", "odds_ratio", "phi", "chi_squared", "fisher_p_value"),
+    *("sub_rule_confidence", "improvement", "redundant"),
+)
+ON_SUB_RULES = {"sub_rule_confidence", "improvement", "redundant"}
+_ON_EXPECTATION = {"adjusted_lift", "adjusted_lift_low", "adjusted_lift_high", "expected_count", "excess"}
+ON_TESTS = {"p_value", "q_value"}
+LOWEST_FIRST = {"p_value", "q_value", "fisher_p_value", "adjusted_lift_high"}
 
 
-@dataclass(frozen=True)
+def measure_names(measures: str | Sequence[str] | None, has_amounts: bool) -> list[str]:
+    amounts = AMOUNTS * has_amounts
+    groups = {"default": DEFAULT + amounts, "plain": PLAIN, "all": ALL + amounts}
+    asked = ["default"] if measures is None else [measures] if isinstance(measures, str) else measures
+    names = list(dict.fromkeys(name for each in asked for name in groups.get(each, [each])))
+    for name in names:
+        check_measure(name, has_amounts)
+    return names
+
+
+def check_measure(name: str, has_amounts: bool) -> None:
+    if name in AMOUNTS and not has_amounts:
+        raise DataError(f"The measure {name!r} needs baskets loaded with amount=.")
+    if name not in ALL + AMOUNTS:
+        raise DataError(f"There is no measure {name!r}.{did_you_mean(str(name), ALL)} There are: {', '.join(ALL)}.")
+
+
+def prepared(rules: Rules, names: Sequence[str]) -> Rules:
+    """With the work done that these measures need beyond the counts."""
+    if ON_TESTS.intersection(names):
+        rules = evidence.with_tests(rules)
+    if _ON_EXPECTATION.intersection(names):
+        rules = evidence.with_expectations(rules)
+    if ON_SUB_RULES.intersection(names) and "sub_rule_confidence" not in rules.known:
+        rules = rules.knowing(sub_rule_confidence=evidence.best_sub_rules(rules))
+    if set(AMOUNTS).intersection(names) and "amount" not in rules.known:
+        wholes, of_rule = np.unique(rules.numbers[:, SET], return_inverse=True)
+        own, everything = rules.population.holding.amounts(rules.sets, wholes)[of_rule].T
+        rules = rules.knowing(amount=own, basket_amount=everything)
+    return rules
+
+
 class Measures:
-    """Of rules A -> B, from the baskets with both, with A and with B. Each is computed when first asked for.
+    """Of `prepared` rules A -> B. A measure is computed when asked for, and is NaN where undefined or infinite."""
 
-    Counts are floats: they are exact, their products cannot wrap, and a ratio of them is correctly rounded. That
-    makes `7 / 25 >= 0.28` true, which is how thresholds come out as they would on integers.
-    """
+    _both: Floats
+    _a: Floats
+    _b: Floats
 
-    both: Floats
-    with_a: Floats
-    with_b: Floats
-    n_baskets: int
-    level: float
+    def __init__(self, rules: Rules, level: float) -> None:
+        self._rules, self._level, self._n = rules, level, float(rules.population.n_baskets)
+        self._both, self._a, self._b = rules.counts()
 
-    def columns(self) -> dict[str, Array]:
+    def __getitem__(self, name: str) -> Array:
         with np.errstate(divide="ignore", invalid="ignore"):
-            return {name: getattr(self, name) for name in COLUMNS}
+            return self._rules.known[name] if name in self._rules.known else np.asarray(getattr(self, name))
 
     @property
     def count(self) -> Ints:
-        return self.both.astype(np.int64)
+        return self._both.astype(np.int64)
 
     @property
     def antecedent_count(self) -> Ints:
-        return self.with_a.astype(np.int64)
+        return self._a.astype(np.int64)
 
     @property
     def consequent_count(self) -> Ints:
-        return self.with_b.astype(np.int64)
+        return self._b.astype(np.int64)
 
     @property
     def support(self) -> Floats:
-        return self.both / self.n_baskets
+        return self._both / self._n
+
+    @property
+    def coverage(self) -> Floats:
+        return self._a / self._n
 
     @property
     def confidence(self) -> Floats:
-        return self.both / self.with_a
+        return self._both / self._a
 
     @cached_property
     def lift(self) -> Floats:
-        return self.both * self.n_baskets / (self.with_a * self.with_b)
+        return self._both * self._n / (self._a * self._b)
 
     @cached_property
     def _lift_factor(self) -> Floats:
         """The interval is normal in log lift, with the delta method's variance."""
-        variance = 1 / self.both - 1 / self.n_baskets
-        variance -= (self.with_a + self.with_b - 2 * self.both) / (self.with_a * self.with_b)
-        return np.exp(z_value(self.level) * np.sqrt(np.maximum(variance, 0)))
+        variance = 1 / self._both - 1 / self._n - (self._a + self._b - 2 * self._both) / (self._a * self._b)
+        return np.asarray(np.exp(z_value(self._level) * np.sqrt(np.maximum(variance, 0))))
 
     @property
     def lift_low(self) -> Floats:
@@ -69,7 +115,105 @@ class Measures:
     @property
     def lift_high(self) -> Floats:
         high = self.lift * self._lift_factor
-        if not self.both.all():  # Poisson's upper limit for a count of zero
-            never = (self.both == 0) & (self.with_a * self.with_b > 0)
-            high[never] = -math.log((1 - self.level) / 2) * self.n_baskets / (self.with_a * self.with_b)[never]
-        return high
+        if self._both.all():
+            return high
+        poisson_limit = _finite(-math.log((1 - self._level) / 2) * self._n / (self._a * self._b))
+        return np.where(self._both == 0, poisson_limit, high)
+
+    @property
+    def expected_count(self) -> Floats:
+        return self._rules.known["expected"]
+
+    @property
+    def excess(self) -> Floats:
+        return self._both - self.expected_count
+
+    @cached_property
+    def adjusted_lift(self) -> Floats:
+        return _finite(self._both / self.expected_count)
+
+    @cached_property
+    def _adjusted_interval(self) -> tuple[Floats, Floats]:
+        trials = evidence.trials(self._rules, self._a, self._b)
+        low, high = wilson(self._both / trials, trials, self._level)
+        scale = _finite(trials / self.expected_count)
+        return low * scale, high * scale
+
+    @property
+    def adjusted_lift_low(self) -> Floats:
+        return np.minimum(self._adjusted_interval[0], self.adjusted_lift)
+
+    @property
+    def adjusted_lift_high(self) -> Floats:
+        return np.maximum(self._adjusted_interval[1], self.adjusted_lift)
+
+    @cached_property
+    def _determinant(self) -> Floats:
+        return self._both * self._n - self._a * self._b
+
+    @property
+    def leverage(self) -> Floats:
+        return self._determinant / self._n**2
+
+    @property
+    def conviction(self) -> Floats:
+        return _finite(self._a * (self._n - self._b) / (self._n * (self._a - self._both)))
+
+    @property
+    def certainty(self) -> Floats:
+        return self._determinant / (self._a * (self._n - self._b))
+
+    @property
+    def zhang(self) -> Floats:
+        return np.asarray(
+            self._determinant / np.maximum(self._both * (self._n - self._a), self._a * (self._b - self._both))
+        )
+
+    @property
+    def jaccard(self) -> Floats:
+        return self._both / (self._a + self._b - self._both)
+
+    @property
+    def kulczynski(self) -> Floats:
+        return (self._both / self._a + self._both / self._b) / 2
+
+    @property
+    def cosine(self) -> Floats:
+        return np.asarray(self._both / np.sqrt(self._a * self._b))
+
+    @property
+    def imbalance(self) -> Floats:
+        return np.asarray(np.abs(self._a - self._b) / (self._a + self._b - self._both))
+
+    @property
+    def odds_ratio(self) -> Floats:
+        neither = self._n - self._a - self._b + self._both
+        return _finite(self._both * neither / ((self._a - self._both) * (self._b - self._both)))
+
+    @cached_property
+    def phi(self) -> Floats:
+        return np.asarray(self._determinant / np.sqrt(self._a * self._b * (self._n - self._a) * (self._n - self._b)))
+
+    @property
+    def chi_squared(self) -> Floats:
+        return self._n * self.phi**2
+
+    @property
+    def fisher_p_value(self) -> Floats:
+        return fisher_at_least(self._both, self._a, self._b, self._n)
+
+    @property
+    def improvement(self) -> Floats:
+        """As in arules, over the sub-rules that the query's `min_confidence` admits."""
+        best = self._rules.known["sub_rule_confidence"]
+        return self.confidence - np.where(best >= self._rules.min_confidence, best, 0.0)
+
+    @property
+    def redundant(self) -> Flags:
+        has_sub_rules = self._rules.numbers[:, ANTECEDENT] >= self._rules.sets.numbers(1).stop
+        return np.asarray(has_sub_rules & (self.improvement <= 0))
+
+
+def _finite(values: Floats) -> Floats:
+    values[np.isinf(values)] = np.nan
+    return values

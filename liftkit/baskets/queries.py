@@ -1,88 +1,63 @@
-"""`baskets`: transactions loaded once, and the questions they answer."""
+"""`Baskets`: the questions that loaded transactions answer."""
 
-import math
-from collections.abc import Iterable, Sequence
+import re
+from collections.abc import Callable, Iterable, Sequence
 from functools import cached_property
 
 import numpy as np
 import polars as pl
 
-from liftkit.baskets.encoding import Encoding, encode
-from liftkit.baskets.itemsets import Itemsets, as_lists, mine
-from liftkit.baskets.layouts import LAYOUTS, read_layout
-from liftkit.baskets.measures import Measures
-from liftkit.baskets.rules import RuleQuery, rule_table
+from liftkit.baskets import hierarchy as hierarchies
+from liftkit.baskets import neighbours
+from liftkit.baskets.arguments import as_items, check_max_q, check_strengths, check_thresholds
+from liftkit.baskets.changes import change_table
+from liftkit.baskets.encoding import Encoding
+from liftkit.baskets.finding import Filters, find_rules, find_top
+from liftkit.baskets.measures import ON_SUB_RULES, check_measure, measure_names
+from liftkit.baskets.mining import KINDS, mine, too_many
+from liftkit.baskets.population import Population
+from liftkit.baskets.recommending import read_carts, recommendations
+from liftkit.baskets.rules import recount
+from liftkit.baskets.scoring import SIDES, coded, score_table, unknown_note
+from liftkit.baskets.tables import View, rule_table
+from liftkit.data.groups import Groups
 from liftkit.data.labels import as_text
-from liftkit.data.sources import Data
-from liftkit.data.table import as_names
-from liftkit.errors import DataError, counted, did_you_mean, listed
+from liftkit.data.sources import Data, open_table
+from liftkit.data.writing import unflattened
+from liftkit.errors import DataError, counted, did_you_mean, listed, warn
 from liftkit.runtime.arrays import Ints
 from liftkit.runtime.limits import MAX_RESULTS
-from liftkit.stats.checks import check_choice, check_count, check_level, is_number
+from liftkit.stats.checks import check_choice, check_count, check_level
 
+_PAIR_COUNT = 5
 
-def baskets(
-    data: Data,
-    basket: str | Sequence[str] | None = None,
-    item: str | None = None,
-    *,
-    layout: str = "long",
-    quantity: str | None = "auto",
-    exclude: object = (),
-    separator: str | None = None,
-) -> "Baskets":
-    """Load transactions, to ask what sells together.
-
-    `layout` is "long" (a row an item bought), "lists" (a list column), "lines" (a basket a line, split at
-    `separator`) or "onehot" (a true/false column an item). `basket` may be several columns. An item counts once a
-    basket. Lines whose `quantity` is zero or less are returns and are left out; "auto" uses a column named quantity
-    or qty, and None keeps every line. `exclude` hides items, such as postage, without removing their baskets.
-
-        b = lk.baskets("order_lines.csv", "order_id", "product")
-        b.rules(min_support=0.01, min_confidence=0.3)
-    """
-    check_choice("layout", layout, LAYOUTS)
-    lines = read_layout(data, as_names(basket), item, layout, quantity, separator)
-    notes = lines.notes + lines.items.notes
-    hidden = np.zeros(len(lines.items.values), bool)
-    if excluded := _as_items(exclude):
-        codes = lines.items.find(excluded)
-        hidden[[code for code in codes if code is not None]] = True
-        if absent := [name for name, code in zip(excluded, codes, strict=True) if code is None]:
-            notes.append(f"exclude= names {listed(absent)}, which no basket holds.")
-
-    encoding, repeats = encode(lines.baskets, lines.basket_count, lines.items, hidden)
-    if not encoding.n_baskets:
-        raise DataError(" ".join(["No basket has an item. Check the file and the columns named.", *notes]))
-    if repeats:
-        notes.append(f"{counted(repeats, 'repeat')} of an item within a basket counted once.")
-    if empty := lines.basket_count - encoding.n_baskets:
-        notes.append(f"{counted(empty, 'basket')} with no item left not counted.")
-    return Baskets(encoding, notes)
-
-
-def _as_items(items: object) -> list[object]:
-    return list(items) if isinstance(items, Iterable) and not isinstance(items, str) else [items]
+MeasureNames = str | Sequence[str] | None
 
 
 class Baskets:
     """Made by `baskets`. Thresholds are inclusive; a search with more than `max_results` raises `LimitError`."""
 
-    def __init__(self, encoding: Encoding, notes: list[str]) -> None:
-        self._encoding = encoding
-        self.n_baskets = encoding.n_baskets
-        self.notes = notes
+    def __init__(self, encodings: Iterable[Encoding], groups: Groups | None, notes: list[str]) -> None:
+        self._populations = [Population(encoding) for encoding in encodings]
+        self._groups, self.notes = groups, notes
+        self._labels = self._populations[0].encoding.labels
+        self._has_amounts = self._populations[0].encoding.amounts is not None
+        self.n_baskets = sum(population.n_baskets for population in self._populations)
 
     def __repr__(self) -> str:
-        size = f"{counted(self.n_baskets, 'basket')} of {counted(len(self._encoding.codes), 'item')}"
+        size = f"{counted(self.n_baskets, 'basket')} of {counted(len(self._sold), 'item')}"
+        size += f" in {counted(len(self._populations), 'group')}" if self._groups else ""
         return "\n".join([size, *(f"Note: {note}" for note in self.notes)])
 
     @cached_property
+    def groups(self) -> pl.DataFrame:
+        """`n_baskets`, for each group."""
+        return self._stacked(lambda population: pl.DataFrame({"n_baskets": [population.n_baskets]}))
+
+    @cached_property
     def items(self) -> pl.DataFrame:
-        """`item`, `count` and `support`, commonest first."""
-        counts = self._encoding.counts.astype(np.int64)
-        labels = self._encoding.labels.values.gather(self._encoding.codes)
-        return pl.DataFrame({"item": labels, "count": counts, "support": counts / self.n_baskets})
+        """`item`, `count` and `support`, and `amount` if there is one; commonest first."""
+        return self._stacked(lambda population: population.encoding.item_table())
 
     def itemsets(
         self,
@@ -90,114 +65,374 @@ class Baskets:
         min_support: float | None = None,
         min_count: int | None = None,
         max_len: int | None = None,
+        kind: str = "frequent",
         max_results: int = MAX_RESULTS,
     ) -> pl.DataFrame:
         """Which sets of items are common? `items`, `length`, `count` and `support`; shortest, then commonest, first.
 
-        b.itemsets(min_support=0.01, max_len=3)
+        A "closed" set has no larger set with the same count, and a "maximal" one has none that is frequent.
+
+            b.itemsets(min_support=0.01, kind="maximal")
         """
+        check_thresholds(min_support, min_count)
         check_count("max_len", max_len)
         check_count("max_results", max_results)
-        return mine(self._encoding, self._min_count(min_support, min_count), max_len, max_results).table(self.n_baskets)
+        check_choice("kind", kind, tuple(KINDS))
+        if min_support is None and min_count is None:
+            raise DataError("Say how common a set must be: min_support (0.01 is 1% of baskets) or min_count.")
+
+        def table(population: Population) -> pl.DataFrame:
+            least = population.least_count(min_support, min_count)
+            return mine(population.encoding, least, max_len, max_results, kind).table(population.n_baskets)
+
+        return self._stacked(table, max_results)
 
     def rules(
         self,
         *,
         min_support: float | None = None,
         min_count: int | None = None,
+        top: int | None = None,
         min_confidence: float = 0,
         min_lift: float | None = None,
         max_len: int | None = None,
         max_consequent: int | None = 1,
-        sort: str = "lift",
+        antecedent: object = None,
+        consequent: object = None,
+        max_q: float | None = None,
+        redundant: bool = True,
+        sort: str | None = None,
+        measures: MeasureNames = None,
         level: float = 0.95,
         max_results: int = MAX_RESULTS,
     ) -> pl.DataFrame:
-        """What else do baskets with these items hold? A row a rule, highest `sort` first.
+        """What else do baskets with these items hold? A row a rule, best `sort` first.
 
-        Support and `max_len` are those of the whole rule. Columns: `antecedent` and `consequent` (lists), `count`,
-        `antecedent_count`, `consequent_count`, `support`, `confidence`, and `lift` with `lift_low` and `lift_high`.
+        Columns: `antecedent` and `consequent` (lists), `count`, `antecedent_count`, `consequent_count`, `support`,
+        `confidence`, `lift` and `adjusted_lift` with their intervals, and `q_value`; or those in `measures`.
+        `antecedent` and `consequent` name items that each side must hold. `redundant=False` drops a rule that a
+        sub-rule matches in confidence; with `max_q`, it must beat each one significantly. `sort` is "lift" or, when
+        `top` stands in for a threshold, "excess": the baskets beyond chance.
 
             b.rules(min_support=0.001, min_confidence=0.8)
+            b.rules(top=20, max_q=0.05, redundant=False)
         """
         check_count("max_len", max_len, least=2)
-        query = RuleQuery(min_confidence, min_lift, max_consequent, sort, level, max_results)
-        sets = self._sets_for(query, self._min_count(min_support, min_count), max_len)
-        return rule_table(sets, self.n_baskets, query, sets.lists)
+        if min_support is None and min_count is None and top is None:
+            raise DataError(
+                "Say how common a rule must be, with min_support (0.01 is 1%) or min_count, or pass top=100."
+            )
+        filters = self._filters(
+            min_confidence, min_lift, max_len, max_consequent, antecedent, consequent, max_q, redundant, max_results
+        )
+        table, notes = self._search(min_support, min_count, filters, sort, top, measures, level, single_items=False)
+        warn(notes)
+        return table
 
     def pairs(
         self,
         *,
         min_count: int | None = None,
         min_support: float | None = None,
+        top: int | None = None,
         min_confidence: float = 0,
         min_lift: float | None = None,
-        sort: str = "lift",
+        antecedent: object = None,
+        consequent: object = None,
+        max_q: float | None = None,
+        sort: str | None = None,
+        measures: MeasureNames = None,
         level: float = 0.95,
         max_results: int = MAX_RESULTS,
     ) -> pl.DataFrame:
         """Which two items go together? The columns of `rules`, with single items and both directions.
 
-        With neither threshold, a pair needs 5 baskets.
+        With no threshold and no `top`, a pair needs 5 baskets.
 
-            b.pairs(min_count=20, min_lift=2)
+            b.pairs(min_count=20, max_q=0.05)
         """
-        query = RuleQuery(min_confidence, min_lift, 1, sort, level, max_results)
-        sets = self._sets_for(query, self._min_count(min_support, min_count, default=5), 2)
-        singles = sets.labels.gather(sets.matrix(1).ravel())
-        return rule_table(sets, self.n_baskets, query, singles.gather)
+        if min_support is None and min_count is None and top is None:
+            min_count = _PAIR_COUNT
+        filters = self._filters(min_confidence, min_lift, 2, 1, antecedent, consequent, max_q, True, max_results)
+        if max(len(filters.antecedent), len(filters.consequent)) > 1:
+            raise DataError("A pair has one item on each side. For several, use rules.")
+        table, notes = self._search(min_support, min_count, filters, sort, top, measures, level, single_items=True)
+        warn(notes)
+        return table
 
-    def lift(self, antecedent: object, consequent: object, *, level: float = 0.95) -> pl.DataFrame:
-        """One row of `rules` for any two items or sets of items, however rare.
+    def lift(
+        self, antecedent: object, consequent: object, *, measures: MeasureNames = None, level: float = 0.95
+    ) -> pl.DataFrame:
+        """One row of `rules` for any two items or sets of items, however rare. Its `q_value` is that of a lone test.
 
         b.lift(["pasta", "basil"], "parmesan")
         """
+        left, right = self._sides(antecedent, consequent)
+        if not (len(left) and len(right)):
+            raise DataError("Each side of a rule needs at least one item.")
+        view = self._view(measures, level)
+        subsets = bool(ON_SUB_RULES.intersection(view.columns))
+        return self._stacked(
+            lambda each: rule_table(recount(each, [(left[None], right[None])], with_subsets=subsets), view)
+        )
+
+    def bought_with(
+        self,
+        item: object,
+        top: int | None = 20,
+        *,
+        min_count: int = 1,
+        sort: str = "excess",
+        measures: MeasureNames = None,
+        level: float = 0.95,
+    ) -> pl.DataFrame:
+        """What sells with this product? Its pairs, those with the most baskets beyond chance first.
+
+        b.bought_with("whole milk", top=10)
+        """
+        check_count("min_count", min_count)
+        code, view = self._one_code(item), self._view(measures, level, sort, top, single_items=True)
+        return self._stacked(lambda population: rule_table(neighbours.bought_with(population, code, min_count), view))
+
+    def substitutes(
+        self,
+        item: object = None,
+        top: int | None = 20,
+        *,
+        max_q: float | None = 0.05,
+        measures: MeasureNames = ("default", "expected_count"),
+        level: float = 0.95,
+    ) -> pl.DataFrame:
+        """What is bought with this product less than chance would have it, or never? The surest shortfall first.
+
+        Here `q_value` tests for too few baskets. Without `item`, every pair is looked at, and listed once.
+
+            b.substitutes("whole milk")
+        """
+        check_max_q(max_q)
+        code = None if item is None else self._one_code(item)
+        view = self._view(measures, level, "adjusted_lift_high", top, single_items=True)
+        return self._stacked(lambda population: rule_table(neighbours.substitutes(population, code, max_q), view))
+
+    def recommend(
+        self,
+        carts: Data,
+        top: int = 5,
+        *,
+        basket: str | None = None,
+        item: str | None = None,
+        min_count: int = _PAIR_COUNT,
+        max_q: float | None = None,
+        level: float = 0.95,
+    ) -> pl.DataFrame:
+        """What should each cart be offered? `carts` is a list of lists, or a table with `item` and `basket` columns.
+
+        Columns: `cart` (its id, or its place from 0), `rank`, `item`, `score`, and the pair behind the offer:
+        `because`, `count`, `confidence`, `adjusted_lift` and `q_value`. `score` is what `because` adds to the chance
+        of `item`, at the low end of its interval.
+
+            b.recommend([["gin"], ["pasta", "basil"]], top=3)
+        """
+        check_count("top", top)
+        check_count("min_count", min_count)
         check_level(level)
-        encoding = self._encoding
-        left, right = self._ranks(antecedent), self._ranks(consequent)
+        ids, lists = read_carts(carts, basket, item)
+        held, filters = coded(lists, self._labels), self._filters(0, None, 2, 1, None, None, max_q, True, MAX_RESULTS)
+        warn(unknown_note(held.unknown, "those play no part"))
+        return self._stacked(lambda each: recommendations(find_rules(each, min_count, filters), ids, held, top, level))
+
+    def roll_up(self, hierarchy: Data, item: str, to: str) -> "Baskets":
+        """The same baskets with each item replaced by its parent: the `to` beside its `item` in `hierarchy`.
+
+        b.roll_up("products.csv", "product", "category").pairs()
+        """
+        parents = hierarchies.read_parents(hierarchy, item, to, self._labels, self._sold)
+        encodings = (hierarchies.rolled_up(population.encoding, parents) for population in self._populations)
+        return Baskets(encodings, self._groups, [*self.notes, *parents.notes, f"Items are rolled up to {to!r}."])
+
+    def score(self, rules: Data, *, measures: MeasureNames = None, level: float = 0.95) -> pl.DataFrame:
+        """Do rules found elsewhere hold here? Their `antecedent` and `consequent` with these baskets' measures.
+
+        Rows keep their order. With groups, every rule is counted in every group.
+
+            december.score(november.rules(top=50))
+        """
+        view, table = self._view(measures, level), open_table(rules, SIDES)
+        sides = table.read(SIDES, allow_empty=True)
+        sides = unflattened(sides) if table.spelling.untyped else sides
+        unknown: list[object] = []
+
+        def scored(population: Population) -> pl.DataFrame:
+            result, unknown[:] = score_table(population, sides, view)
+            return result
+
+        result = self._stacked(scored)
+        warn(unknown_note(unknown, "their rules have a count of zero"))
+        return result
+
+    def changes(
+        self,
+        earlier: "Baskets",
+        *,
+        min_support: float | None = None,
+        min_count: int | None = None,
+        max_len: int | None = 2,
+        max_q: float | None = 0.05,
+    ) -> pl.DataFrame:
+        """Which rules grew stronger or weaker since `earlier`? The surest first.
+
+        A rule that meets the threshold (default 5 baskets) in either period is counted in both. Columns: the sides;
+        `count`, `confidence`, `lift` and `adjusted_lift`, each also `_earlier`; `change`, the ratio of the adjusted
+        lifts; `p_value` and `q_value`.
+
+            december.changes(november)
+        """
+        check_thresholds(min_support, min_count)
+        check_count("max_len", max_len, least=2)
+        check_max_q(max_q)
+        if not isinstance(earlier, Baskets):
+            raise DataError("earlier must be loaded baskets: pass lk.baskets(...) of the earlier period.")
+        min_count = _PAIR_COUNT if min_support is None and min_count is None else min_count
+        own, theirs = self._by_key(), earlier._by_key()
+        shared = [key for key in own if key in theirs]
+        if not shared:
+            raise DataError("The two periods have no group in common. Load both with the same by=, or both without.")
+        if alone := [key for key in own | theirs if key not in shared]:
+            warn([f"{counted(len(alone), 'group')} found in only one period left out: {listed(alone)}."])
+        before = {own[key]: theirs[key] for key in shared}
+        return self._stacked(
+            lambda now: (
+                change_table(now, before[now], min_support, min_count, max_len, max_q) if now in before else None
+            )
+        )
+
+    def sql(self, query: str) -> pl.DataFrame:
+        """Run a duckdb SELECT on the tables `items` and `pairs`, which are `.items` and `.pairs()`.
+
+        b.sql("SELECT * FROM pairs WHERE antecedent LIKE '%milk%' AND q_value < 0.05")
+        """
+        from liftkit.data.duck import query_frames
+
+        return query_frames(
+            query, {"items": self.items} | ({"pairs": self._pairs} if re.search("(?i)pairs", query) else {})
+        )
+
+    @cached_property
+    def _pairs(self) -> pl.DataFrame:
+        return self.pairs()
+
+    @cached_property
+    def _sold(self) -> Ints:
+        return np.unique(np.concatenate([population.encoding.codes for population in self._populations]))
+
+    def _by_key(self) -> dict[tuple[str | None, ...], Population]:
+        keys = zip(*(as_text(column) for column in self._groups.keys), strict=True) if self._groups else [()]
+        return dict(zip(keys, self._populations, strict=True))
+
+    def _stacked(self, answer: Callable[[Population], pl.DataFrame | None], limit: int | None = None) -> pl.DataFrame:
+        """Each group's answer, under its keys."""
+        tables, total = {}, 0
+        for place, population in enumerate(self._populations):
+            if (table := answer(population)) is not None:
+                tables[place], total = table, total + table.height
+            if limit is not None and total > limit:
+                raise too_many("results over all groups", limit, "Raise min_support or min_count")
+        if not self._groups:
+            return tables[0]
+        heights = [table.height for table in tables.values()]
+        return self._groups.beside(pl.concat(tables.values()), np.repeat(list(tables), heights))
+
+    def _search(
+        self,
+        min_support: float | None,
+        min_count: int | None,
+        filters: Filters,
+        sort: str | None,
+        top: int | None,
+        measures: MeasureNames,
+        level: float,
+        *,
+        single_items: bool,
+    ) -> tuple[pl.DataFrame, list[str]]:
+        check_thresholds(min_support, min_count)
+        has_threshold = min_support is not None or min_count is not None
+        view = self._view(measures, level, sort or ("lift" if has_threshold else "excess"), top, single_items)
+        floors = [1]
+
+        def table(population: Population) -> pl.DataFrame:
+            if has_threshold:
+                return rule_table(find_rules(population, population.least_count(min_support, min_count), filters), view)
+            rules, floor = find_top(population, filters, view)
+            floors.append(floor)
+            return rule_table(rules, view)
+
+        result = self._stacked(table, filters.max_results)
+        notes = []
+        if not has_threshold and sort is None:
+            notes.append(
+                "Ranked by excess: a rule's baskets beyond those expected by chance. sort= picks another measure."
+            )
+        if max(floors) > 1:
+            notes.append(
+                f"Rules in fewer than {max(floors):,} baskets were not all searched; min_count sets that floor."
+            )
+        return result, notes
+
+    def _filters(
+        self,
+        min_confidence: float,
+        min_lift: float | None,
+        max_len: int | None,
+        max_consequent: int | None,
+        antecedent: object,
+        consequent: object,
+        max_q: float | None,
+        redundant: bool,
+        max_results: int,
+    ) -> Filters:
+        check_strengths(min_confidence, min_lift)
+        check_max_q(max_q)
+        check_count("max_consequent", max_consequent)
+        check_count("max_results", max_results)
+        left, right = self._sides(antecedent, consequent)
+        max_consequent = max_consequent and max(max_consequent, len(right))
+        return Filters(min_confidence, min_lift, max_len, max_consequent, left, right, max_q, redundant, max_results)
+
+    def _view(
+        self,
+        measures: MeasureNames,
+        level: float,
+        sort: str | None = None,
+        top: int | None = None,
+        single_items: bool = False,
+    ) -> View:
+        check_level(level)
+        check_count("top", top)
+        columns = measure_names(measures, self._has_amounts)
+        if sort is not None:
+            check_measure(sort, self._has_amounts)
+            if measures is None and sort not in columns:
+                columns.append(sort)
+        return View(columns, level, sort, top, single_items)
+
+    def _sides(self, antecedent: object, consequent: object) -> tuple[Ints, Ints]:
+        left, right = self._codes(antecedent), self._codes(consequent)
         if len(shared := np.intersect1d(left, right)):
             raise DataError(
-                f"{listed(self.items['item'].gather(shared))} is on both sides. A rule's sides share no item."
+                f"{listed(self._labels.values.gather(shared))} is on both sides. A rule's sides share no item."
             )
-        both, with_a, with_b = (
-            np.array([len(encoding.holding(ranks))], np.float64) for ranks in (np.append(left, right), left, right)
-        )
-        sides = {
-            name: as_lists(encoding.labels.values, np.sort(encoding.codes[ranks])[None])
-            for name, ranks in (("antecedent", left), ("consequent", right))
-        }
-        return pl.DataFrame(sides | Measures(both, with_a, with_b, self.n_baskets, level).columns(), nan_to_null=True)
+        return left, right
 
-    def _sets_for(self, query: RuleQuery, min_count: int, max_len: int | None) -> Itemsets:
-        # Many sets may give few rules, so a low limit on rules is no limit on the sets behind them.
-        return mine(self._encoding, min_count, max_len, max(query.max_results, MAX_RESULTS))
+    def _one_code(self, item: object) -> int:
+        if len(codes := self._codes(item)) != 1:
+            raise DataError("Name one item. For what goes with several, pass them to rules as antecedent=.")
+        return int(codes[0])
 
-    def _ranks(self, items: object) -> Ints:
-        wanted = _as_items(items)
-        if not wanted:
-            raise DataError("Each side of a rule needs at least one item.")
-        encoding = self._encoding
-        codes = encoding.labels.find(wanted)
+    def _codes(self, items: object) -> Ints:
+        wanted = as_items(items)
+        codes = self._labels.find(wanted) if wanted else []
         for name, code in zip(wanted, codes, strict=True):
-            if code is None or code not in encoding.codes:
-                hint = did_you_mean(str(name), as_text(self.items["item"])) or " See .items for those there are."
-                raise DataError(f"No basket holds the item {name!r}.{hint}")
-        return np.flatnonzero(np.isin(encoding.codes, np.array(codes)))
-
-    def _min_count(self, min_support: float | None, min_count: int | None, default: int | None = None) -> int:
-        """The fewest baskets that meet both thresholds."""
-        check_count("min_count", min_count)
-        if min_support is None:
-            if (least := min_count or default) is None:
-                raise DataError("Say how common a set must be: min_support (0.01 is 1% of baskets) or min_count.")
-            return min(int(least), self.n_baskets + 1)
-        if not (is_number(min_support) and 0 < min_support <= 1):
-            raise DataError(
-                "min_support is the share of baskets that hold all the items, above 0 and at most 1 (0.01 is 1%); "
-                f"got {min_support!r}. For a number of baskets use min_count."
-            )
-        # 0.28 * 25 is above 7 in floating point, but 7 / 25 is 0.28.
-        least = max(math.ceil(min_support * self.n_baskets) - 1, 1)
-        while least / self.n_baskets < min_support:
-            least += 1
-        return min(max(least, int(min_count or 1)), self.n_baskets + 1)
+            if code is None or code not in self._sold:
+                hint = did_you_mean(str(name), as_text(self._labels.values.gather(self._sold)))
+                raise DataError(f"No basket holds the item {name!r}.{hint or ' Check it against the table of items.'}")
+        return np.unique(np.array(codes, np.uint32))

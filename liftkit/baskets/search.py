@@ -7,6 +7,10 @@ it are copies of the sets without.
 
 Sets come out depth first, as rows of (length, last item, count). A set's other items are the last items of the
 nearest shorter rows above it.
+
+A search for closed or maximal sets also keeps the items ranked behind. If one of them is in every basket, the set
+and all under it belong to another branch; if none is frequent, and none ahead, the set is maximal. Rows that only
+lead to such sets have a count of zero.
 """
 
 from typing import Any
@@ -19,15 +23,16 @@ from liftkit.runtime.arrays import Ints
 from liftkit.runtime.jit import kernel
 
 LENGTH, ITEM, COUNT = 0, 1, 2
+CLOSED, MAXIMAL = 1, 2
 
 _UNUSED = np.uint32(2**32 - 1)
-_DEEPEST = 64  # a search gets this deep only after finding 2**64 sets
+_DEEPEST = 64  # a search for all frequent sets gets this deep only after finding 2**64
 _CHARGE_EVERY = 4096
-_FOUND, _CHARGED = 0, 1
+_FOUND, _CHARGED = 0, 1  # rows written; and those paid for, or free because their count is zero
 
 
 @intrinsic  # type: ignore[untyped-decorator]
-def _popcount(typing_context: Any, word: Any) -> Any:
+def popcount(typing_context: Any, word: Any) -> Any:
     return types.int64(types.uint64), lambda context, builder, signature, arguments: builder.ctpop(arguments[0])
 
 
@@ -58,10 +63,10 @@ def transpose(starts: Ints, values: Ints, sizes: Ints) -> tuple[Ints, Ints]:
 
 
 @kernel
-def _grown(found: Ints, used: int, needed: int) -> Ints:
-    larger = np.empty((2 * needed, 3), np.uint32)
-    old, new = found.ravel(), larger.ravel()
-    for cell in range(3 * used):
+def _grown(matrix: Ints, used: int, needed: int) -> Ints:
+    larger = np.empty((2 * needed, matrix.shape[1]), matrix.dtype)
+    old, new = matrix.ravel(), larger.ravel()
+    for cell in range(used * matrix.shape[1]):
         new[cell] = old[cell]
     return larger
 
@@ -94,57 +99,79 @@ def _add_copies(found: Ints, tally: Ints, budget: Ints, parent: int, items: Ints
 
 
 @kernel
+def _add_path(found: Ints, tally: Ints, length: int, item: int, always: Ints, count: int) -> Ints:
+    """Rows for an item and those that always come with it. Only the last stands for a set, and only if counted."""
+    row = tally[_FOUND]
+    if row + 1 + len(always) > len(found):
+        found = _grown(found, row, row + 1 + len(always))
+    for step in range(1 + len(always)):
+        found[row + step, LENGTH], found[row + step, COUNT] = length + step, 0
+        found[row + step, ITEM] = always[step - 1] if step else item
+    found[row + len(always), COUNT] = count
+    tally[_FOUND] += 1 + len(always)
+    tally[_CHARGED] += len(always) + (count == 0)
+    return found
+
+
+@kernel
+def _drop_dead_end(found: Ints, tally: Ints, first_row: int) -> None:
+    if found[tally[_FOUND] - 1, COUNT] == 0:
+        tally[_CHARGED] -= tally[_FOUND] - first_row
+        tally[_FOUND] = first_row
+
+
+@kernel
 def _companions(
-    starts: Ints, items: Ints, baskets: Ints, item: int, min_count: int, counts: Ints, frequent: Ints
+    starts: Ints, items: Ints, baskets: Ints, limit: int, min_count: int, counts: Ints, frequent: Ints
 ) -> tuple[Ints, Ints, int]:
-    """The frequent items ahead of `item` in its baskets, their counts, and how many lines were read.
+    """The items ranked under `limit` that are frequent in these baskets, their counts, and the lines read.
 
     `counts` and `frequent` are workspace; `counts` comes and goes zeroed.
     """
-    lines, last = np.int64(0), np.uint32(item)
+    lines, last = 0, np.uint32(limit)
     for basket in baskets:
-        place = first = np.uint64(starts[basket])
-        while items[place] < last:
+        for place in range(np.uint64(starts[basket]), np.uint64(starts[basket + 1])):
+            if items[place] >= last:
+                break
             counts[items[place]] += np.uint32(1)
-            place += np.uint64(1)
-        lines += np.int64(place - first)
+            lines += 1
 
     size = 0
-    if item < 16 * lines:
-        for other in range(item):
+    if limit < 16 * lines:
+        for other in range(limit):
             frequent[0, size], frequent[1, size] = other, counts[other]
             size += counts[other] >= min_count
             counts[other] = 0
     else:  # among very many items, reading the baskets again beats scanning the counts
         for basket in baskets:
-            place = np.uint64(starts[basket])
-            while items[place] < last:
-                ahead = items[place]
-                if counts[ahead] >= min_count:
+            for other in items[starts[basket] : starts[basket + 1]]:
+                if other >= last:
+                    break
+                if counts[other] >= min_count:
                     slot = size
-                    while slot and frequent[0, slot - 1] > ahead:
+                    while slot and frequent[0, slot - 1] > other:
                         frequent[0, slot], frequent[1, slot] = frequent[0, slot - 1], frequent[1, slot - 1]
                         slot -= 1
-                    frequent[0, slot], frequent[1, slot] = ahead, counts[ahead]
+                    frequent[0, slot], frequent[1, slot] = other, counts[other]
                     size += 1
-                counts[ahead] = 0
-                place += np.uint64(1)
-    return frequent[0, :size], frequent[1, :size], int(lines)
+                counts[other] = 0
+    return frequent[0, :size], frequent[1, :size], lines
 
 
 @kernel
-def _project(starts: Ints, items: Ints, baskets: Ints, item: int, lines: int, slots: Ints) -> tuple[Ints, Ints, int]:
+def _project(starts: Ints, items: Ints, baskets: Ints, limit: int, lines: int, slots: Ints) -> tuple[Ints, Ints, int]:
     """The baskets left with two or more items that have a slot, renumbered; and the pairs within them."""
     new_starts, new_items = np.empty(len(baskets) + 1, np.int64), np.empty(lines + 1, np.uint32)
     new_starts[0] = kept = pairs = 0
-    last = np.uint32(item)
+    last = np.uint32(limit)
     for basket in baskets:
-        place, end = np.uint64(starts[basket]), np.uint64(new_starts[kept])
-        while items[place] < last:
+        end = np.uint64(new_starts[kept])
+        for place in range(np.uint64(starts[basket]), np.uint64(starts[basket + 1])):
+            if items[place] >= last:
+                break
             slot = slots[items[place]]
             new_items[end] = slot
             end += np.uint64(slot != _UNUSED)
-            place += np.uint64(1)
         size = np.int64(end) - new_starts[kept]
         new_starts[kept + 1] = end
         kept += size > 1
@@ -153,23 +180,41 @@ def _project(starts: Ints, items: Ints, baskets: Ints, item: int, lines: int, sl
 
 
 @kernel
-def _search_bitsets(
-    starts: Ints, items: Ints, first_names: Ints, first_counts: Ints, length: int, min_count: int, max_len: int,
-    found: Ints, tally: Ints, budget: Ints,
-) -> Ints:  # fmt: skip
-    """Everything under a set of `length` items, given its projected baskets."""
-    width, words = len(first_names), (len(starts) + 510) // 512 * 8
-    deepest = min(width, max_len - length, _DEEPEST)
-    room = width * deepest + 1
-    bits = np.empty((room, words), np.uint64)
-    names, counts, always = np.empty(room, np.uint32), np.empty(room, np.uint32), np.empty(room, np.uint32)
+def _as_bitsets(starts: Ints, items: Ints, width: int, room: int) -> Ints:
+    """A row an item, with rows to spare. Rows are whole vectors long."""
+    bits = np.empty((room, (len(starts) + 510) // 512 * 8), np.uint64)
     for slot in range(width):
-        names[slot], counts[slot] = first_names[slot], first_counts[slot]
-        for word in range(words):
+        for word in range(bits.shape[1]):
             bits[slot, word] = 0
     for basket in range(len(starts) - 1):
         for place in range(np.uint64(starts[basket]), np.uint64(starts[basket + 1])):
             bits[items[place], basket >> 6] |= np.uint64(1) << np.uint64(basket & 63)
+    return bits
+
+
+@kernel
+def _intersect(bits: Ints, first: int | np.uint64, second: np.uint64, into: np.uint64) -> int:
+    shared = 0
+    for word in range(bits.shape[1]):
+        both = bits[first, word] & bits[second, word]
+        bits[into, word] = both
+        shared += popcount(both)
+    return shared
+
+
+@kernel
+def _frequent_in_bitsets(
+    starts: Ints, items: Ints, first_names: Ints, first_counts: Ints, length: int, min_count: int, max_len: int,
+    found: Ints, tally: Ints, budget: Ints,
+) -> Ints:  # fmt: skip
+    """Everything under a set of `length` items, given its projected baskets."""
+    width = len(first_names)
+    deepest = min(width, max_len - length, _DEEPEST)
+    room = width * deepest + 1
+    bits = _as_bitsets(starts, items, width, room)
+    names, counts, always = np.empty(room, np.uint32), np.empty(room, np.uint32), np.empty(room, np.uint32)
+    for slot in range(width):
+        names[slot], counts[slot] = first_names[slot], first_counts[slot]
 
     # Each depth has its candidates in slots low to high, and its always-present items on top of `always`.
     stack = np.empty((deepest + 1, 5), np.int64)
@@ -205,11 +250,7 @@ def _search_bitsets(
         depth, always_low, parent = depth + 1, always_high, used - 1
         top = np.uint64(high)
         for other in range(np.uint64(low), own):
-            shared = 0
-            for word in range(words):
-                both = bits[other, word] & bits[own, word]
-                bits[top, word] = both
-                shared += _popcount(both)
+            shared = _intersect(bits, other, own, top)
             names[top], counts[top], always[always_high] = names[other], shared, names[other]
             always_high += shared == count
             top += np.uint64((shared >= min_count) & (shared < count))
@@ -219,77 +260,151 @@ def _search_bitsets(
 
 
 @kernel
+def _closed_in_bitsets(
+    starts: Ints, items: Ints, first_names: Ints, first_counts: Ints, ahead: int, length: int, min_count: int,
+    max_len: int, kind: int, found: Ints, tally: Ints, budget: Ints,
+) -> Ints:  # fmt: skip
+    """The closed or maximal sets under a set of `length` items. Only the first `ahead` items may join it."""
+    width = len(first_names)
+    bits = _as_bitsets(starts, items, width, 4 * width)
+    # Each depth lists its items from low to high, rarest first, as (row of `bits`, name, count).
+    entries: Ints = np.empty((4 * width, 3), np.uint32)
+    always = np.empty(width + 1, np.uint32)
+    for place in range(width):
+        slot = width - 1 - place
+        entries[place, 0], entries[place, 1], entries[place, 2] = slot, first_names[slot], first_counts[slot]
+    stack = np.empty((ahead + 1, 5), np.int64)
+    depth, low, high, place, first_row = 0, 0, width, width - ahead, 0
+    while budget[0] >= 0:
+        if place == high:
+            if depth == 0:
+                break
+            _drop_dead_end(found, tally, first_row)
+            depth -= 1
+            low, high, place = stack[depth, 0], stack[depth, 1], stack[depth, 2]
+            length, first_row = stack[depth, 3], stack[depth, 4]
+            continue
+        if 2 * high - low >= len(bits):
+            bits, entries = _grown(bits, high, 2 * high), _grown(entries, high, 2 * high)
+        own, name, count = np.uint64(entries[place, 0]), entries[place, 1], entries[place, 2]
+        top, behind, always_count, is_elsewhere = high, high, 0, False
+        for other in range(low, high):
+            if other == place:
+                behind = top
+                continue
+            shared = _intersect(bits, np.uint64(entries[other, 0]), own, np.uint64(top))
+            if shared == count and other < place:
+                is_elsewhere = True
+                break
+            entries[top, 0], entries[top, 1], entries[top, 2] = top, entries[other, 1], shared
+            always[always_count] = entries[other, 1]
+            always_count += shared == count
+            top += (shared >= min_count) & (shared < count)
+        place += 1
+        if is_elsewhere or length + 1 + always_count > max_len:
+            continue
+        is_wanted = kind == CLOSED or top == high
+        if is_wanted or top > behind:
+            row = tally[_FOUND]
+            found = _add_path(found, tally, length + 1, name, always[:always_count], count * is_wanted)
+            if tally[_FOUND] - tally[_CHARGED] > _CHARGE_EVERY:
+                _charge(tally, budget)
+            if top > behind:
+                stack[depth, 0], stack[depth, 1], stack[depth, 2] = low, high, place
+                stack[depth, 3], stack[depth, 4] = length, first_row
+                depth, length, first_row = depth + 1, length + 1 + always_count, row
+                low, high, place = high, top, behind
+    return found
+
+
+@kernel
 def search(
     starts: Ints, items: Ints, holder_starts: Ints, holders: Ints, names: Ints, counts: Ints,
-    first: int, last: int, min_count: int, max_len: int, budget: Ints,
+    first: int, last: int, min_count: int, max_len: int, kind: int | None, budget: Ints,
 ) -> Ints:  # fmt: skip
-    """The frequent sets whose rarest item ranks from `first` up to `last`. They are reported by `names`.
+    """The sets whose rarest item ranks from `first` up to `last`, among the frequent items that `names` names.
 
     `starts` and `items` give each basket's items in rank order; `holder_starts` and `holders`, each item's baskets.
+    `kind` is None for all frequent sets, which spares compiling the other search.
     """
     found: Ints = np.empty((1024, 3), np.uint32)
-    tally = np.zeros(2, np.int64)
-    scratch, frequent, slots = np.zeros(last, np.uint32), np.empty((2, last + 1), np.uint32), np.empty(last, np.uint32)
-    for item in range(last):
-        slots[item] = _UNUSED
-    stack = [(starts, items, holder_starts, holders, names[:last], counts, names[:0])]
-    cursors, parents = np.empty(_DEEPEST, np.int64), np.empty(_DEEPEST, np.int64)
-    cursors[0] = first
+    tally, scratch = np.zeros(2, np.int64), np.zeros(len(names), np.uint32)
+    frequent, slots = np.empty((2, len(names) + 1), np.uint32), np.full(len(names), _UNUSED)
+    stack = [(starts, items, holder_starts, holders, names, counts, names[:0])]
+    # For each depth: the next item and the last, the length of the set so far, and its first row.
+    cursors, ends, lengths, rows = np.zeros((4, _DEEPEST), np.int64)
+    cursors[0], ends[0] = first, last
     while len(stack) and budget[0] >= 0:
-        length = len(stack)
+        depth = len(stack) - 1
         starts, items, holder_starts, holders, names, counts, always = stack[-1]
-        item = cursors[length - 1]
-        if item == len(names):
-            found = _add_copies(found, tally, budget, parents[length - 1], always, max_len)
+        item, length = cursors[depth], lengths[depth] + 1
+        if item == ends[depth]:
+            if kind is None:
+                found = _add_copies(found, tally, budget, rows[depth], always, max_len)
+            elif depth:
+                _drop_dead_end(found, tally, rows[depth])
             stack.pop()
             continue
-        cursors[length - 1] += 1
+        cursors[depth] += 1
         if tally[_FOUND] - tally[_CHARGED] > _CHARGE_EVERY:
             _charge(tally, budget)
 
-        baskets = holders[holder_starts[item] : holder_starts[item + 1] if length < max_len else 0]
-        ahead, shared, lines = _companions(starts, items, baskets, item, min_count, scratch, frequent)
+        limit = len(names) if kind is not None else item if length < max_len else 0
+        baskets = holders[holder_starts[item] : holder_starts[item + 1] if limit else 0]
+        others, shared, lines = _companions(starts, items, baskets, limit, min_count, scratch, frequent)
         row = tally[_FOUND]
-        if row + 1 + len(ahead) > len(found):
-            found = _grown(found, row, row + 1 + len(ahead))
-        found[row, LENGTH], found[row, ITEM], found[row, COUNT] = length, names[item], counts[item]
-        tally[_FOUND] += 1
-        if len(ahead) < 2 or length + 1 == max_len:
-            for other in range(len(ahead)):
-                leaf = row + 1 + other
-                found[leaf, LENGTH], found[leaf, ITEM], found[leaf, COUNT] = (
-                    length + 1,
-                    names[ahead[other]],
-                    shared[other],
-                )
-            tally[_FOUND] += len(ahead)
-            continue
+        if kind is None:
+            found = _add_path(found, tally, length, names[item], names[:0], counts[item])
+            if len(others) < 2 or length + 1 == max_len:
+                if row + 1 + len(others) > len(found):
+                    found = _grown(found, row + 1, row + 1 + len(others))
+                for leaf, other in enumerate(others, row + 1):
+                    found[leaf, LENGTH], found[leaf, ITEM] = length + 1, names[other]
+                    found[leaf, COUNT] = shared[leaf - row - 1]
+                tally[_FOUND] += len(others)
+                continue
 
-        sub_names, sub_counts, always = np.empty((3, len(ahead)), np.uint32)
-        width = 0
-        for other in range(len(ahead)):
-            if shared[other] == counts[item]:
-                always[other - width] = names[ahead[other]]
-            else:
-                slots[ahead[other]], sub_names[width], sub_counts[width] = width, names[ahead[other]], shared[other]
-                width += 1
-        sub_names, sub_counts, always = sub_names[:width], sub_counts[:width], always[: len(ahead) - width]
-        sub_starts, sub_items, pairs = _project(starts, items, baskets, item, lines, slots)
-        for other in range(len(ahead)):
-            slots[ahead[other]] = _UNUSED
+        sub_names, sub_counts, always = np.empty((3, len(others)), np.uint32)
+        width, ahead, always_count, is_elsewhere = 0, 0, 0, False
+        for place, other in enumerate(others):
+            if other != item and shared[place] == counts[item]:
+                always[always_count] = names[other]
+                always_count, is_elsewhere = always_count + 1, other > item
+            elif other != item:
+                slots[other], sub_names[width], sub_counts[width] = width, names[other], shared[place]
+                width, ahead = width + 1, ahead + (other < item)
+        sub_names, sub_counts, always = sub_names[:width], sub_counts[:width], always[:always_count]
+        if kind is not None:
+            if is_elsewhere or length + always_count > max_len:
+                ahead = 0
+            elif kind == CLOSED or width == 0 or ahead:
+                found = _add_path(
+                    found, tally, length, names[item], always, counts[item] * (kind == CLOSED or width == 0)
+                )
+            length += always_count
+        sub_starts, sub_items, pairs = _project(starts, items, baskets if ahead else baskets[:0], limit, lines, slots)
+        for other in others:
+            slots[other] = _UNUSED
 
         # Rough cycles for the next level each way. This also keeps bitsets within a multiple of the lines.
-        if width * width * (len(sub_starts) // 512 + 4) <= 3 * pairs + 30 * len(sub_items) + 200 * width:
-            found = _search_bitsets(
-                sub_starts, sub_items, sub_names, sub_counts, length, min_count, max_len, found, tally, budget
-            )
-            found = _add_copies(found, tally, budget, row, always, max_len)
-        else:
+        is_dense = width * width * (len(sub_starts) // 512 + 4) <= 3 * pairs + 30 * len(sub_items) + 200 * width
+        if ahead and not is_dense and depth + 1 < _DEEPEST:
             sizes = np.zeros(width, np.uint32)
             for slot in sub_items:
                 sizes[slot] += 1
             holder_starts, holders = transpose(sub_starts, sub_items, sizes)
             stack.append((sub_starts, sub_items, holder_starts, holders, sub_names, sub_counts, always))
-            cursors[length], parents[length] = 0, row
+            cursors[depth + 1], ends[depth + 1], lengths[depth + 1], rows[depth + 1] = 0, ahead, length, row
+        elif kind is None:
+            found = _frequent_in_bitsets(
+                sub_starts, sub_items, sub_names, sub_counts, length, min_count, max_len, found, tally, budget
+            )
+            found = _add_copies(found, tally, budget, row, always, max_len)
+        elif ahead:
+            found = _closed_in_bitsets(
+                sub_starts, sub_items, sub_names, sub_counts, ahead, length, min_count, max_len, kind,
+                found, tally, budget,
+            )  # fmt: skip
+            _drop_dead_end(found, tally, row)
     _charge(tally, budget)
     return found[: tally[_FOUND]]

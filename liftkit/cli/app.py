@@ -39,6 +39,7 @@ for command in (
     baskets.pairs,
 ):
     app.command(no_args_is_help=command is not demo.demo)(command)
+app.command("with", no_args_is_help=True)(baskets.bought_with)
 
 
 def main() -> None:

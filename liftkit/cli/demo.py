@@ -43,7 +43,7 @@ def demo(
     )
     captured = deciles["capture"][1]
     baskets = lk.baskets(shop.order_lines, "order_id", "product")
-    rules = baskets.rules(min_support=0.01, min_confidence=0.25)
+    rules = baskets.rules(top=100, max_q=0.05, redundant=False, sort="adjusted_lift", min_count=10)
 
     def section(text: str, table: pl.DataFrame, spare: tuple[str, ...]) -> None:
         print(f"\n{text}\n")
@@ -64,8 +64,9 @@ def demo(
         SPARE_GAINS_COLUMNS,
     )
     section(
-        f"What sells together? The top of {rules.height:,} rules from {baskets.n_baskets:,} baskets, returns left out.",
+        f"What sells together? The top of {rules.height:,} significant rules in {baskets.n_baskets:,} baskets.\n"
+        "Adjusted lift allows for large baskets holding everything.",
         rules.head(10),
-        SPARE_RULE_COLUMNS[:3],
+        tuple(name for name in SPARE_RULE_COLUMNS[:8] if name in rules.columns),
     )
     print("\nNext: `liftkit demo --out shop` writes these tables, to try `liftkit fit` and\n`liftkit rules` on.")

@@ -55,7 +55,7 @@ def fit(
     model = lk.logistic(
         source,
         outcome,
-        features or None,
+        features,
         exclude=exclude or (),
         categorical=categorical or (),
         positive=positive,

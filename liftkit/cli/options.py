@@ -24,7 +24,7 @@ def columns_option(help: str) -> Any:
 
 
 def _split_at_commas(values: list[str] | None) -> list[str] | None:
-    return values and [name for row in csv.reader(values, skipinitialspace=True) for name in row if name]
+    return [name for row in csv.reader(values, skipinitialspace=True) for name in row if name] if values else None
 
 
 def _check_extension(path: Path | None) -> Path | None:
@@ -56,7 +56,10 @@ def _open(
     ],
     *,
     table: Annotated[str | None, typer.Option(help="The table to read in a duckdb file.")] = None,
-    sql: Annotated[str | None, typer.Option(help="A query on a duckdb file, or on any other file as `data`.")] = None,
+    source_sql: Annotated[
+        str | None,
+        typer.Option(metavar="SQL", help="Read this query's rows: on a duckdb file, or any other as `data`."),
+    ] = None,
     sheet: Annotated[str | None, typer.Option(help="The worksheet's name, or its number from 1.")] = None,
     encoding: Annotated[str, typer.Option(help="The file's text encoding, such as cp949 or utf-16.")] = "utf-8",
     decimal: Annotated[str | None, typer.Option(help="The decimal mark, '.' or ',', where that is unclear.")] = None,
@@ -64,23 +67,43 @@ def _open(
 ) -> "Source":
     from liftkit.data.sources import source
 
-    return source(file, table=table, sql=sql, sheet=sheet, encoding=encoding, decimal=decimal, date_format=date_format)
+    return source(
+        file, table=table, sql=source_sql, sheet=sheet, encoding=encoding, decimal=decimal, date_format=date_format
+    )
+
+
+def _wired(
+    load: Callable[..., object], command: Callable[..., None], finish: Callable[..., None]
+) -> Callable[..., None]:
+    """Give a command the options of `load`. `finish` gets what `load` returns, and the command's own options."""
+    first, *shared = inspect.signature(load).parameters.values()
+    own = list(inspect.signature(command).parameters.values())[1:]
+    parameters = [first, *own, *shared] if load is _open else [first, *shared, *own]
+
+    @functools.wraps(command)
+    def run(*arguments: Any, **options: Any) -> None:
+        taken = {each.name: options.pop(each.name) for each in (first, *shared) if each.name in options}
+        finish(load(*arguments, **taken), **options)
+
+    run.__signature__ = inspect.Signature(parameters)  # type: ignore[attr-defined]
+    run.__annotations__ = {each.name: each.annotation for each in parameters}
+    return run
+
+
+def loaded_by(load: Callable[..., object]) -> Callable[[Callable[..., None]], Callable[..., None]]:
+    """For commands that start alike: `load` takes the source and some options, and its result replaces the source."""
+    return lambda command: _wired(load, command, command)
 
 
 def file_command(command: Callable[..., None]) -> Callable[..., None]:
     """Give a command the FILE argument and the reading options, and pass it the source that they describe."""
-    file, *reading = inspect.signature(_open).parameters.values()
-    parameters = [file, *list(inspect.signature(command).parameters.values())[1:], *reading]
 
-    @functools.wraps(command)
-    def run(**options: Any) -> None:
+    def checked(source: "Source", **options: Any) -> None:
         from liftkit.data.writing import check_target
 
-        source = _open(**{each.name: options.pop(each.name) for each in (file, *reading)})
         if options["output"] is not None:
-            check_target(options["output"], [*source.files(), *filter(None, [options.get("model")])])
+            others = [value for name, value in options.items() if isinstance(value, Path) and name != "output"]
+            check_target(options["output"], [*source.files(), *others])
         command(source, **options)
 
-    run.__signature__ = inspect.Signature(parameters)  # type: ignore[attr-defined]
-    run.__annotations__ = {each.name: each.annotation for each in parameters}
-    return supervised(run)
+    return supervised(_wired(_open, command, checked))

@@ -18,12 +18,15 @@ BAD_DATA, INTERRUPTED, CLOSED_PIPE = 4, 130, 141
 
 _TICK = 0.1
 
-_KEYWORDS = "categorical|exclude|positive|layout|basket|item|quantity|separator|sheet|table|sql|by"
+_KEYWORDS = (
+    "categorical|exclude|positive|layout|basket|item|quantity|separator|sheet|table|by|amount|sort|top|antecedent"
+)
 _AS_OPTIONS: tuple[tuple[str, str | Callable[[re.Match[str]], str]], ...] = (
     (r"lk\.source\(path, (\w+)=('[^']*')\)", lambda found: f"--{found[1].replace('_', '-')} {found[2]}"),
+    (r"\bsql=", "--source-sql"),
     (r"pass data\..*\)\.$", "drop them from the file."),
     (rf"(?<![\w'=])({_KEYWORDS})=\[?('[^']*'|\d+)\]?", r"--\1 \2"),
-    (rf"(?<![\w'=])({_KEYWORDS})=(?=[ .,])", r"--\1"),
+    (rf"(?<![\w'=])({_KEYWORDS})=(?=[ .,]|$)", r"--\1"),
     (r"(?<![\w'-])(m(?:in|ax)_[a-z]+|base_rate)\b", lambda found: f"--{found[1].replace('_', '-')}"),
 )
 

@@ -7,7 +7,7 @@ from liftkit.data.table import Spelling
 from liftkit.errors import DataError, counted
 
 _MONTH = r"(?i:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[A-Za-z]*"
-_CLOCK = r"(?:[ T]\s*\d{1,2}:\d{2}(?::\d{2}(?:\.\d+)?)?\s*(?i:[ap]m|z|[+-]\d{2}(?::?\d{2})?)?)?"
+_CLOCK = r"(?:[ T]\s*\d{1,2}:\d{2}(?::\d{2}(?:\.\d+)?)?\s*(?i:[ap]m|z|utc|[+-]\d{2}(?::?\d{2})?)?)?"
 _DAYS = (
     r"\d{1,4}[-/.] ?\d{1,2}[-/.] ?\d{2,4}\.?",
     r"\d{4}[-/.] ?\d{1,2}[-/.] ?\d\.?",
@@ -28,6 +28,7 @@ _DAY_FORMATS = (
     "%B-%d-%Y",
 )
 _CLOCK_FORMATS = ("%H:%M:%S%.f", "%H:%M", "%I:%M:%S%p", "%I:%M%p", "%H:%M:%S%.f%#z", "%H:%M%#z")
+_DOUBTFUL_YEAR = 2040  # %y reads 00 to 69 as this century, which is wrong for most birth dates
 _EARLIEST_YEAR = 1000  # %Y would take "24" for the year 24
 
 
@@ -53,6 +54,11 @@ def to_datetimes(column: pl.Series, spelling: Spelling) -> pl.Series:
                 f"{column.name!r} holds dates such as {differ[0]!r}, and none of them shows which part is the "
                 "day. Name their form, as in lk.source(path, date_format='%d/%m/%Y')."
             )
+    if (guessed := distinct.filter((best.dt.year() >= _DOUBTFUL_YEAR) & ~distinct.str.contains(r"\d{4}"))).len():
+        raise DataError(
+            f"{column.name!r} holds dates such as {guessed[0]!r}, which could be in either century. "
+            "Save them with four-digit years."
+        )
     return text.replace_strict(distinct, best, default=None, return_dtype=pl.Datetime("us"))
 
 
@@ -68,7 +74,7 @@ def _readings(text: pl.Series, date_format: str | None) -> list[pl.Series]:
     """The text read in each order of day, month and year; null where that order does not fit."""
     parts = text.str.extract_groups(r"^(?<day>.*?)\.?(?:[ T]\s*(?<clock>\d{1,2}:.*))?$").struct.unnest()
     days = parts["day"].str.replace_all(r"[-/., ]+", "-")
-    clocks = parts["clock"].str.replace_all(" ", "").fill_null("00:00")
+    clocks = parts["clock"].str.replace_all(r" |(?i:utc)", "").fill_null("00:00")
     stamps = "2000-01-01 " + clocks
     since_midnight = pl.select(
         pl.coalesce(_parsed(stamps, f"%Y-%m-%d {form}") for form in _CLOCK_FORMATS) - pl.datetime(2000, 1, 1)

@@ -3,7 +3,6 @@
 import csv
 import glob
 import re
-import shutil
 from collections import Counter
 from contextlib import suppress
 from dataclasses import dataclass
@@ -16,9 +15,10 @@ import polars as pl
 from liftkit.data.duck import Database, reading
 from liftkit.data.header import ROWS_SEARCHED, column_names, filled, find_header, names_held
 from liftkit.data.table import Spelling, Table
-from liftkit.data.text import SEPARATORS, open_text, wrong_encoding
+from liftkit.data.text import SEPARATORS, declared_separator, open_text, wrong_encoding
 from liftkit.errors import DataError, LimitError
 from liftkit.runtime.limits import MAX_LINE_BYTES
+from liftkit.runtime.scratch import Scratch
 
 _READ = """
     SELECT {columns} FROM read_csv(
@@ -42,47 +42,68 @@ def delimited_table(file: Path, encoding: str, wanted: list[str], database: Data
             raise _line_too_long(file)
         if lines and "\0" in lines[0]:
             raise wrong_encoding(file, encoding)
-        readable = file
-        if encoding != "utf-8":
-            readable = database.scratch.path / f"{len(list(database.scratch.path.iterdir()))}.csv"
-            with readable.open("w", encoding="utf-8") as copy:
-                copy.writelines(lines)
-                shutil.copyfileobj(stream, copy)
     layout = _find_layout(file, lines, wanted)
-    columns = column_names(layout.header)
-    every_place = [f"c{place}" for place in range(len(columns))]
-    parameters = {
-        "path": glob.escape(str(readable.absolute())),
-        "skip": layout.skip,
-        "separator": layout.separator,
-        "types": dict.fromkeys(every_place, "VARCHAR"),
-        "longest": MAX_LINE_BYTES,
-    }
+    spelling = Spelling(untyped=True, points_may_group=layout.separator == ";")
+    return Table(str(file), column_names(layout.header), _Reader(file, encoding, layout, database).fetch, spelling)
 
-    def query(sql: str) -> pl.DataFrame:
-        with reading(str(file)):
-            try:
-                return pl.DataFrame(database.connection.sql(sql, params=parameters))
-            except (duckdb.Error, pl.exceptions.ComputeError) as error:
-                raise _explained(error, file) from error
 
-    def fetch(names: list[str]) -> pl.DataFrame:
-        places = [every_place[columns.index(name)] for name in names]
+class _Reader:
+    def __init__(self, file: Path, encoding: str, layout: _Layout, database: Database) -> None:
+        self._file, self._encoding, self._layout, self._database = file, encoding, layout, database
+        self._places = [f"c{place}" for place in range(len(layout.header))]
+        self._copy: Scratch | None = None
+        if encoding != "utf-8":
+            self._make_copy()
+
+    def fetch(self, names: list[str]) -> pl.DataFrame:
+        header, columns = self._layout.header, column_names(self._layout.header)
+        places = [self._places[columns.index(name)] for name in names]
         sql = _READ.format(columns=", ".join(places))
-        frame = query(sql)
-        # Telling a row of separators only from one that is empty just here takes the other columns too.
-        if all(frame.null_count().row(0)) and frame.select(pl.all_horizontal(pl.all().is_null()).any()).item():
-            frame = query(f"{sql} WHERE coalesce({', '.join(every_place)}) IS NOT NULL")
+        frame = self._query(sql)
+        # Rows of separators only, and the header again where files were joined, show only in all columns together.
+        is_empty = pl.all_horizontal(pl.all().is_null())
+        is_header = pl.first() == header[self._places.index(places[0])]
+        if frame.select((is_empty | is_header).any()).item():
+            cells = ", ".join(f"coalesce(trim({place}), '')" for place in self._places)
+            frame = self._query(
+                f"{sql} WHERE [{cells}] NOT IN ($empty, $header)",
+                empty=[""] * len(header),
+                header=[cell.strip() for cell in header] if len(header) > 1 else [""],
+            )
         return frame.rename(dict(zip(places, names, strict=True)))
 
-    return Table(str(file), columns, fetch, Spelling(untyped=True, points_may_group=layout.separator == ";"))
+    def _query(self, sql: str, **more: object) -> pl.DataFrame:
+        parameters = {
+            "path": glob.escape(str(self._copy.path / "copy.csv" if self._copy else self._file.absolute())),
+            "skip": self._layout.skip,
+            "separator": self._layout.separator,
+            "types": dict.fromkeys(self._places, "VARCHAR"),
+            "longest": MAX_LINE_BYTES,
+        }
+        with reading(str(self._file)):
+            try:
+                return pl.DataFrame(self._database.connection.sql(sql, params=parameters | more))
+            except (duckdb.Error, pl.exceptions.ComputeError) as error:
+                if self._copy or not re.search(r"invalid state|Found: 1\b", str(error)):
+                    raise _explained(error, self._file) from error
+        self._make_copy()
+        return self._query(sql, **more)
+
+    def _make_copy(self) -> None:
+        """The file as duckdb needs it: UTF-8, one kind of line end, and nothing on an empty line."""
+        self._copy = Scratch()
+        with (
+            open_text(self._file, self._encoding) as lines,
+            (self._copy.path / "copy.csv").open("w", encoding="utf-8") as copy,
+        ):
+            copy.writelines(line if line.strip(" \n") else "\n" for line in lines)
 
 
 def _find_layout(file: Path, lines: list[str], wanted: list[str]) -> _Layout:
-    declared = re.fullmatch(r'"?sep=(.)"?\n', lines[0], re.IGNORECASE) if lines else None
+    declared = declared_separator(lines[0]) if lines else None
     if declared:
         lines = ["\n", *lines[1:]]
-    separators = declared.groups() if declared else SEPARATORS
+    separators = [declared] if declared else SEPARATORS
     layouts = [layout for separator in separators if (layout := _layout_with(separator, lines, wanted))]
     if not layouts:
         raise DataError(f"{file} is empty. It needs a header and at least one row.")
@@ -124,5 +145,5 @@ def _explained(error: Exception, file: Path) -> Exception:
     if "unterminated quote" in message:
         return DataError(f'{where} opens a quote that never closes. Inside quotes, write " as "".')
     if "invalid state" in message:
-        return DataError(f"{where} mixes kinds of line end or has a stray quote. Save it again as CSV.")
+        return DataError(f"{where} has a stray quote. Save it again as CSV.")
     return DataError(f"Could not read {file}: {message.splitlines()[0]}")

@@ -17,6 +17,16 @@ def quoted(name: str) -> str:
     return '"' + name.replace('"', '""') + '"'
 
 
+class _ArrowStream:
+    """Shows duckdb a polars frame without needing pyarrow."""
+
+    def __init__(self, frame: pl.DataFrame) -> None:
+        self._frame = frame
+
+    def __arrow_c_stream__(self, requested_schema: object = None) -> object:
+        return self._frame.__arrow_c_stream__(requested_schema)
+
+
 class Database:
     """A connection that downloads nothing, prints nothing and spills only into its own scratch folder."""
 
@@ -29,6 +39,22 @@ class Database:
         if file is not None:
             self.connection.execute("ATTACH ? AS source_file (READ_ONLY)", [str(file)])
             self.connection.execute("USE source_file")
+
+    def show(self, name: str, frame: pl.DataFrame) -> None:
+        self.connection.register(name, _ArrowStream(frame))
+
+    def select(self, sql: str) -> duckdb.DuckDBPyRelation:
+        if [statement.type for statement in self.connection.extract_statements(sql)] != [duckdb.StatementType.SELECT]:
+            raise DataError("The query must be one SELECT statement.")
+        return self.connection.sql(sql)
+
+
+def query_frames(sql: str, frames: dict[str, pl.DataFrame]) -> pl.DataFrame:
+    database = Database()
+    with reading("the query"):
+        for name, frame in frames.items():
+            database.show(name, frame)
+        return pl.DataFrame(database.select(sql))
 
 
 @contextmanager

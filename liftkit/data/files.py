@@ -93,26 +93,9 @@ def _stacked(parts: list[Table], title: str) -> Table:
     return Table(title, parts[0].columns, fetch, spelling)
 
 
-class _ArrowStream:
-    """Shows duckdb a polars frame without needing pyarrow."""
-
-    def __init__(self, frame: pl.DataFrame) -> None:
-        self._frame = frame
-
-    def __arrow_c_stream__(self, requested_schema: object = None) -> object:
-        return self._frame.__arrow_c_stream__(requested_schema)
-
-
 def _queried(table: Table, sql: str, database: Database) -> Table:
-    database.connection.register("data", _ArrowStream(table.read(table.columns, allow_empty=True)))
-    return relation_table(_select(database, sql), f"the query on {table.title}", table.spelling, database)
-
-
-def _select(database: Database, sql: str) -> duckdb.DuckDBPyRelation:
-    statements = database.connection.extract_statements(sql)
-    if [statement.type for statement in statements] != [duckdb.StatementType.SELECT]:
-        raise DataError("sql= must be one SELECT statement.")
-    return database.connection.sql(sql)
+    database.show("data", table.read(table.columns, allow_empty=True))
+    return relation_table(database.select(sql), f"the query on {table.title}", table.spelling, database)
 
 
 def _database_table(source: Source, files: list[Path]) -> Table:
@@ -120,7 +103,7 @@ def _database_table(source: Source, files: list[Path]) -> Table:
         raise DataError(f"{source.path} matches {len(files)} duckdb files. Name one.")
     database = Database(files[0])
     if source.sql is not None:
-        return relation_table(_select(database, source.sql), f"the query on {source.path}", database=database)
+        return relation_table(database.select(source.sql), f"the query on {source.path}", database=database)
     found = database.connection.sql(
         "SELECT table_schema, table_name FROM information_schema.tables "
         "WHERE table_catalog = current_database() ORDER BY ALL"

@@ -1,13 +1,16 @@
 """Tables that are already Python objects."""
 
-from collections.abc import Mapping
-from typing import Any
+from collections.abc import Callable, Mapping
+from typing import Any, TypeVar
 
 import numpy as np
 import polars as pl
 
+from liftkit.data.labels import label_text
 from liftkit.data.table import Table, frame_table
 from liftkit.errors import DataError
+
+Result = TypeVar("Result")
 
 
 def _library(value: object) -> set[str]:
@@ -19,8 +22,7 @@ def memory_table(data: Any) -> Table:
     if isinstance(data, pl.DataFrame):
         return frame_table(data)
     if isinstance(data, pl.LazyFrame):
-        columns = data.collect_schema().names()
-        return Table("the table", columns, lambda names: data.select(pl.nth([*map(columns.index, names)])).collect())
+        return _lazy_table(data)
     if isinstance(data, Mapping):
         return _table_of_columns([str(name) for name in data], list(data.values()))
     if "pandas" in _library(data) and hasattr(data, "columns"):
@@ -31,12 +33,27 @@ def memory_table(data: Any) -> Table:
         return relation_table(data, "the query")
     if "pyarrow" in _library(data) and hasattr(data, "column_names"):
         return Table("the table", data.column_names, lambda names: pl.DataFrame(data.select(names)))
-    if hasattr(data, "__arrow_c_stream__") and not isinstance(data, pl.Series):
+    if hasattr(data, "__arrow_c_stream__") and hasattr(data, "schema"):
         return frame_table(pl.DataFrame(data))
     raise DataError(
         "data must be a path, a polars, pandas or Arrow table, a dict of arrays or a duckdb relation; "
         f"got {type(data).__name__}."
     )
+
+
+def _lazy_table(query: pl.LazyFrame) -> Table:
+    def run(step: Callable[[], Result]) -> Result:
+        try:
+            return step()
+        except pl.exceptions.PolarsError as error:
+            raise DataError(f"The LazyFrame failed: {str(error).splitlines()[0]}") from error
+
+    columns = run(query.collect_schema).names()
+    return Table("the table", columns, lambda names: run(query.select(pl.nth([*map(columns.index, names)])).collect))
+
+
+def is_one_column(data: Any) -> bool:
+    return isinstance(data, list | tuple | pl.Series) or getattr(data, "ndim", None) == 1
 
 
 def _table_of_columns(columns: list[str], values: list[Any]) -> Table:
@@ -57,19 +74,25 @@ def to_series(name: str, values: Any) -> pl.Series:
         return _from_pandas(name, values)
     if isinstance(values, str) or not hasattr(values, "__len__") or getattr(values, "ndim", 1) != 1:
         raise DataError(f"{name!r} must be a one-dimensional array with one value a row.")
-    if "pyarrow" in _library(values) or (isinstance(values, np.ndarray) and values.dtype != object):
+    if "pyarrow" in _library(values):
         return pl.Series(name, values)
-    return _from_objects(name, values)
+    return _from_numpy(name, values) if isinstance(values, np.ndarray) else _from_objects(name, values)
+
+
+def _from_numpy(name: str, values: Any) -> pl.Series:
+    if values.dtype.kind in "mM":  # polars takes only some of numpy's units
+        values = values.astype(f"{values.dtype.kind}8[us]")
+    return _from_objects(name, values) if values.dtype.kind in "Oc" else pl.Series(name, values)
 
 
 def _from_pandas(name: str, column: Any) -> pl.Series:
     values = getattr(column, "array", column)
     if values.dtype.name == "category":
-        levels = pl.Series(name, [str(level) for level in values.categories], pl.String)
+        levels = pl.Series(name, [label_text(level) for level in values.categories], pl.String)
         codes = pl.Series(values.codes).replace(-1, None)
-        return levels.cast(pl.Enum(levels)).gather(codes)
+        return levels.cast(pl.Enum(levels.unique(maintain_order=True))).gather(codes)
     if isinstance(column.dtype, np.dtype) and column.dtype != object:
-        return pl.Series(name, np.asarray(values), nan_to_null=True)
+        return _from_numpy(name, np.asarray(values))
     if hasattr(values, "_pa_array"):
         return pl.Series(name, values.__arrow_array__())
     return _from_objects(name, np.where(values.isna(), np.array(None), values.to_numpy(dtype=object)))
@@ -88,6 +111,6 @@ def _from_objects(name: str, values: Any) -> pl.Series:
         values = [plain(value) for value in values]
     # Mixed numbers and text become text, so that `C5363` among numeric ids is kept.
     series = pl.Series(name, values, strict=False)
-    if series.null_count() != sum(value is None for value in values) or series.dtype == pl.Object:
+    if series.dtype != pl.Object and series.null_count() != sum(value is None for value in values):
         raise DataError(f"{name!r} mixes values that share no type. Convert the column to numbers or to text.")
     return series

@@ -1,7 +1,11 @@
 """Labels as integer codes: the one way in which items, levels, groups and ids are told apart."""
 
+import re
+import unicodedata
+from collections.abc import Iterable
 from dataclasses import dataclass, field
 from datetime import datetime
+from functools import cached_property
 
 import numpy as np
 import polars as pl
@@ -10,6 +14,11 @@ from liftkit.data.distinct import Distinct, distinct
 from liftkit.errors import DataError, counted
 from liftkit.runtime.arrays import Ints
 from liftkit.runtime.threads import spans
+
+TRUTH_WORDS = {
+    **dict.fromkeys(("1", "1.0", "true", "yes", "y"), True),
+    **dict.fromkeys(("0", "0.0", "false", "no", "n"), False),
+}
 
 _CHUNK_ROWS = 2**16
 
@@ -29,8 +38,11 @@ class Labels:
 
     def find(self, wanted: list[object]) -> list[int | None]:
         """The code of each wanted label, or None."""
-        text = pl.Series([label_text(label) for label in wanted], dtype=pl.String)
-        return match_labels(text, as_text(self.values).to_list(), any_case=self.any_case)
+        return [self._code_of_key.get(_key(label_text(label), self.any_case)) for label in wanted]
+
+    @cached_property
+    def _code_of_key(self) -> dict[str, int]:
+        return _places(as_text(self.values), self.any_case)
 
 
 def is_text(column: pl.Series) -> bool:
@@ -56,21 +68,49 @@ def _tidied(text: pl.Series) -> pl.Series:
     return text.str.normalize("NFC") if text.str.contains("[^[:ascii:]]").any() else text
 
 
+def _key(label: str, any_case: bool) -> str:
+    label = unicodedata.normalize("NFC", label.strip())
+    return label.lower() if any_case else label
+
+
+def _places(labels: Iterable[str], any_case: bool) -> dict[str, int]:
+    return {_key(label, any_case): place for place, label in enumerate(labels)}
+
+
 def match_labels(wanted: pl.Series, known: list[str], *, any_case: bool) -> list[int | None]:
     """Where each wanted label stands among the known ones, or None."""
+    places = _places(known, any_case)
+    # One file's true and 3 are another's 1 and 3.0. That holds only while it tells the known labels apart.
+    as_truths = all(label.lower() in TRUTH_WORDS for label in known)
 
-    def keys(labels: pl.Series) -> list[str]:
-        text = _tidied(as_text(labels))
-        return (text.str.to_lowercase() if any_case else text).to_list()
+    def value(label: str) -> object:
+        label = label.strip()
+        return TRUTH_WORDS.get(label.lower()) if as_truths else re.sub(r"^(-?\d+)\.0+$", r"\1", label)
 
-    places = {key: place for place, key in enumerate(keys(pl.Series(known, dtype=pl.String)))}
-    return [places.get(key) for key in keys(wanted)]
+    by_value = {value(label): place for place, label in enumerate(known)}
+    by_value = by_value if len(by_value) == len(known) else {}
+    return [places.get(_key(label, any_case), by_value.get(value(label))) for label in as_text(wanted)]
+
+
+def refuse_rounded_codes(labels: Labels) -> None:
+    """A spreadsheet saves a long code as 8.80123E+12, and so merges codes that differ."""
+    if labels.values.dtype == pl.String:
+        rounded = labels.values.filter(labels.values.str.contains(r"^\d[.,]\d{1,5}E\+\d\d$"))
+        if rounded.len():
+            raise DataError(
+                f"{labels.values.name!r} holds {counted(len(rounded), 'code')} that a spreadsheet has rounded, such as "
+                f"{rounded[0]!r}, so different ones would merge. Export the column again, as text."
+            )
+
+
+def check_label_type(column: pl.Series) -> None:
+    if column.dtype.is_nested() or column.dtype in (pl.Object, pl.Binary, pl.Duration):
+        raise DataError(f"{column.name!r} holds {column.dtype}, which cannot be labels. Use text or numbers.")
 
 
 def encode_labels(column: pl.Series, *, is_id: bool = False) -> Labels:
     """Text is trimmed. In a column of words, though never of ids or codes, case is ignored too."""
-    if column.dtype.is_nested() or column.dtype in (pl.Object, pl.Binary, pl.Duration):
-        raise DataError(f"{column.name!r} holds {column.dtype}, which cannot be labels. Use text or numbers.")
+    check_label_type(column)
     found = distinct(column.fill_nan(None) if column.dtype.is_float() else column)
     values, any_case, notes = _merged_text(found, is_id) if is_text(column) else (found.values, False, [])
     codes = values.rank("dense").fill_null(0).to_numpy().astype(np.int32) - 1

@@ -6,8 +6,8 @@ from collections.abc import Sequence
 import polars as pl
 
 from liftkit.data.sources import Source
-from liftkit.data.text import SEPARATORS, open_text, wrong_encoding
-from liftkit.errors import DataError
+from liftkit.data.text import SEPARATORS, declared_separator, open_text, wrong_encoding
+from liftkit.errors import DataError, listed
 from liftkit.runtime import progress
 
 
@@ -15,6 +15,8 @@ def read_lines(source: Source) -> pl.Series:
     progress.begin(f"Reading {source.path}")
     lines: list[str] = []
     for file in source.files():
+        if file.suffix.lower() in (".xlsx", ".parquet"):
+            raise DataError(f"{file} is a table, not lines of text. Name its column of baskets with item=.")
         with open_text(file, source.encoding) as stream:
             text = stream.read()
         if "\0" in text[:1000]:
@@ -25,6 +27,12 @@ def read_lines(source: Source) -> pl.Series:
 
 def split_lines(lines: pl.Series, separator: str | None) -> pl.Series:
     """Each line as a list of its fields. Quotes work as in CSV."""
+    if declared := declared_separator(lines[0] or "") if len(lines) else None:
+        lines, separator = lines[1:], separator or declared
+    if lines.str.contains(r"""^\s*\[\s*['"]""").any():
+        raise DataError(
+            "The lines hold printed lists, such as ['a', 'b']. Save them as Parquet and pass layout='lists'."
+        )
     if separator is None:
         separator = _find_separator(lines)
     if len(separator) != 1:
@@ -54,4 +62,8 @@ def _find_separator(lines: pl.Series) -> str:
     unquoted = lines.str.replace_all('"[^"]*"', "")
     uses = {separator: int(unquoted.str.contains(separator, literal=True).sum()) for separator in SEPARATORS}
     commonest = max(uses, key=uses.__getitem__)
+    if uses[commonest] and len(tied := [each for each in uses if uses[each] == uses[commonest]]) > 1:
+        raise DataError(
+            f"Any of {listed(tied)} could part the items of a line. Name the one that does with separator=."
+        )
     return " " if not uses[commonest] and lines.str.contains(r"^[\d ]*$").all() else commonest

@@ -8,9 +8,10 @@ from liftkit.data.labels import is_text
 from liftkit.data.table import Spelling
 from liftkit.errors import DataError, counted
 
-NULL_WORDS = ["", "-", "na", "n/a", "#n/a", "nan", "null", "none"]
+NATIVE_NUMBERS = (pl.Float64, pl.Float32, pl.Int64, pl.Int32, pl.Int16, pl.Int8, pl.UInt32, pl.UInt16, pl.UInt8)
+NULL_WORDS = ["", "-", ".", "\\n", "na", "n/a", "#n/a", "nan", "null", "none"]
 
-_DECORATION = r"[\p{Sc}%원]"
+_CURRENCY = r"(?:[A-Z]{0,2}\p{Sc}|원|USD|EUR|GBP|KRW|JPY|CNY|CHF|CAD|AUD|INR|BRL)"
 _EITHER_WAY = r"^[+-]?[1-9]\d{0,2}\.\d{3}$"
 
 
@@ -27,16 +28,17 @@ class ParsedNumbers:
 
 
 def parse_numbers(column: pl.Series, spelling: Spelling) -> ParsedNumbers:
-    text = column.cast(pl.String)
+    text = column.cast(pl.String).alias("text")  # polars would take a name such as `^a$` for a pattern
     plain = text.cast(pl.Float64, strict=False)
     if spelling.decimal != "," and plain.null_count() == text.null_count():
-        if spelling.decimal is None and spelling.points_may_group:
-            _check_points_are_decimal(text)
-        return ParsedNumbers(plain, text.clear())
+        if spelling.decimal is None and plain.is_between(-1000, 1000, "none").all():
+            _check_points_are_decimal(column.name, text, spelling.points_may_group)
+        return ParsedNumbers(plain.alias(column.name), text.clear())
 
     text = text.str.strip_chars()
     text = text.set(text.str.to_lowercase().is_in(NULL_WORDS).fill_null(False), None)
-    bare = text.str.replace_all(rf"\s*{_DECORATION}\s*", "").str.replace("\u2212", "-", literal=True)
+    bare = text.str.replace_all(rf"\s*(?:{_CURRENCY}|%)\s*", "").str.replace("\u2212", "-", literal=True)
+    bare = bare.str.replace(r"^\(([\d.,]+)\)$", "-$1")  # an accountant's minus
     if spelling.decimal is not None:
         values = _read(bare, spelling.decimal)
     else:
@@ -44,13 +46,16 @@ def parse_numbers(column: pl.Series, spelling: Spelling) -> ParsedNumbers:
         if with_comma.count() > values.count():
             values = with_comma
         elif with_comma.count() == values.count():
-            differ = text.filter(values != with_comma)
-            if differ.len() and (spelling.points_may_group or differ.str.contains(",", literal=True).any()):
-                raise _ambiguous(column.name, differ[0])
+            differ = bare.filter(values != with_comma)
+            if (commas := differ.filter(differ.str.contains(",", literal=True))).len():
+                raise _ambiguous(column.name, commas[0])
+            _check_points_are_decimal(
+                column.name, bare, spelling.points_may_group or text.str.contains(_CURRENCY).any()
+            )
     percent = text.str.contains("%", literal=True).fill_null(False)
     if percent.any():
         values = pl.Series(column.name, values.to_numpy() / 100, nan_to_null=True).zip_with(percent, values)
-    return ParsedNumbers(values, text.filter(values.is_null() & text.is_not_null()))
+    return ParsedNumbers(values.alias(column.name), text.filter(values.is_null() & text.is_not_null()))
 
 
 def _read(text: pl.Series, decimal: str) -> pl.Series:
@@ -61,16 +66,23 @@ def _read(text: pl.Series, decimal: str) -> pl.Series:
     return values.set(~valid.fill_null(False), None)
 
 
-def _check_points_are_decimal(text: pl.Series) -> None:
+def _check_points_are_decimal(name: str, text: pl.Series, is_likely: bool) -> None:
+    """1.234 is a decimal number, unless no value rules out 1234 and something speaks for it, such as a 950 nearby."""
     with_point = text.filter(text.str.contains(".", literal=True))
-    if with_point.len() and with_point.str.contains(_EITHER_WAY).all() and not text.str.contains(r"\d{4}").any():
-        raise _ambiguous(text.name, with_point[0])
+    if with_point.is_empty() or not all(
+        part.str.contains(_EITHER_WAY).all() for part in (with_point[:100], with_point)
+    ):
+        return
+    if (is_likely or text.str.contains(r"^[+-]?\d{3}$").any()) and not text.str.contains(r"\d{4}").any():
+        raise _ambiguous(name, with_point[0])
 
 
 def _ambiguous(name: str, example: str) -> DataError:
+    mark, other = (",", ".") if "," in example else (".", ",")
     return DataError(
-        f"{name!r} holds numbers such as {example!r}, where the mark may be a decimal point or may group "
-        "thousands. Say which is the decimal mark: lk.source(path, decimal=',')."
+        f"{name!r} holds numbers such as {example!r}, which can be read two ways. Name the decimal mark: "
+        f"lk.source(path, decimal={other!r}) reads that as {example.replace(mark, '')}, and "
+        f"lk.source(path, decimal={mark!r}) as {example.replace(mark, '.')}."
     )
 
 
@@ -79,7 +91,10 @@ def to_numbers(column: pl.Series, spelling: Spelling) -> pl.Series:
     if is_text(column):
         parsed = parse_numbers(column, spelling)
         if parsed.strays.len():
-            raise DataError(f"{parsed.stray_message()} Mend those values, or leave them blank.")
+            words = column.cast(pl.String).str.strip_chars().str.to_lowercase()
+            if words.drop_nulls().is_in(["true", "false"]).all():
+                return (words == "true").cast(pl.Float64)
+            raise DataError(f"{parsed.stray_message()} Mend those values, or drop their rows.")
         return parsed.values
     if not (column.dtype.is_numeric() or column.dtype in (pl.Boolean, pl.Null)):
         raise DataError(f"{column.name!r} holds {column.dtype}, and numbers are needed. Name another column.")

@@ -5,15 +5,11 @@ from dataclasses import dataclass
 import numpy as np
 import polars as pl
 
-from liftkit.data.labels import Labels, as_text, encode_labels, label_text
+from liftkit.data.labels import TRUTH_WORDS, Labels, as_text, encode_labels, label_text
+from liftkit.data.numbers import NATIVE_NUMBERS, NULL_WORDS
 from liftkit.errors import DataError, counted, listed
 from liftkit.runtime.arrays import Flags
 from liftkit.runtime.threads import SCAN_ROWS, run_all, spans
-
-TRUTH_WORDS = {
-    **dict.fromkeys(("1", "1.0", "true", "yes", "y"), True),
-    **dict.fromkeys(("0", "0.0", "false", "no", "n"), False),
-}
 
 
 @dataclass(frozen=True)
@@ -34,10 +30,12 @@ def binary_outcome(column: pl.Series, positive: object = None) -> Outcome:
         return Outcome(events, "true" if column.dtype == pl.Boolean else "1", [])
     name = column.name
     labels = encode_labels(column)
-    if nulls := labels.null_count:
+    is_blank = [positive is None and word.lower() in NULL_WORDS for word in as_text(labels.values)]
+    is_null = np.array([*is_blank, True]).take(labels.codes)
+    if nulls := np.count_nonzero(is_null):
         raise DataError(
             f"The outcome {name!r} is null in {nulls:,} of {counted(len(column), 'row')}, first in row "
-            f"{np.argmax(labels.codes < 0) + 1:,}. Fill it in, or pass data.drop_nulls({name!r})."
+            f"{np.argmax(is_null) + 1:,}. Fill it in, or pass data.drop_nulls({name!r})."
         )
     truths = truth_of(labels)
     spelled_as_truth = None not in truths
@@ -75,7 +73,7 @@ def one_class(name: str, label: object) -> DataError:
 
 def _plain_events(column: pl.Series) -> Flags | None:
     """The events of a clean true/false or 0/1 column, found without encoding it."""
-    if column.has_nulls() or not (column.dtype == pl.Boolean or column.dtype.is_integer() or column.dtype.is_float()):
+    if column.has_nulls() or column.dtype not in (pl.Boolean, *NATIVE_NUMBERS):
         return None
     values = column.to_numpy()
     events = np.empty(len(values), bool)

@@ -33,6 +33,10 @@ class Source:
         path = Path(self.path).expanduser()
         if path.is_file():
             return [path]
+        if path.exists() and not path.is_dir():
+            raise DataError(
+                f"{self.path!r} is a pipe or a device, which cannot be read twice. Save it to a file first."
+            )
         if path.is_dir():
             raise DataError(f"{self.path!r} is a folder. Name a file, or a glob such as '{path}/*.parquet'.")
         found = sorted(map(Path, glob.glob(str(path), recursive=True)))  # noqa: PTH207
@@ -65,6 +69,7 @@ def source(
     if decimal not in (None, ".", ","):
         raise DataError(f"decimal must be '.' or ','; got {decimal!r}.")
     try:
+        "".encode(encoding)
         encoding = codecs.lookup(encoding).name
     except LookupError:
         raise DataError(f"{encoding!r} is not an encoding. Examples are cp949, cp1252 and utf-16.") from None

@@ -1,6 +1,7 @@
 """Text files as lines."""
 
 import gzip
+import re
 import zlib
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -10,6 +11,12 @@ from typing import TextIO
 from liftkit.errors import DataError
 
 SEPARATORS = (",", ";", "\t", "|")
+
+
+def declared_separator(first_line: str) -> str | None:
+    """That of Excel's `sep=;` line."""
+    found = re.fullmatch(r'"?sep=(.)"?\n?', first_line, re.IGNORECASE)
+    return found[1] if found else None
 
 
 def wrong_encoding(file: Path, encoding: str) -> DataError:

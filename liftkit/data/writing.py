@@ -87,6 +87,12 @@ def flattened(frame: pl.DataFrame) -> pl.DataFrame:
     return pl.DataFrame({column.name: flat(column) for column in frame})
 
 
+def unflattened(frame: pl.DataFrame) -> pl.DataFrame:
+    """Columns that `flattened` made from lists, as lists of text again."""
+    items = pl.all().cast(pl.String).str.replace(r"^'(\s*[=+\-@])", "$1").str.extract_all(r"(?s)(?:\\[\\|]|[^|])+")
+    return frame.select(items.list.eval(pl.element().str.strip_chars().str.replace_all(r"\\([\\|])", "$1")))
+
+
 def _defused(text: pl.Series) -> pl.Series:
     """Text that a spreadsheet would run as a formula gets a leading apostrophe."""
     text = text.cast(pl.String)
@@ -137,6 +143,10 @@ def _write_workbook(frame: pl.DataFrame, path: Path) -> None:
                     write(row, place, value, style)
 
 
+def _for_json(frame: pl.DataFrame) -> pl.DataFrame:
+    return frame.with_columns(pl.col(pl.Binary).bin.encode("hex"))
+
+
 def _for_excel(column: pl.Series) -> pl.Series:
     """Excel has no infinity or NaN, and rounds long ids."""
     if column.dtype.is_float():
@@ -150,7 +160,7 @@ WRITERS: dict[str, Callable[[pl.DataFrame, Path], object]] = {
     ".csv": write_csv,
     ".tsv": lambda frame, path: write_csv(frame, path, separator="\t"),
     ".parquet": pl.DataFrame.write_parquet,
-    ".json": pl.DataFrame.write_json,
-    ".jsonl": pl.DataFrame.write_ndjson,
+    ".json": lambda frame, path: _for_json(frame).write_json(path),
+    ".jsonl": lambda frame, path: _for_json(frame).write_ndjson(path),
     ".xlsx": _write_workbook,
 }

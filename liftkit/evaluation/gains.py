@@ -61,7 +61,7 @@ def _check_size(bins: int) -> None:
 def _marks(bins: int | Sequence[float]) -> Floats:
     """Where to cut, from zero, on a scale whose last mark is the whole file. Whole marks keep whole bins exact."""
     if isinstance(bins, str) or not isinstance(bins, Iterable):
-        check_count("bins", bins if bins is not None else 0)
+        check_count("bins", "None" if bins is None else bins)
         _check_size(int(bins))
         return np.arange(int(bins) + 1.0)
     depths = list(bins)

@@ -7,7 +7,7 @@ import polars as pl
 from liftkit.data.columns import is_unnamed, named_like_id
 from liftkit.data.dates import DATE_SHAPE, to_days
 from liftkit.data.labels import Labels, encode_labels, is_text
-from liftkit.data.numbers import NULL_WORDS, looks_like_codes, parse_numbers
+from liftkit.data.numbers import NATIVE_NUMBERS, NULL_WORDS, looks_like_codes, parse_numbers
 from liftkit.data.table import Spelling
 from liftkit.errors import DataError
 from liftkit.runtime.arrays import Array
@@ -63,7 +63,7 @@ def read_column(
 
     found = _read_text(column, spelling) if dtype == pl.String else _category(column)
     if optional and isinstance(found, CategoryColumn) and _nearly_unique(len(found.labels.values), column.count()):
-        return LeftOut(name, "nearly every row has its own value, like an identifier")
+        return LeftOut(name, f"nearly every row has its own text, such as {found.labels.values[0]!r}")
     return found
 
 
@@ -75,14 +75,24 @@ def _number(column: pl.Series) -> NumberColumn:
     notes = []
     if named_like_id(column.name):
         notes.append(f"{column.name!r} is named like a code but is used as a number; see categorical= and exclude=.")
-    is_native = column.dtype in (pl.Float32, pl.Float64, pl.Int8, pl.Int16, pl.Int32, pl.Int64)
-    values = column if is_native and not column.has_nulls() else column.cast(pl.Float64)
+    values = column if column.dtype in NATIVE_NUMBERS and not column.has_nulls() else column.cast(pl.Float64)
     return NumberColumn(column.name, values.to_numpy(), notes=notes)
 
 
 def _category(column: pl.Series, *notes: str) -> CategoryColumn:
     labels = encode_labels(column)
     return CategoryColumn(column.name, labels, [*notes, *labels.notes])
+
+
+def _words(column: pl.Series) -> CategoryColumn:
+    found = _category(column)
+    levels = found.labels.values
+    if (numeric := levels.filter(levels.str.contains(r"^\W*\d"))).len() > max(_FEW_VALUES, len(levels) / 2):
+        found.notes.append(
+            f"{column.name!r} is used as a category: its values, such as {numeric[0]!r}, do not all read as numbers "
+            "or dates. Convert it if it should be either."
+        )
+    return found
 
 
 def _read_text(column: pl.Series, spelling: Spelling) -> NumberColumn | CategoryColumn:
@@ -92,14 +102,17 @@ def _read_text(column: pl.Series, spelling: Spelling) -> NumberColumn | Category
     glance = glance.filter(~glance.str.to_lowercase().is_in(NULL_WORDS))
     if glance.len():
         if _mostly_dates(glance, spelling):
-            return NumberColumn(name, to_days(column, spelling).to_numpy(), is_date=True)
-        if not glance.str.contains(r"^[^\p{L}]*\d[^\p{L}]*(?:[eE][+-]?\d+|원)?$").any():
-            return _category(column)
+            try:
+                return NumberColumn(name, to_days(column, spelling).to_numpy(), is_date=True)
+            except DataError as error:
+                raise DataError(f"{error} If they are not dates, pass categorical=[{name!r}].") from None
+        if not glance.str.contains(r"^[A-Z]{0,3}[^\p{L}]*\d[^\p{L}]*(?:[eE][+-]?\d+|원|[A-Z]{3})?$").any():
+            return _words(column)
 
     parsed = parse_numbers(column, spelling)
     numbers, strays = parsed.values.count(), len(parsed.strays)
     if numbers <= strays:
-        return _category(column)
+        return _words(column)
     if looks_like_codes(column):
         return _category(column, f"{name!r} is used as a category: it has leading zeros or very long digits.")
     if not spelling.untyped and not column.str.contains(r"\d[.,]\d").any():

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from liftkit.errors import DataError
 from liftkit.models import separation
 from liftkit.models.design import Batch, Design, summed
 from liftkit.models.separation import Block
@@ -143,4 +144,7 @@ def _warm_start(design: Design, sample: Sequence[Batch], slots: Ints, flat: Floa
     """A rough fit on the sample, after which a few passes over all rows suffice."""
     precision = np.eye(len(slots)) * _SAMPLE_PRIOR * _weight_unit(design)
     expand = _objective(design, sample, slots, precision, flat)
-    return maximise(expand, flat, is_large=lambda _: False, tolerance=_SAMPLE_TOLERANCE).point
+    try:
+        return maximise(expand, flat, is_large=lambda _: False, tolerance=_SAMPLE_TOLERANCE).point
+    except DataError:  # only the fit on all rows can say that there is no fit
+        return flat

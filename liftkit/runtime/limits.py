@@ -1,6 +1,7 @@
 """The sizes past which liftkit refuses work with a `LimitError`."""
 
 MAX_RESULTS = 10_000_000  # itemsets or rules, unless a call's `max_results` says otherwise
+MAX_TOP_ITEMSETS = 250_000  # searched for the top rules when there is no threshold; ten times that for pairs
 MAX_TERMS = 5_000
 MAX_BINS = 2_000_000  # over all groups
 MAX_LINE_BYTES = 2_000_000

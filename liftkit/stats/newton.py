@@ -14,6 +14,7 @@ MAX_ITERATIONS = 100
 _CONVERGED = 1e-15
 _NEARLY_FLAT = 1e-9
 
+_SETTLED = 0.25
 _SINGULAR_PIVOT = 1e-14
 _SAFE_STEP = 4.0
 _MAX_HALVINGS = 30
@@ -59,7 +60,7 @@ def maximise(
 ) -> Optimum:
     """`is_large` says whether a step still changes the fit, which a step that gains nothing should not."""
     point, here = start, expand(start)
-    step, last_gain = np.zeros_like(start), np.inf
+    step, last_gain, last_curvature = np.zeros_like(start), np.inf, np.zeros_like(start)
     for iteration in range(1, MAX_ITERATIONS + 1):
         newton_step = _solve(here)
         if newton_step is None:
@@ -68,10 +69,13 @@ def maximise(
         gain = float(step @ here.gradient)
         if gain < _NEARLY_FLAT and is_large(step):
             break
-        # Rounding puts a floor under the gain when terms are nearly collinear.
-        if gain < tolerance or _NEARLY_FLAT > gain > last_gain / 2:
+        # Rounding puts a floor under the gain when terms are nearly collinear. And while one wild value still
+        # dominates a term's curvature the gain is tiny far from the top, so the curvature must have settled too.
+        curvature = np.diag(here.information)
+        is_settled = (np.abs(curvature - last_curvature) <= _SETTLED * curvature).all()
+        if is_settled and (gain < tolerance or _NEARLY_FLAT > gain > last_gain / 2):
             return Optimum(point + step, here, iteration)
-        last_gain = gain
+        last_gain, last_curvature = gain, curvature
         point, here = _climb(expand, point, here, step)
     if is_large(step):
         raise Unbounded(step)

@@ -7,21 +7,34 @@ from liftkit.runtime.jit import kernel
 
 
 def descending_order(values: Floats) -> Ints:
-    """For values that are not negative. Equal values keep their order."""
-    # The bits of such floats sort as the floats do. The lowest make room for the row number, so that
-    # numpy's vectorised sort applies; the few values that they alone told apart are put right after.
+    """Equal values keep their order, and NaN comes last."""
+    values = np.fmax(values, -np.inf) + 0.0
+    # A float's bits sort as it does once those of negative ones are flipped. The lowest make room for the row
+    # number, so that numpy's vectorised sort applies; the few values that they alone told apart are put right after.
     row_mask = np.uint64(2 ** len(values).bit_length() - 1)
-    packed = ~(values.view(np.uint64) | row_mask) | np.arange(len(values), dtype=np.uint64)
+    packed = _pack(values.view(np.uint64), row_mask)
     packed.sort()
     _unpack(packed, row_mask, values)
     return packed.view(np.int64)
 
 
 @kernel
+def _pack(bits: Ints, row_mask: np.uint64) -> Ints:
+    packed, sign = np.empty(len(bits), np.uint64), np.uint64(1 << 63)
+    for row in range(len(bits)):
+        falling = bits[row] if bits[row] & sign else ~bits[row] ^ sign
+        packed[row] = falling & ~row_mask | np.uint64(row)
+    return packed
+
+
+@kernel
 def _unpack(packed: Ints, row_mask: np.uint64, values: Floats) -> None:
+    last = np.uint64(0)
     for place in range(len(packed)):
         row, slot = packed[place] & row_mask, place
-        while slot and values[packed[slot - 1]] < values[row]:
+        is_near = (packed[place] ^ last) <= row_mask
+        last = packed[place]
+        while is_near and slot and values[packed[slot - 1]] < values[row]:
             packed[slot] = packed[slot - 1]
             slot -= 1
         packed[slot] = row

@@ -24,6 +24,17 @@ def itemsets(baskets, min_count=1, max_len=None):
     return {items: count for items, count in counts.items() if count >= min_count}
 
 
+def of_kind(counts, kind):
+    """The closed or maximal sets among all frequent ones."""
+    absorbed = {
+        subset
+        for items, count in counts.items()
+        for subset in combinations(items, len(items) - 1)
+        if kind == "maximal" or counts.get(subset) == count
+    }
+    return {items: count for items, count in counts.items() if items not in absorbed}
+
+
 def rules(baskets, min_count, max_len, max_consequent):
     """The counts of both sides together, of the antecedent and of the consequent, by rule."""
     counts, found = itemsets(baskets, min_count, max_len), {}

@@ -31,7 +31,14 @@ def test_layouts_from_frames():
 
 
 @pytest.mark.parametrize(
-    "content", ["a,b,c\na,b\nc\n", "\ufeffa; b ;c\r\na;b;\r\n\r\nc;;", '"a","b",c\na,"b"\nc', "a\tb\tc\na\tb\nc"]
+    "content",
+    [
+        "a,b,c\na,b\nc\n",
+        "\ufeffa; b ;c\r\na;b;\r\n\r\nc;;",
+        '"a","b",c\na,"b"\nc',
+        "a\tb\tc\na\tb\nc",
+        "sep=/\na/b/c\na/b\nc",
+    ],
 )
 def test_a_basket_a_line(file, content):
     assert_holds_the_baskets(lk.baskets(file(content), layout="lines"))
@@ -68,6 +75,7 @@ def test_nulls_are_left_out_and_counted():
         "2 rows left out for a null in 'id'.",
         "1 line left out for a null in 'item'.",
         "1 basket with no item left not counted.",
+        "Every basket has one line only, so nothing sells together. Check basket= or separator=.",
     ]
 
 
@@ -117,3 +125,20 @@ def test_items_keep_their_type(dtype):
 def test_bad_input(data, options, message):
     with pytest.raises(lk.DataError, match=message):
         lk.baskets(data, **options)
+
+
+@pytest.mark.parametrize(
+    ("content", "message"),
+    [
+        ("milk 1,5%;bread\nmilk 1,5%;eggs\n", "Any of ',', ';'.*separator="),
+        ("['a', 'b']\n", "printed lists"),
+        ("8.80123E+12,8.80123E+12\n", "a spreadsheet has rounded"),
+    ],
+)
+def test_lines_that_would_give_junk_items(file, content, message):
+    with pytest.raises(lk.DataError, match=message):
+        lk.baskets(file(content), layout="lines")
+
+
+def test_a_pandas_series_of_lists():
+    assert_holds_the_baskets(lk.baskets(LONG.to_pandas().groupby("id")["item"].apply(list), layout="lists"))

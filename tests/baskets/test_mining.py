@@ -25,6 +25,25 @@ def test_itemsets_match_brute_force(baskets, min_count, max_len):
     ]
 
 
+@given(baskets, st.integers(1, 4), st.none() | st.integers(1, 5), st.sampled_from(["closed", "maximal"]))
+def test_closed_and_maximal_sets_match_brute_force(baskets, min_count, max_len, kind):
+    table = lk.baskets(baskets, layout="lists").itemsets(min_count=min_count, max_len=max_len, kind=kind)
+    expected = naive.of_kind(naive.itemsets(baskets, min_count), kind)
+    assert counts_of(table) == {items: count for items, count in expected.items() if len(items) <= (max_len or 99)}
+
+
+def test_two_equal_baskets_are_one_closed_and_one_maximal_set():
+    loaded = lk.baskets([list(range(50))] * 2, layout="lists")
+    for kind in ("closed", "maximal"):
+        assert counts_of(loaded.itemsets(min_count=2, kind=kind)) == {tuple(range(50)): 2}
+
+
+def test_closed_sets_may_be_very_long_and_deeply_nested():
+    loaded = lk.baskets([list(range(size)) for size in range(1, 401)], layout="lists")
+    assert loaded.itemsets(min_count=1, kind="closed", max_results=400)["length"].to_list() == list(range(1, 401))
+    assert loaded.itemsets(min_count=1, kind="maximal", max_results=1)["length"].to_list() == [400]
+
+
 @pytest.mark.parametrize(
     ("items", "size", "count"), [(12, 6, 1500), (300, 7, 3000), (5000, 8, 4000), (70_000, 3, 60_000)]
 )
@@ -35,8 +54,10 @@ def test_dense_and_sparse_searches_match_brute_force(items, size, count, min_cou
     baskets = [
         [-1, -2, *basket] if place % 2 else [*basket, *([-3] * (0 in basket))] for place, basket in enumerate(drawn)
     ]
-    table = lk.baskets(baskets, layout="lists").itemsets(min_count=min_count, max_len=max_len)
-    assert counts_of(table) == naive.itemsets(baskets, min_count, max_len)
+    loaded, expected = lk.baskets(baskets, layout="lists"), naive.itemsets(baskets, min_count, max_len)
+    assert counts_of(loaded.itemsets(min_count=min_count, max_len=max_len)) == expected
+    for kind in ("closed", "maximal") if max_len is None else ():
+        assert counts_of(loaded.itemsets(min_count=min_count, kind=kind)) == naive.of_kind(expected, kind)
 
 
 @given(
@@ -73,7 +94,9 @@ def test_pairs_and_lift_agree_with_rules(baskets, sort):
     assert_frame_equal(pairs, rules.with_columns(pl.col("antecedent", "consequent").list.first()))
     assert pairs[sort].is_sorted(descending=True)
     for rule in loaded.rules(min_count=1, max_consequent=2).tail(2).iter_slices(1):
-        assert_frame_equal(loaded.lift(rule["antecedent"][0], rule["consequent"][0]), rule)
+        alone = loaded.lift(rule["antecedent"][0], rule["consequent"][0])
+        assert_frame_equal(alone.drop("q_value"), rule.drop("q_value"))
+        assert alone["q_value"].item() >= rule["q_value"].item() * (1 - 1e-9)
 
 
 def test_row_order_and_threads_change_nothing(threads):
@@ -127,7 +150,7 @@ def test_a_support_out_of_range_says_what_support_means(support):
         ({"min_confidence": 80}, "from 0 to 1"),
         ({"min_lift": -1}, "min_lift"),
         ({"max_len": 1}, "at least 2"),
-        ({"sort": "best"}, "sort must be one of"),
+        ({"sort": "best"}, "no measure .best."),
     ],
 )
 def test_bad_options(options, message):

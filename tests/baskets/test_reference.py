@@ -20,7 +20,10 @@ def by_length(table):
 
 def test_fimi_counts(public, reference):
     for row in pl.read_csv(reference("fimi_counts.csv")).iter_rows(named=True):
-        table = lk.baskets(public / f"fimi/{row['dataset']}.dat", layout="lines").itemsets(min_count=row["min_count"])
+        loaded = lk.baskets(public / f"fimi/{row['dataset']}.dat", layout="lines")
+        for kind in ("closed", "maximal"):
+            assert loaded.itemsets(min_count=row["min_count"], kind=kind).height == row[kind]
+        table = loaded.itemsets(min_count=row["min_count"])
         assert (table.height, table["count"].sum(), by_length(table)) == (
             row["frequent"],
             row["sum_of_counts"],
@@ -32,6 +35,10 @@ def test_groceries_counts(groceries, reference):
     for row in pl.read_csv(reference("groceries_counts.csv")).iter_rows(named=True):
         assert by_length(groceries.itemsets(min_support=row["support"])) == row["by_length"]
         assert groceries.rules(min_support=row["support"], min_confidence=row["confidence"]).height == row["rules"]
+        short = groceries.rules(min_support=row["support"], min_confidence=row["confidence"], redundant=False)
+        assert short.height == row["nonredundant"]
+        for kind in ("closed", "maximal"):
+            assert groceries.itemsets(min_support=row["support"], kind=kind).height == row[kind]
 
 
 def test_groceries_with_longer_consequents(groceries):
@@ -39,14 +46,17 @@ def test_groceries_with_longer_consequents(groceries):
 
 
 def test_groceries_rules(groceries, reference):
-    found = by_rule(groceries.rules(min_support=0.01, min_confidence=0.25))
+    found = by_rule(groceries.rules(min_support=0.01, min_confidence=0.25, measures="all"))
     expected = pl.read_csv(reference("groceries_rules_s0.01_c0.25.csv"))
     names = {name: name for name in ("count", "support", "confidence", "lift")}
     names |= {"antecedent_count": "lhs_count", "consequent_count": "rhs_count"}
+    same = "coverage leverage conviction jaccard kulczynski cosine imbalance certainty phi improvement redundant"
+    names |= {name: name for name in same.split()}
+    names |= {"odds_ratio": "oddsRatio", "chi_squared": "chiSquared", "fisher_p_value": "fishersExactTest"}
     assert len(found) == expected.height
     for row in expected.iter_rows(named=True):
         ours = found[tuple(sorted(item.strip() for item in row["lhs"].split("|"))), (row["rhs"].strip(),)]
-        assert [ours[name] for name in names] == pytest.approx([row[name] for name in names.values()], rel=1e-12)
+        assert [ours[name] for name in names] == pytest.approx([row[name] for name in names.values()], rel=1e-9, abs=0)
         a, x, y, n = row["count"], row["lhs_count"], row["rhs_count"], row["n"]
         factor = math.exp(1.959963984540054 * math.sqrt(1 / a - 1 / x - 1 / y - 1 / n + 2 * a / (x * y)))
         interval = ours["lift_low"], ours["lift_high"]

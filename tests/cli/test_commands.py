@@ -120,7 +120,7 @@ def test_bad_input_gets_a_message_and_a_status(run, file, line, status, message)
     assert message in result.stderr and not result.stdout
 
 
-@pytest.mark.parametrize("command", ["fit", "score", "gains", "evaluate", "rules", "pairs"])
+@pytest.mark.parametrize("command", ["fit", "score", "gains", "evaluate", "rules", "pairs", "with"])
 def test_help_shows_an_example(run, command):
     assert f"  liftkit {command} " in run(f"{command} --help").stdout
 
@@ -133,3 +133,29 @@ def test_the_main_job_on_public_files(run, public):
     assert table_of(run("gains scored.parquet --outcome y --score score"))["cum_events"][-1] == 5289
     rules = table_of(run(f"rules '{retail}' --basket InvoiceNo --item StockCode --min-support 0.01"))
     assert rules["count"].min() == 208
+
+
+BASKETS = "order_lines.csv --basket order_id --item product"
+
+
+def test_rules_without_a_threshold_is_the_short_list(run):
+    result = run(f"rules {BASKETS}")
+    assert "Ranked by excess" in result.stderr
+    pairs = set(map(frozenset, table_of(result)[:, :2].rows()))
+    assert pairs == set(map(frozenset, lk.synthetic_retailer(1).truth.complements))
+
+
+def test_with(run):
+    assert table_of(run(f"with {BASKETS} gin --top 1"))["consequent"].to_list() == ["Tonic Water"]
+    assert table_of(run(f"with {BASKETS} Cola --substitutes"))["consequent"].to_list() == ["Diet Cola"]
+    assert "Did you mean 'Tonic Water'" in run(f"with {BASKETS} 'tonic watr'", 4).stderr
+
+
+def test_sql_groups_and_hierarchy(run):
+    assert run(f"rules {BASKETS} --sql 'SELECT count(*) AS n FROM items'").stdout == "n\n120\n"
+    assert "--min-count has no effect" in run(f"pairs {BASKETS} --sql 'FROM pairs' --min-count 2", 2).stderr
+    monthly = "--source-sql 'SELECT *, date[:7] AS month FROM data' --by month"
+    table = table_of(
+        run(f"pairs {BASKETS} {monthly} --hierarchy '{ROOT}/datasets/products.csv' --to department --measures lift")
+    )
+    assert table.columns == ["month", "antecedent", "consequent", "lift"] and table.height == 12 * 20

@@ -65,6 +65,9 @@ def test_every_kind_of_file(tmp_path, name):
         CSV.replace("sku,x,y", " SKU ,X, Y"),
         "".join(f"{index or ''},{line}\n" for index, line in enumerate(CSV.splitlines())),
         CSV.rstrip(),
+        CSV.replace("\n1E5", "\n  \n1E5"),
+        CSV.replace("\n1E5", "\r\n1E5"),
+        CSV.replace("\n1E5", "\nsku,x,y\n1E5"),
     ],
 )
 def test_csv_as_people_save_it(file, content):
@@ -208,3 +211,8 @@ def test_other_bad_sources(file, tmp_path):
 def test_an_endless_line_is_refused(file):
     with pytest.raises(lk.LimitError, match="2,000,000 bytes"):
         read(file("a,b\n" + "x" * 3_000_000), "a")
+
+
+def test_pandas_dates_in_any_unit():
+    frame = pd.DataFrame({"day": np.array(["2024-02-01"], "datetime64[s]")})
+    assert str(read(frame, "day").item()) == "2024-02-01 00:00:00"

@@ -24,6 +24,7 @@ from liftkit.data.table import Spelling
         (["1,234,567", "1,000"], [1234567, 1000]),
         (["0,125", "1,250"], [0.125, 1.25]),
         (["1 234,5", "-$3", "4 €", "1'000"], [1234.5, -3, 4, 1000]),
+        (["(12.50)", "R$ 3", "52 EUR", ".", "\\N"], [-12.5, 3, 52, None, None]),
         (["12%", "0.5 %"], [0.12, 0.005]),
         (["1.234", "NA", "n/a", "NULL", "-", " "], [1.234, None, None, None, None, None]),
     ],
@@ -49,7 +50,7 @@ def test_stray_text_among_numbers(text):
 @pytest.mark.parametrize(
     "text",
     [
-        ["2024-02-01", "2024-02-13 14:30:00"],
+        ["2024-02-01", "2024-02-13 14:30:00 UTC"],
         ["2024-02-01T00:00:00Z", "2024-02-13T16:30:00+02:00"],
         ["01/02/2024", "13/02/2024 14:30"],
         ["2/1/2024", "2/13/2024 2:30 PM"],
@@ -146,3 +147,14 @@ def test_mixed_spellings_of_yes_and_no():
 def test_bad_outcomes(values, positive, message):
     with pytest.raises(lk.DataError, match=message):
         binary_outcome(pl.Series("y", values), positive)
+
+
+@pytest.mark.parametrize("text", [["1.550", "950"], ["1.200 €", "2.500 €"]])
+def test_points_that_may_group_thousands(text):
+    with pytest.raises(lk.DataError, match=r"decimal=','\) reads that as (1200|1550)"):
+        to_numbers(pl.Series(text), Spelling())
+
+
+def test_a_year_that_could_be_in_either_century():
+    with pytest.raises(lk.DataError, match="'25/03/55', which could be in either century"):
+        to_datetimes(pl.Series(["25/03/55", "25/03/85"]), Spelling())

@@ -293,3 +293,15 @@ def test_bad_input(change, options, message):
 def test_too_many_terms():
     with pytest.raises(lk.LimitError, match="'postcode' alone has 6,000 levels"):
         lk.logistic({"postcode": [f"P{n}" for n in range(6000)] * 2, "y": [0] * 6000 + [1] * 6000}, "y")
+
+
+@pytest.mark.parametrize("wild", [1e11, 1e12, 1e15])
+def test_a_wild_value_does_not_stop_the_fit_early(wild):
+    data = {"y": [0, 0, 1, 0, 1, 1] * 50, "x": [1.0, 2, 3, 4, 5, 6] * 50}
+    model = lk.logistic({"y": [*data["y"], 1], "x": [*data["x"], wild]}, "y")
+    assert estimates(model) == pytest.approx(estimates(lk.logistic(data, "y")))
+
+
+def test_numbers_in_an_unknown_spelling_are_not_silently_a_category(file):
+    path = file("x;y\n" + "".join(f"{row % 40} kg;{row // 40 % 2}\n" for row in range(400)))
+    assert "'x' is used as a category: its values, such as '0 kg'" in notes(lk.logistic(path, "y"))

@@ -83,3 +83,14 @@ def test_a_damaged_or_newer_file(two_levels, tmp_path, old, new, message):
 def test_a_missing_model_file(tmp_path):
     with pytest.raises(lk.DataError, match="Could not open the model"):
         lk.load(tmp_path / "none.json")
+
+
+def test_a_model_scores_the_csv_that_pandas_writes(tmp_path):
+    data = (
+        customers()
+        .to_pandas()
+        .assign(flag=lambda rows: rows.z > 1, store=lambda rows: rows.index % 3, one=lambda rows: 1 * (rows.x > 1))
+    )
+    model = lk.logistic(data, "y", categorical="store")
+    data.astype({"store": float, "one": bool}).to_csv(tmp_path / "t.csv")
+    np.testing.assert_allclose(model.predict(tmp_path / "t.csv"), model.predict(data))

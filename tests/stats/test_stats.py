@@ -2,12 +2,15 @@ import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
+from scipy import stats
 from statsmodels.stats.proportion import proportion_confint
 
 import liftkit as lk
+from liftkit.stats.discovery import q_values
 from liftkit.stats.intervals import wilson
 from liftkit.stats.newton import Expansion, independent_columns, maximise
 from liftkit.stats.ordering import descending_order
+from liftkit.stats.tails import binomial_at_least, binomial_at_most, fisher_at_least
 
 
 def test_wilson_matches_statsmodels():
@@ -16,9 +19,9 @@ def test_wilson_matches_statsmodels():
     np.testing.assert_allclose(wilson(events / trials, trials, 0.9), expected, atol=1e-12)
 
 
-@given(st.lists(st.one_of(st.floats(0, 1e9), st.integers(0, 40).map(lambda ulps: 1 + ulps * 2.0**-52))))
+@given(st.lists(st.one_of(st.floats(-1e9, 1e9), st.integers(0, 40).map(lambda ulps: 1 + ulps * 2.0**-52))))
 def test_descending_order_is_a_stable_sort(values):
-    values = np.abs(np.array(values, float))
+    values = np.array([*values, np.nan], float)
     assert descending_order(values).tolist() == np.argsort(-values, kind="stable").tolist()
 
 
@@ -35,3 +38,24 @@ def test_failure_to_converge_is_an_error():
 
     with pytest.raises(lk.DataError, match="did not converge"):
         maximise(endless, np.zeros(1), is_large=lambda _: False)
+
+
+def test_tails_match_scipy():
+    random = np.random.default_rng(0)
+    trials = np.floor(10 ** random.uniform(0, 6, 3000))
+    chances = np.append([0, 1, 0, 1], random.random(2996) ** 4)
+    counts = np.clip(np.floor(trials * chances + random.normal(0, 4, 3000) * np.sqrt(trials * chances + 1)), 0, trials)
+    expected = stats.binom.sf(counts - 1, trials, chances), stats.binom.cdf(counts, trials, chances)
+    found = binomial_at_least(counts, trials, chances), binomial_at_most(counts, trials, chances)
+    np.testing.assert_allclose(found, expected, rtol=1e-6, atol=1e-12)
+
+    first, second = random.integers(0, 501, (2, 3000))
+    both = random.integers(np.maximum(first + second - 500, 0), np.minimum(first, second) + 1)
+    found = fisher_at_least(both * 1.0, first * 1.0, second * 1.0, 500.0)
+    np.testing.assert_allclose(found, stats.hypergeom.sf(both - 1, 500, first, second), rtol=1e-8)
+
+
+@given(st.lists(st.floats(0, 1), min_size=1), st.integers(0, 50))
+def test_q_values_count_the_tests_not_made(p_values, more):
+    expected = stats.false_discovery_control(p_values + [1] * more)[: len(p_values)]
+    np.testing.assert_allclose(q_values(np.array(p_values), len(p_values) + more), expected, atol=1e-300)

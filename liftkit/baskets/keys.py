@@ -1,0 +1,57 @@
+"""Which basket, and which group, each row belongs to."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+import polars as pl
+
+from liftkit.data.groups import Groups, find_groups
+from liftkit.data.labels import check_label_type, combine_codes, encode_labels, refuse_rounded_codes
+from liftkit.errors import counted, listed
+from liftkit.runtime.arrays import Ints
+
+
+@dataclass(frozen=True)
+class Keys:
+    baskets: Ints  # -1 for a row that is left out; otherwise numbered group by group
+    count: int
+    groups: Groups | None  # with a code a basket
+    notes: list[str]
+
+
+def basket_keys(ids: list[pl.Series], by: list[pl.Series], rows: int) -> Keys:
+    """Without ids, every row is a basket. An id that occurs in two groups is a basket in each."""
+    if not ids:
+        return _within_groups(Keys(np.arange(rows, dtype=np.int32), rows, None, []), by)
+    for column in ids + by:
+        check_label_type(column)
+    # A basket's lines usually stand together, and then only the first of each run needs looking up.
+    changes = [column.ne_missing(column.shift()) for column in ids + by]
+    is_first = pl.select(pl.any_horizontal(changes)).to_series().scatter(0, True)
+    run_lengths = np.diff(is_first.arg_true().to_numpy(), append=rows)
+    parts = [encode_labels(column.filter(is_first), is_id=True) for column in ids]
+    for part in parts:
+        refuse_rounded_codes(part)
+    codes, count = combine_codes(parts)
+    notes = []
+    if (has_null := np.any([part.codes < 0 for part in parts], axis=0)).any():
+        kept, codes[~has_null] = np.unique(codes[~has_null], return_inverse=True)
+        count, codes[has_null] = len(kept), -1
+        names = listed(column.name for column in ids)
+        notes.append(f"{counted(run_lengths[has_null].sum(), 'row')} left out for a null in {names}.")
+    keys = _within_groups(Keys(codes, count, None, notes), [column.filter(is_first) for column in by])
+    return replace(keys, baskets=np.repeat(keys.baskets, run_lengths))
+
+
+def _within_groups(keys: Keys, by: list[pl.Series]) -> Keys:
+    if not by:
+        return keys
+    groups, known = find_groups(by), keys.baskets >= 0
+    pairs, baskets = np.unique(
+        groups.codes[known].astype(np.int64) * keys.count + keys.baskets[known], return_inverse=True
+    )
+    keys.baskets[known] = baskets
+    notes = keys.notes + groups.notes
+    if spanning := np.count_nonzero(np.bincount(pairs % max(keys.count, 1)) > 1):
+        notes.append(f"{counted(spanning, 'basket id')} found in more than one group counted as a basket in each.")
+    return Keys(keys.baskets, len(pairs), replace(groups, codes=pairs // max(keys.count, 1)), notes)

@@ -1,0 +1,16 @@
+"""False-discovery control."""
+
+import numpy as np
+
+from liftkit.runtime.arrays import Floats
+from liftkit.stats.ordering import descending_order
+
+
+def q_values(p_values: Floats, tests: int) -> Floats:
+    """Benjamini and Hochberg's, over a family of `tests` of which those not given have p = 1."""
+    family = float(min(max(tests, len(p_values)), 10**300))
+    q = np.ones(len(p_values))
+    hopeful = np.flatnonzero(p_values * family < len(p_values))  # the rest have q = 1 at any rank
+    order = hopeful[descending_order(p_values[hopeful])]
+    q[order] = np.minimum(np.minimum.accumulate(p_values[order] * family / np.arange(len(order), 0, -1)), 1)
+    return q
