@@ -32,7 +32,7 @@ def _canonical(items, counts):
     return pl.DataFrame({"items": joined, "count": pl.Series(counts).cast(pl.Int64)}).sort("items")
 
 
-def itemsets(name, min_count):
+def itemsets(name, min_count, kind="frequent"):
     import fim
     import rusket
 
@@ -41,7 +41,7 @@ def itemsets(name, min_count):
 
     def pyfim(miner):
         return Contender(
-            lambda: miner(lists_of(lines), supp=-min_count),
+            lambda: miner(lists_of(lines), supp=-min_count, target={"frequent": "s"}.get(kind, kind[0])),
             lambda found: _canonical([list(items) for items, _ in found], [count for _, count in found]),
         )
 
@@ -56,17 +56,94 @@ def itemsets(name, min_count):
         assert_frame_equal(*(each.filter(pl.col("count") < n_baskets) for each in (ours, theirs)))
 
     ours = Contender(
-        lambda: lk.baskets(lines, "basket", "item").itemsets(min_count=min_count),
+        lambda: lk.baskets(lines, "basket", "item").itemsets(min_count=min_count, kind=kind),
         lambda found: _canonical(found["items"], found["count"]),
     )
-    peers = {
-        "pyfim eclat": pyfim(fim.eclat),
-        "pyfim fpgrowth": pyfim(fim.fpgrowth),
-        "rusket FPGrowth": rusket_miner(rusket.FPGrowth),
-    }
-    if n_baskets < 50_000:  # beyond that it takes from ten seconds to many minutes
-        peers["rusket Eclat"] = rusket_miner(rusket.Eclat)
-    return Workload(f"itemsets: {name}, count {min_count}", 2, ours, peers, check)
+    # rusket has no maximal sets, and its LCM returns sets that are not closed.
+    peers = {"pyfim eclat": pyfim(fim.eclat), "pyfim fpgrowth": pyfim(fim.fpgrowth)}
+    if kind == "frequent":
+        peers["rusket FPGrowth"] = rusket_miner(rusket.FPGrowth)
+        if n_baskets < 50_000:  # beyond that it takes from ten seconds to many minutes
+            peers["rusket Eclat"] = rusket_miner(rusket.Eclat)
+    title = "itemsets" if kind == "frequent" else f"{kind} sets"
+    return Workload(f"{title}: {name}, count {min_count}", 2, ours, peers, check)
+
+
+def rules(name, min_count, max_consequent):
+    """Confidence above 0.5. pyfim makes only single consequents, and rusket only all of them."""
+    import fim
+    import rusket
+
+    lines = lines_of(name)
+    pandas_lines, n_baskets = lines.to_pandas(), lines["basket"].n_unique()
+
+    def canonical(antecedents, consequents, lifts):
+        sides = (
+            pl.Series(side, dtype=pl.List(pl.String)).list.sort().list.join(" ") for side in (antecedents, consequents)
+        )
+        return pl.DataFrame(
+            [*(side.alias(name) for side, name in zip(sides, "ab", strict=True)), pl.Series("lift", lifts)]
+        ).sort("a", "b")
+
+    def pyfim(miner):
+        return Contender(
+            lambda: miner(lists_of(lines), target="r", supp=-min_count, conf=50.001, zmin=2, report="abcl", mode="o"),
+            lambda found: canonical(
+                [list(rule[1]) for rule in found], [[rule[0]] for rule in found], [rule[-1] for rule in found]
+            ),
+        )
+
+    def rusket_rules():
+        miner = rusket.FPGrowth.from_transactions(
+            pandas_lines, "basket", "item", min_support=(min_count - 0.5) / n_baskets
+        )
+        return miner.association_rules("confidence", 0.50001, return_metrics=["support", "confidence", "lift"])
+
+    def rusket_answer(found):
+        found = found[found["consequents"].map(len) <= (max_consequent or n_baskets)]
+        return canonical(
+            list(map(list, found["antecedents"])), list(map(list, found["consequents"])), found["lift"].to_numpy()
+        )
+
+    options = {"min_count": min_count, "min_confidence": 0.50001, "max_consequent": max_consequent, "measures": "plain"}
+    ours = Contender(
+        lambda: lk.baskets(lines, "basket", "item").rules(**options),
+        lambda found: canonical(found["antecedent"], found["consequent"], found["lift"]),
+    )
+    peers = {"rusket": Contender(rusket_rules, rusket_answer)}
+    if max_consequent == 1:
+        peers |= {"pyfim eclat": pyfim(fim.eclat), "pyfim fpgrowth": pyfim(fim.fpgrowth)}
+    title = f"rules: {name}, count {min_count}" + ("" if max_consequent else ", any consequent")
+    return Workload(title, 2, ours, peers, assert_frame_equal)
+
+
+def adjustment():
+    """What the default columns cost beyond the plain ones, loading and the fit of chance included."""
+    lines = lines_of("Online Retail")
+
+    def pairs_with(measures):
+        return Contender(lambda: lk.baskets(lines, "basket", "item").pairs(min_count=10, measures=measures))
+
+    def check(default, plain):
+        assert_frame_equal(default[plain.columns], plain)
+
+    return Workload(
+        "all pairs with adjusted lift and q-values",
+        0.5,
+        pairs_with(None),
+        {"plain columns": pairs_with("plain")},
+        check,
+    )
+
+
+def bought_with():
+    path = DATA / "baskets/online_retail.parquet"
+    loaded = lk.baskets(path, "InvoiceNo", "StockCode")
+    load = Contender(lambda: lk.baskets(path, "InvoiceNo", "StockCode"), lambda again: again.bought_with("85123A"))
+    ours = Contender(lambda: loaded.bought_with("85123A"))
+    return Workload(
+        "`bought_with` the commonest item, Online Retail", 10, ours, {"loading the file": load}, assert_frame_equal
+    )
 
 
 def pairs():
@@ -104,5 +181,7 @@ def pairs():
         ),
         "duckdb self-join": Contender(self_join),
     }
-    ours = Contender(lambda: lk.baskets(lines, "basket", "item").pairs(min_count=10), lambda found: found[columns])
-    return Workload("all pairs, Online Retail, count 10", 3, ours, peers, check)
+    ours = Contender(
+        lambda: lk.baskets(lines, "basket", "item").pairs(min_count=10, measures="plain"), lambda found: found[columns]
+    )
+    return Workload("all pairs, Online Retail, count 10, like measures", 3, ours, peers, check)

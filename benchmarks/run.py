@@ -24,6 +24,13 @@ WORKLOADS = {
     "gains": evaluation.gains,
     **ITEMSETS,
     "pairs": baskets.pairs,
+    **{f"{kind}-{name}": partial(each, kind) for kind in ("closed", "maximal") for name, each in ITEMSETS.items()},
+    "rules-retail": partial(baskets.rules, "retail", 20, 1),
+    "rules-chess": partial(baskets.rules, "chess", 2600, 1),
+    "rules-online-retail": partial(baskets.rules, "Online Retail", 80, 1),
+    "rules-any-consequent": partial(baskets.rules, "Online Retail", 80, None),
+    "adjustment": baskets.adjustment,
+    "bought-with": baskets.bought_with,
 }
 ITEMSETS_MEAN_TARGET = 3
 

@@ -13,13 +13,15 @@ import numpy as np
 from liftkit.baskets.encoding import Encoding
 from liftkit.runtime import progress
 from liftkit.runtime.arrays import Floats, Ints
-from liftkit.runtime.jit import kernel, summing_kernel
+from liftkit.runtime.jit import inner_kernel, kernel, summing_kernel
+from liftkit.runtime.threads import run_all, spans
 
 _TOLERANCE = 1e-7  # in each item's expected count, relative to its own
 _MAX_ROUNDS = 300  # reached only where the totals force some items in or out, and then the weights are near enough
-_DAMPING = 0.85  # a full step would swing for ever between two classes
+_DAMPING = 0.85  # once full steps stop paying; they can swing for ever between two classes
 _LARGEST_STEP = 2.0
 _SAME_WEIGHT = 1e-7
+_STEPS_A_TASK = 2**17
 
 
 class Chance:
@@ -36,7 +38,9 @@ class Chance:
         # The two classes after the last are the ever-present items and those that no basket here holds.
         self._class_of_code = np.append(class_of_rank, len(totals) + 1)[encoding.ranks]
         self._free_items = int(members.sum())
-        self._pairs = _pair_expectations(self._weights, self._ratios, self._free_items, by_size, fitted, n_baskets)
+        self._pairs = _pair_expectations(
+            self._weights, members, self._ratios, self._free_items, by_size, fitted, n_baskets
+        )
 
     def pair_counts(self, first: Ints, second: Ints) -> Floats:
         """The baskets expected to hold both of two items, given by code."""
@@ -60,20 +64,28 @@ class Chance:
 def _fit(totals: Ints, members: Ints, by_size: Floats) -> tuple[Floats, Floats, Floats]:
     """Weights under which each class's expected total is its own; their ratios; and those expected totals."""
     weights, items, largest = totals / by_size.sum(), int(members.sum()), len(by_size) - 1
+    damping, worst = 1.0, np.inf
     for _ in range(_MAX_ROUNDS):
         ratios = _ratios(weights, members, _reach(largest, items))
-        fitted, variance = _totals_by_class(weights, ratios, items, by_size)
+        fitted, variance = _totals(weights, ratios, items, by_size)
         misfit = np.log(totals / fitted)
-        if np.abs(misfit).max(initial=0) < _TOLERANCE:
+        last_worst, worst = worst, np.abs(misfit).max(initial=0)
+        if worst < _TOLERANCE:
             break
-        step = np.clip(_DAMPING * misfit * fitted / np.maximum(variance, 1e-300), -_LARGEST_STEP, _LARGEST_STEP)
+        damping = damping if worst < last_worst / 2 else _DAMPING
+        step = np.clip(damping * misfit * fitted / np.maximum(variance, 1e-300), -_LARGEST_STEP, _LARGEST_STEP)
         last, weights = weights, np.clip(weights * np.exp(step), 1e-60, 1e60)
     else:
         weights = last
     return weights, ratios, fitted
 
 
-@kernel
+def _totals(weights: Floats, ratios: Floats, items: int, by_size: Floats) -> Floats:
+    tasks = spans(len(weights), _STEPS_A_TASK // len(ratios) + 1) or [slice(0)]
+    return np.hstack(run_all(lambda classes: _totals_by_class(weights[classes], ratios, items, by_size), tasks))
+
+
+@inner_kernel
 def _reach(size: int, items: int) -> int:
     """How far past a size the downward recursion must start for its first guess to be forgotten."""
     return min(items, size + 10 + int(6 * math.sqrt(size)))
@@ -110,27 +122,29 @@ def _totals_by_class(weights: Floats, ratios: Floats, items: int, by_size: Float
     return totals
 
 
-@kernel
+@inner_kernel
 def _include(weight: float, ratios: Floats, top: int, needed: int, inside: Floats, outside: Floats) -> None:
     """One item's p(k) and 1 - p(k) for k up to `needed`, from ratios that are known up to `top` + 1.
 
     The recursion multiplies errors by w / r_k going up and by the inverse going down, so each p(k) is taken from the
     side that shrinks them.
     """
-    inside[0], outside[0], size = 0.0, 1.0, 1
+    inside[0], outside[0], absent, size = 0.0, 1.0, 1.0, np.uint64(1)
     while size <= needed and weight <= ratios[size]:
-        inside[size] = weight / ratios[size] * outside[size - 1]
-        outside[size] = 1 - inside[size]
-        size += 1
+        present = weight / ratios[size] * absent
+        absent = 1 - present
+        inside[size], outside[size], size = present, absent, size + np.uint64(1)
     if size <= needed:
-        inside[top] = weight / (weight + math.sqrt(ratios[top] * ratios[top + 1]))  # exact if all items are in
-        outside[top] = 1 - inside[top]
-        for above in range(top, size, -1):
-            outside[above - 1] = inside[above] * (ratios[above] / weight)
-            inside[above - 1] = 1 - outside[above - 1]
+        present, per_weight = weight / (weight + math.sqrt(ratios[top] * ratios[top + 1])), 1 / weight
+        inside[top], outside[top] = present, 1 - present  # a guess, but exact if a basket holds every item
+        for steps in range(top - np.int64(size)):
+            below = np.uint64(top - 1 - steps)
+            absent = present * (ratios[below + np.uint64(1)] * per_weight)
+            present = 1 - absent
+            inside[below], outside[below] = present, absent
 
 
-@kernel
+@inner_kernel
 def _remove(weight: float, ratios: Floats, top: int, inside: Floats, outside: Floats) -> int:
     """Turn the ratios into those of the other items, and return their new top."""
     _include(weight, ratios, top, top, inside, outside)
@@ -141,13 +155,13 @@ def _remove(weight: float, ratios: Floats, top: int, inside: Floats, outside: Fl
 
 @kernel
 def _pair_expectations(
-    weights: Floats, ratios: Floats, items: int, by_size: Floats, fitted: Floats, n_baskets: int
+    weights: Floats, members: Ints, ratios: Floats, items: int, by_size: Floats, fitted: Floats, n_baskets: int
 ) -> Floats:
     classes, largest = len(weights), len(by_size) - 1
     expected = np.zeros((classes + 2, classes + 2))
     first, second, outside = np.zeros((3, len(ratios)))
     for a in range(classes):
-        for b in range(a + 1):
+        for b in range(a + (members[a] > 1)):
             if abs(weights[a] - weights[b]) > _SAME_WEIGHT * weights[a]:
                 both = (weights[a] * fitted[b] - weights[b] * fitted[a]) / (weights[a] - weights[b])
             else:  # the same quantity, as p_a(k) times p_b(k - 1) among the other items

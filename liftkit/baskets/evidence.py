@@ -9,7 +9,7 @@ from liftkit.baskets.rules import ANTECEDENT, CONSEQUENT, SET, Rules
 from liftkit.runtime import progress
 from liftkit.runtime.arrays import Flags, Floats, Ints, offsets_of, ratio
 from liftkit.runtime.jit import kernel
-from liftkit.runtime.threads import run_all, spans
+from liftkit.runtime.threads import gathered, run_all, spans
 from liftkit.stats.discovery import q_values
 from liftkit.stats.tails import binomial_at_least
 
@@ -24,7 +24,8 @@ def is_pair(rules: Rules) -> Flags:
 
 def trials(rules: Rules, with_a: Floats, with_b: Floats) -> Floats:
     """The baskets that could hold the rule. Its count varies no more than a binomial count of these would."""
-    return np.where(is_pair(rules), np.minimum(with_a, with_b), with_a)
+    fewer: Floats = np.minimum(with_a, with_b)
+    return fewer if rules.sets.longest <= 2 else np.where(is_pair(rules), fewer, with_a)
 
 
 def with_expectations(rules: Rules) -> Rules:
@@ -35,7 +36,7 @@ def with_expectations(rules: Rules) -> Rules:
     by_pair = np.concatenate(
         [[], *run_all(lambda rows: chance.pair_counts(*pairs[rows].T), spans(len(pairs), _RULES_A_TASK)), [0]]
     )
-    expected = by_pair.take(rules.numbers[:, SET] - np.uint32(sets.numbers(2).start), mode="clip")
+    expected = gathered(by_pair, rules.numbers[:, SET] - np.uint32(sets.numbers(2).start))
     if sets.longest > 2 and len(longer := np.flatnonzero(~is_pair(rules))):
         expected[longer] = _longer_expectations(rules[longer])
     return rules.knowing(expected=expected)
@@ -76,7 +77,7 @@ def with_tests(rules: Rules, tail: Tail = binomial_at_least) -> Rules:
         return rules
     rules = with_expectations(rules)
     progress.begin("Testing rules")
-    stand_ins, test_of_rule = _tests(rules)
+    stand_ins, test_of_rule = _tests(rules.numbers, rules.sets.numbers(2).stop)
 
     def task(rows: slice) -> Floats:
         tested = rules[stand_ins[rows]]
@@ -86,17 +87,21 @@ def with_tests(rules: Rules, tail: Tail = binomial_at_least) -> Rules:
 
     p_values = np.concatenate([[], *run_all(task, spans(len(stand_ins), _RULES_A_TASK))])
     q = _controlled(rules, stand_ins, p_values)
-    return rules.knowing(p_value=p_values.take(test_of_rule), q_value=q.take(test_of_rule))
+    return rules.knowing(p_value=gathered(p_values, test_of_rule), q_value=gathered(q, test_of_rule))
 
 
-def _tests(rules: Rules) -> tuple[Ints, Ints]:
+@kernel
+def _tests(numbers: Ints, pairs_end: int) -> tuple[Ints, Ints]:
     """A rule to stand for each test, and each rule's test."""
-    keys = rules.numbers[:, SET].astype(np.int32)
-    longer = np.flatnonzero(~is_pair(rules))
-    keys[longer] = rules.sets.numbers(2).stop + np.arange(len(longer))
-    stand_ins = np.full(rules.sets.numbers(2).stop + len(longer), -1, np.int32)
-    stand_ins[keys] = np.arange(len(rules), dtype=np.int32)
-    return stand_ins[stand_ins >= 0], (np.cumsum(stand_ins >= 0, dtype=np.int32) - 1).take(keys)
+    stand_ins, test_of_rule = np.empty(len(numbers), np.uint32), np.empty(len(numbers), np.uint32)
+    test_of_pair, tests = np.zeros(pairs_end + 1, np.uint32), 0  # counted from 1; the last stands for any longer set
+    for rule in range(len(numbers)):
+        pair = min(numbers[rule, SET], pairs_end)
+        if pair == pairs_end or not test_of_pair[pair]:
+            stand_ins[tests], tests = rule, tests + 1
+            test_of_pair[pair] = tests
+        test_of_rule[rule] = test_of_pair[pair] - 1
+    return stand_ins[:tests], test_of_rule
 
 
 def _controlled(rules: Rules, rows: Ints, p_values: Floats) -> Floats:

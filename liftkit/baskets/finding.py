@@ -110,7 +110,8 @@ def _rules(population: Population, sets: Itemsets, filters: Filters) -> Rules:
         numbers = np.empty(((rows.stop - rows.start) * _splits(length, filters), 3), np.uint32)
         used = splitting.split(
             lookup, length, rows.start, rows.stop, min(filters.max_consequent or length, length),
-            float(filters.min_confidence), filters.antecedent, filters.consequent, numbers,
+            float(filters.min_confidence), filters.antecedent, filters.consequent,
+            np.empty(length, np.uint64), np.empty(length, np.int64), numbers,
         )  # fmt: skip
         rules = Rules(population, sets, numbers if used == len(numbers) else numbers[:used].copy())
         if filters.min_lift is not None:

@@ -7,9 +7,9 @@ import numpy as np
 
 from liftkit.baskets.encoding import Encoding
 from liftkit.baskets.itemsets import Itemsets
-from liftkit.baskets.search import popcount
+from liftkit.baskets.search import as_bitsets, popcount
 from liftkit.runtime.arrays import Floats, Ints, offsets_of
-from liftkit.runtime.jit import kernel
+from liftkit.runtime.jit import inner_kernel, kernel
 from liftkit.runtime.threads import run_all, spans
 
 _BITSET_SHARE = 128  # items in at least one basket of this many get a bitset, so bitsets grow with the lines
@@ -25,7 +25,7 @@ class Holding:
     def _arrays(self) -> tuple[Ints, ...]:
         encoding = self._encoding
         common = int(np.count_nonzero(encoding.counts.astype(np.int64) * _BITSET_SHARE >= encoding.n_baskets))
-        bits = _bitsets(encoding.holder_starts[: common + 1], encoding.holders, encoding.n_baskets)
+        bits = as_bitsets(encoding.starts, encoding.items, common, common)
         return encoding.starts, encoding.items, encoding.holder_starts, encoding.holders, bits
 
     @cached_property
@@ -90,16 +90,7 @@ class Holding:
         return Itemsets(self._encoding.labels.values, items, counts, firsts), numbers
 
 
-@kernel
-def _bitsets(holder_starts: Ints, holders: Ints, n_baskets: int) -> Ints:
-    bits = np.zeros((len(holder_starts) - 1, (n_baskets + 63) // 64), np.uint64)
-    for rank in range(len(bits)):
-        for basket in holders[holder_starts[rank] : holder_starts[rank + 1]]:
-            bits[rank, basket >> 6] |= np.uint64(1) << np.uint64(basket & 63)
-    return bits
-
-
-@kernel
+@inner_kernel
 def _place_in(starts: Ints, items: Ints, basket: int, rank: int) -> int:
     """Where a basket has this item, or -1."""
     low, high = starts[basket], starts[basket + 1]
@@ -109,7 +100,7 @@ def _place_in(starts: Ints, items: Ints, basket: int, rank: int) -> int:
     return int(low) if low < starts[basket + 1] and items[low] == rank else -1
 
 
-@kernel
+@inner_kernel
 def _find(arrays: tuple[Ints, ...], ranks: Ints, found: Ints) -> int:
     """Write the baskets that hold all of these items, and return how many."""
     starts, items, holder_starts, holders, bits = arrays

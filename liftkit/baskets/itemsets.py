@@ -38,11 +38,13 @@ class Itemsets:
         """The arrays with which kernels find a set's subsets, ending with a hash table for each shorter length."""
         starts = offsets_of(3 * np.diff(self.firsts)[:-1])
         index = np.zeros(starts[-1], np.uint32)
+        singles = np.zeros(len(self.labels) + 1, np.int64)
+        singles[self.matrix(1).ravel()] = np.arange(len(self.matrix(1)))
         run_all(
             lambda length: fill_index(self.matrix(length), index[starts[length] : starts[length + 1]]),
-            range(1, self.longest),
+            range(2, self.longest),
         )
-        return self.items, self.counts, self.firsts, self.first_cells, index, starts
+        return self.items, self.counts, self.firsts, self.first_cells, singles, index, starts
 
     def numbers(self, length: int) -> slice:
         return (

@@ -10,6 +10,7 @@ from liftkit.baskets import evidence
 from liftkit.baskets.rules import ANTECEDENT, SET, Rules
 from liftkit.errors import DataError, did_you_mean
 from liftkit.runtime.arrays import Array, Flags, Floats, Ints
+from liftkit.runtime.jit import kernel
 from liftkit.stats.intervals import wilson, z_value
 from liftkit.stats.tails import fisher_at_least
 
@@ -105,8 +106,8 @@ class Measures:
     @cached_property
     def _lift_factor(self) -> Floats:
         """The interval is normal in log lift, with the delta method's variance."""
-        variance = 1 / self._both - 1 / self._n - (self._a + self._b - 2 * self._both) / (self._a * self._b)
-        return np.asarray(np.exp(z_value(self._level) * np.sqrt(np.maximum(variance, 0))))
+        reach = _log_lift_errors(self._both, self._a, self._b, self._n) * z_value(self._level)
+        return np.asarray(np.exp(reach, out=reach))
 
     @property
     def lift_low(self) -> Floats:
@@ -136,16 +137,19 @@ class Measures:
     def _adjusted_interval(self) -> tuple[Floats, Floats]:
         trials = evidence.trials(self._rules, self._a, self._b)
         low, high = wilson(self._both / trials, trials, self._level)
-        scale = _finite(trials / self.expected_count)
-        return low * scale, high * scale
+        scale = _finite(np.divide(trials, self.expected_count, out=trials))
+        # Rounding must not leave the estimate outside.
+        np.minimum(np.multiply(low, scale, out=low), self.adjusted_lift, out=low)
+        np.maximum(np.multiply(high, scale, out=high), self.adjusted_lift, out=high)
+        return low, high
 
     @property
     def adjusted_lift_low(self) -> Floats:
-        return np.minimum(self._adjusted_interval[0], self.adjusted_lift)
+        return self._adjusted_interval[0]
 
     @property
     def adjusted_lift_high(self) -> Floats:
-        return np.maximum(self._adjusted_interval[1], self.adjusted_lift)
+        return self._adjusted_interval[1]
 
     @cached_property
     def _determinant(self) -> Floats:
@@ -212,6 +216,11 @@ class Measures:
     def redundant(self) -> Flags:
         has_sub_rules = self._rules.numbers[:, ANTECEDENT] >= self._rules.sets.numbers(1).stop
         return np.asarray(has_sub_rules & (self.improvement <= 0))
+
+
+@kernel
+def _log_lift_errors(both: Floats, a: Floats, b: Floats, n: float) -> Floats:
+    return np.sqrt(np.maximum(1 / both - 1 / n - (a + b - 2 * both) / (a * b), 0))
 
 
 def _finite(values: Floats) -> Floats:

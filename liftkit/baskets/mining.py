@@ -5,7 +5,7 @@ import polars as pl
 
 from liftkit.baskets.encoding import Encoding
 from liftkit.baskets.itemsets import Itemsets, first_cells_of
-from liftkit.baskets.search import CLOSED, COUNT, ITEM, LENGTH, MAXIMAL, search
+from liftkit.baskets.search import CLOSED, COUNT, ITEM, LENGTH, MAXIMAL, as_bitsets, search, search_dense
 from liftkit.errors import LimitError
 from liftkit.runtime import progress
 from liftkit.runtime.arrays import Ints, offsets_of
@@ -15,6 +15,7 @@ from liftkit.runtime.threads import run_all, spans, thread_count
 KINDS = {"frequent": None, "closed": CLOSED, "maximal": MAXIMAL}
 
 _TASKS_A_THREAD = 24
+_DENSE_CELLS_A_LINE = 8
 _STOP = -(2**62)
 
 
@@ -29,11 +30,18 @@ def mine(encoding: Encoding, min_count: int, max_len: int | None, limit: int, ki
     budget = np.array([min(limit, -_STOP)], np.int64)
     longest = min(max_len or frequent, frequent)
 
+    names, closure = encoding.codes[:frequent], KINDS[kind]
+    is_dense = closure and frequent * encoding.n_baskets <= _DENSE_CELLS_A_LINE * int(encoding.counts[:frequent].sum())
+    bits = as_bitsets(encoding.starts, encoding.items, frequent, frequent) if is_dense else None
+
     def task(ranks: slice) -> Ints:
+        if closure and bits is not None:
+            return search_dense(
+                bits, names, encoding.counts, ranks.start, ranks.stop, min_count, longest, closure, budget
+            )
         return search(
-            encoding.starts, encoding.items, encoding.holder_starts, encoding.holders, encoding.codes[:frequent],
-            encoding.counts,
-            ranks.start, ranks.stop, min_count, longest, KINDS[kind], budget,
+            encoding.starts, encoding.items, encoding.holder_starts, encoding.holders, names, encoding.counts,
+            ranks.start, ranks.stop, min_count, longest, closure, budget,
         )  # fmt: skip
 
     # Rarer items have more items ahead of them and so, on dense data, far more work: they go first.

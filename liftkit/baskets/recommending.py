@@ -13,7 +13,7 @@ from liftkit.data.sources import Data, open_table
 from liftkit.data.table import as_names
 from liftkit.errors import DataError, listed
 from liftkit.runtime.arrays import Floats, Ints, offsets_of
-from liftkit.runtime.jit import kernel
+from liftkit.runtime.jit import inner_kernel, kernel
 from liftkit.runtime.threads import run_all, spans
 from liftkit.stats.intervals import wilson
 
@@ -104,6 +104,6 @@ def _best_offers(
     return chosen
 
 
-@kernel
+@inner_kernel
 def _beats(row: int, other: int, offers: Ints, scores: Floats) -> bool:
     return other < 0 or (-scores[row], offers[row], row) < (-scores[other], offers[other], other)

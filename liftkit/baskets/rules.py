@@ -10,6 +10,7 @@ from liftkit.baskets.itemsets import Itemsets
 from liftkit.baskets.population import Population
 from liftkit.errors import LimitError
 from liftkit.runtime.arrays import Flags, Floats, Ints
+from liftkit.runtime.jit import kernel
 from liftkit.runtime.limits import MAX_RESULTS
 
 SET, ANTECEDENT, CONSEQUENT = 0, 1, 2
@@ -33,7 +34,7 @@ class Rules:
             )
         places = np.flatnonzero(rows) if rows.dtype == bool else rows
         known = {name: each.take(places) for name, each in self.known.items()}
-        return replace(self, numbers=self.numbers.take(places, axis=0), known=known)
+        return replace(self, numbers=_rows(self.numbers, places.astype(np.int64, copy=False)), known=known)
 
     def knowing(self, **values: Floats) -> "Rules":
         return replace(self, known=self.known | values)
@@ -44,7 +45,7 @@ class Rules:
         As floats, counts are exact, their products cannot wrap, and a ratio of them is correctly rounded. That
         makes `7 / 25 >= 0.28` true, which is how thresholds come out as they would on integers.
         """
-        return self.sets.counts.take(self.numbers.T).astype(np.float64, order="C")
+        return _counts(self.sets.counts, self.numbers)
 
 
 def recount(population: Population, sides: Sequence[tuple[Ints, Ints]], *, with_subsets: bool = False) -> Rules:
@@ -53,9 +54,7 @@ def recount(population: Population, sides: Sequence[tuple[Ints, Ints]], *, with_
     subsets = []
     if with_subsets:
         if sum(len(whole) << whole.shape[1] for whole in matrices[::3]) > 10 * MAX_RESULTS:
-            raise LimitError(
-                "These rules have too many sub-rules to count. Ask only for measures that need none."
-            )
+            raise LimitError("These rules have too many sub-rules to count. Ask only for measures that need none.")
         subsets = [
             whole[:, list(part)]
             for whole in matrices[::3]
@@ -65,3 +64,22 @@ def recount(population: Population, sides: Sequence[tuple[Ints, Ints]], *, with_
     sets, numbers = population.holding.collect(matrices + subsets)
     rows = [np.column_stack(numbers[first : first + 3]) for first in range(0, len(matrices), 3)]
     return Rules(population, sets, np.vstack([np.empty((0, 3), int), *rows]).astype(np.uint32))
+
+
+@kernel
+def _counts(counts: Ints, numbers: Ints) -> Floats:
+    found = np.empty((3, len(numbers)))
+    for rule in range(len(numbers)):
+        for part in range(3):
+            found[part, rule] = counts[numbers[rule, part]]
+    return found
+
+
+@kernel
+def _rows(numbers: Ints, places: Ints) -> Ints:
+    """`numbers[places]`, which numpy is slow at for such short rows."""
+    found = np.empty((len(places), 3), np.uint32)
+    for row in range(len(places)):
+        for part in range(3):
+            found[row, part] = numbers[places[row], part]
+    return found

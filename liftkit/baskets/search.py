@@ -20,7 +20,7 @@ from numba import types
 from numba.extending import intrinsic
 
 from liftkit.runtime.arrays import Ints
-from liftkit.runtime.jit import kernel
+from liftkit.runtime.jit import inner_kernel, kernel
 
 LENGTH, ITEM, COUNT = 0, 1, 2
 CLOSED, MAXIMAL = 1, 2
@@ -71,7 +71,7 @@ def _grown(matrix: Ints, used: int, needed: int) -> Ints:
     return larger
 
 
-@kernel
+@inner_kernel
 def _charge(tally: Ints, budget: Ints) -> None:
     """The threads share one budget of sets. Overdrawn, by them or by Ctrl-C, it stops them all."""
     _subtract_atomically(budget, tally[_FOUND] - tally[_CHARGED])
@@ -113,7 +113,7 @@ def _add_path(found: Ints, tally: Ints, length: int, item: int, always: Ints, co
     return found
 
 
-@kernel
+@inner_kernel
 def _drop_dead_end(found: Ints, tally: Ints, first_row: int) -> None:
     if found[tally[_FOUND] - 1, COUNT] == 0:
         tally[_CHARGED] -= tally[_FOUND] - first_row
@@ -180,24 +180,25 @@ def _project(starts: Ints, items: Ints, baskets: Ints, limit: int, lines: int, s
 
 
 @kernel
-def _as_bitsets(starts: Ints, items: Ints, width: int, room: int) -> Ints:
-    """A row an item, with rows to spare. Rows are whole vectors long."""
+def as_bitsets(starts: Ints, items: Ints, width: int, room: int) -> Ints:
+    """A row for each of the first `width` items, with rows to spare. Rows are whole vectors long."""
     bits = np.empty((room, (len(starts) + 510) // 512 * 8), np.uint64)
     for slot in range(width):
         for word in range(bits.shape[1]):
             bits[slot, word] = 0
     for basket in range(len(starts) - 1):
         for place in range(np.uint64(starts[basket]), np.uint64(starts[basket + 1])):
+            if items[place] >= width:
+                break
             bits[items[place], basket >> 6] |= np.uint64(1) << np.uint64(basket & 63)
     return bits
 
 
-@kernel
-def _intersect(bits: Ints, first: int | np.uint64, second: np.uint64, into: np.uint64) -> int:
-    shared = 0
-    for word in range(bits.shape[1]):
-        both = bits[first, word] & bits[second, word]
-        bits[into, word] = both
+@inner_kernel
+def _intersect(bits: Ints, first: Any, second: Any, into: Any) -> int:
+    shared, left, right, result = 0, bits[np.uint64(first)], bits[np.uint64(second)], bits[np.uint64(into)]
+    for word in range(len(result)):
+        result[word] = both = left[word] & right[word]
         shared += popcount(both)
     return shared
 
@@ -211,7 +212,7 @@ def _frequent_in_bitsets(
     width = len(first_names)
     deepest = min(width, max_len - length, _DEEPEST)
     room = width * deepest + 1
-    bits = _as_bitsets(starts, items, width, room)
+    bits = as_bitsets(starts, items, width, room)
     names, counts, always = np.empty(room, np.uint32), np.empty(room, np.uint32), np.empty(room, np.uint32)
     for slot in range(width):
         names[slot], counts[slot] = first_names[slot], first_counts[slot]
@@ -259,16 +260,37 @@ def _frequent_in_bitsets(
     return found
 
 
+@inner_kernel
+def _sort_by_count(entries: Ints, low: int, high: int) -> None:
+    """Rarest first keeps the tree narrow."""
+    for place in range(low + 1, high):
+        while place > low and entries[place - 1, 2] > entries[place, 2]:
+            for field in range(3):
+                entries[place - 1, field], entries[place, field] = entries[place, field], entries[place - 1, field]
+            place -= 1
+
+
+@inner_kernel
+def _all_together(bits: Ints, entries: Ints, low: int, high: int, min_count: int) -> int:
+    """The count of all these items together if that is frequent, with their baskets left in row `high`; else 0."""
+    so_far, shared = np.int64(entries[low, 0]), 0
+    for place in range(low + 1, high):
+        into = high + (high - 1 - place) % 2  # two rows take turns, and the last turn is `high`'s
+        shared, so_far = _intersect(bits, so_far, entries[place, 0], into), np.int64(into)
+        if shared < min_count:
+            return 0
+    return shared
+
+
 @kernel
 def _closed_in_bitsets(
-    starts: Ints, items: Ints, first_names: Ints, first_counts: Ints, ahead: int, length: int, min_count: int,
+    bits: Ints, first_names: Ints, first_counts: Ints, first: int, ahead: int, length: int, min_count: int,
     max_len: int, kind: int, found: Ints, tally: Ints, budget: Ints,
 ) -> Ints:  # fmt: skip
-    """The closed or maximal sets under a set of `length` items. Only the first `ahead` items may join it."""
+    """The closed or maximal sets under a set of `length` items whose next item ranks from `first` up to `ahead`."""
     width = len(first_names)
-    bits = _as_bitsets(starts, items, width, 4 * width)
     # Each depth lists its items from low to high, rarest first, as (row of `bits`, name, count).
-    entries: Ints = np.empty((4 * width, 3), np.uint32)
+    entries: Ints = np.empty((len(bits), 3), np.uint32)
     always = np.empty(width + 1, np.uint32)
     for place in range(width):
         slot = width - 1 - place
@@ -276,7 +298,7 @@ def _closed_in_bitsets(
     stack = np.empty((ahead + 1, 5), np.int64)
     depth, low, high, place, first_row = 0, 0, width, width - ahead, 0
     while budget[0] >= 0:
-        if place == high:
+        if place == (high if depth else width - first):
             if depth == 0:
                 break
             _drop_dead_end(found, tally, first_row)
@@ -284,15 +306,15 @@ def _closed_in_bitsets(
             low, high, place = stack[depth, 0], stack[depth, 1], stack[depth, 2]
             length, first_row = stack[depth, 3], stack[depth, 4]
             continue
-        if 2 * high - low >= len(bits):
+        if 2 * high - low + 1 >= len(bits):
             bits, entries = _grown(bits, high, 2 * high), _grown(entries, high, 2 * high)
-        own, name, count = np.uint64(entries[place, 0]), entries[place, 1], entries[place, 2]
+        own, name, count = entries[place, 0], entries[place, 1], entries[place, 2]
         top, behind, always_count, is_elsewhere = high, high, 0, False
         for other in range(low, high):
             if other == place:
                 behind = top
                 continue
-            shared = _intersect(bits, np.uint64(entries[other, 0]), own, np.uint64(top))
+            shared = _intersect(bits, entries[other, 0], own, top)
             if shared == count and other < place:
                 is_elsewhere = True
                 break
@@ -301,6 +323,17 @@ def _closed_in_bitsets(
             always_count += shared == count
             top += (shared >= min_count) & (shared < count)
         place += 1
+        if is_elsewhere:
+            continue
+        _sort_by_count(entries, behind, top)
+        together = _all_together(bits, entries, behind, top, min_count) if kind == MAXIMAL and top - behind > 1 else 0
+        if together:
+            # With all candidates frequent together, only that set can be maximal.
+            for other in range(high, behind):
+                is_elsewhere |= _intersect(bits, entries[other, 0], top, top + 1) >= min_count
+            for other in range(behind, top):
+                always[always_count], always_count = entries[other, 1], always_count + 1
+            count, top, behind = together, high, high
         if is_elsewhere or length + 1 + always_count > max_len:
             continue
         is_wanted = kind == CLOSED or top == high
@@ -315,6 +348,18 @@ def _closed_in_bitsets(
                 depth, length, first_row = depth + 1, length + 1 + always_count, row
                 low, high, place = high, top, behind
     return found
+
+
+@kernel
+def search_dense(
+    bits: Ints, names: Ints, counts: Ints, first: int, last: int, min_count: int, max_len: int, kind: int, budget: Ints
+) -> Ints:
+    """As `search`, for closed or maximal sets where the baskets are dense from the start."""
+    found, tally = np.empty((1024, 3), np.uint32), np.zeros(2, np.int64)
+    own_bits = _grown(bits, len(names), 2 * len(names))
+    rows = _closed_in_bitsets(own_bits, names, counts, first, last, 0, min_count, max_len, kind, found, tally, budget)
+    _charge(tally, budget)
+    return rows[: tally[_FOUND]]
 
 
 @kernel
@@ -401,9 +446,9 @@ def search(
             )
             found = _add_copies(found, tally, budget, row, always, max_len)
         elif ahead:
+            bits = as_bitsets(sub_starts, sub_items, width, 4 * width)
             found = _closed_in_bitsets(
-                sub_starts, sub_items, sub_names, sub_counts, ahead, length, min_count, max_len, kind,
-                found, tally, budget,
+                bits, sub_names, sub_counts, 0, ahead, length, min_count, max_len, kind, found, tally, budget
             )  # fmt: skip
             _drop_dead_end(found, tally, row)
     _charge(tally, budget)

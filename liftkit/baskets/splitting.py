@@ -6,8 +6,9 @@ the sum of the items' own, and then item by item. `sets` is `Itemsets.lookup`.
 
 import numpy as np
 
+from liftkit.baskets.search import popcount
 from liftkit.runtime.arrays import Floats, Ints
-from liftkit.runtime.jit import kernel
+from liftkit.runtime.jit import inner_kernel, kernel
 
 
 @kernel
@@ -34,10 +35,12 @@ def fill_index(matrix: Ints, index: Ints) -> None:
         index[slot] = row + 1
 
 
-@kernel
+@inner_kernel
 def _number_of(sets: tuple[Ints, ...], cell: int, length: int, chosen: int, size: int, total: np.uint64) -> int:
     """The set made of those of `length` items from `cell` on whose bits are in `chosen`."""
-    items, _, firsts, first_cells, index, index_starts = sets
+    items, _, firsts, first_cells, singles, index, index_starts = sets
+    if size == 1:
+        return int(singles[items[cell + popcount(np.uint64(chosen - 1))]])
     low, high = index_starts[size], index_starts[size + 1]
     slot = low + np.int64(_home(total, high - low))
     while True:
@@ -52,18 +55,17 @@ def _number_of(sets: tuple[Ints, ...], cell: int, length: int, chosen: int, size
         slot = slot + 1 if slot + 1 < high else low
 
 
-@kernel
+@inner_kernel
 def split(
     sets: tuple[Ints, ...], length: int, first: int, last: int, max_consequent: int, min_confidence: float,
-    left: Ints, right: Ints, rules: Ints,
+    left: Ints, right: Ints, hashes: Ints, places: Ints, rules: Ints,
 ) -> int:  # fmt: skip
     """Fill `rules` with the numbers of (set, antecedent, consequent), for the confident rules of some sets.
 
-    Antecedents must hold the items `left`, and consequents the items `right`.
+    Antecedents must hold the items `left`, and consequents the items `right`. `hashes` and `places` are workspace.
     """
-    items, counts, firsts, first_cells, _, _ = sets
+    items, counts, firsts, first_cells = sets[:4]
     used, everything = 0, (1 << length) - 1
-    hashes, places = np.empty(length, np.uint64), np.empty(length, np.int64)
     for row in range(first, last):
         number, cell = firsts[length] + row, first_cells[length] + row * length
         whole = moved = np.uint64(0)
@@ -98,7 +100,7 @@ def split(
     return used
 
 
-@kernel
+@inner_kernel
 def _locate(sets: tuple[Ints, ...], number: int) -> tuple[int, int]:
     """A set's first cell and its length."""
     firsts, length = sets[2], 1
@@ -107,7 +109,7 @@ def _locate(sets: tuple[Ints, ...], number: int) -> tuple[int, int]:
     return sets[3][length] + (number - firsts[length]) * length, length
 
 
-@kernel
+@inner_kernel
 def _sub_rule(sets: tuple[Ints, ...], cell: int, length: int, left: int, right: int) -> tuple[int, int]:
     """The numbers of the items in `left`, with and without those in `right`."""
     left_hash = right_hash = np.uint64(0)
@@ -121,7 +123,7 @@ def _sub_rule(sets: tuple[Ints, ...], cell: int, length: int, left: int, right: 
     return whole, _number_of(sets, cell, length, left, left_size, left_hash)
 
 
-@kernel
+@inner_kernel
 def _sides(sets: tuple[Ints, ...], whole: int, consequent: int) -> tuple[int, int, int, int]:
     """A rule's first cell and length, and the bits of its antecedent and consequent."""
     (cell, length), (right_cell, right_length) = _locate(sets, whole), _locate(sets, consequent)

@@ -1,6 +1,6 @@
 """Rules sorted, measured and labelled."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 import polars as pl
@@ -28,21 +28,29 @@ class View:
 
 def measured(rules: Rules, name: str, level: float) -> Floats:
     """One measure of prepared rules."""
-    chunks = run_all(lambda rows: Measures(rules[rows], level)[name], spans(len(rules), _CHUNK_ROWS))
-    return np.concatenate([[], *chunks])
+    values = np.empty(len(rules))
+
+    def fill(rows: slice) -> None:
+        values[rows] = Measures(rules[rows], level)[name]
+
+    run_all(fill, spans(len(rules), _CHUNK_ROWS))
+    return values
 
 
 def rule_table(rules: Rules, view: View, *, with_sides: bool = True) -> pl.DataFrame:
     # A q-value depends on the other rules, so it comes before the cut; everything else can wait until after.
     rules = prepared(rules, [*ON_TESTS.intersection(view.columns), view.sort or "count"])
     progress.begin("Making the table")
-    order: Ints = np.arange(len(rules))
-    if view.sort is not None:
+    if view.sort is None:
+        order: Ints = np.arange(len(rules))
+    else:
         keys = measured(rules, view.sort, view.level)
         order = descending_order(np.negative(keys, out=keys) if view.sort in LOWEST_FIRST else keys)
     if view.top is not None:
         rules, order = rules[order[: view.top]], np.arange(min(view.top, len(rules)))
     rules = prepared(rules, view.columns)
+    if "p_value" not in view.columns:  # one fewer array to put in order
+        rules = replace(rules, known={name: each for name, each in rules.known.items() if name != "p_value"})
 
     sets = rules.sets
     singles = sets.matrix(1).ravel().astype(np.uint32)

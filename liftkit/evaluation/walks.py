@@ -6,12 +6,12 @@ Throughout, `a` is a place in a group's run of non-events and `b` a place in its
 import numpy as np
 
 from liftkit.runtime.arrays import Floats, Ints
-from liftkit.runtime.jit import kernel, summing_kernel
+from liftkit.runtime.jit import inner_kernel, kernel, summing_kernel
 
 LEAST_PROBABILITY = float(np.finfo(np.float64).eps)
 
 
-@kernel
+@inner_kernel
 def _weight_before(running: Floats, start: int, place: int) -> float:
     """The weight of a run's rows ahead of `place`."""
     if len(running) == 0 or place == start:
@@ -19,7 +19,7 @@ def _weight_before(running: Floats, start: int, place: int) -> float:
     return float(running[place - 1])
 
 
-@kernel
+@inner_kernel
 def _first_past(keys: Floats, low: int, high: int, key: float, past_equal: bool) -> int:
     while low < high:
         middle = (low + high) // 2

@@ -38,6 +38,11 @@ def kernel(function: Function) -> Function:
     return _compiled(function)
 
 
+def inner_kernel(function: Function) -> Function:
+    """A kernel that allocates nothing, and so need not count references, which threads would contend over."""
+    return _compiled(function, _nrt=False, forceinline=True)
+
+
 def summing_kernel(function: Function) -> Function:
     """A kernel whose float sums may be regrouped, which lets them use vector instructions."""
     return _compiled(function, fastmath={"reassoc", "contract", "nsz"})

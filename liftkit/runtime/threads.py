@@ -9,7 +9,10 @@ from contextlib import suppress
 from functools import cache
 from typing import Any, TypeVar
 
+import numpy as np
+
 from liftkit.runtime import progress
+from liftkit.runtime.arrays import Array, Ints
 
 Task = TypeVar("Task")
 Result = TypeVar("Result")
@@ -64,6 +67,13 @@ def _result(future: Future[Result]) -> Result:
 
 def run_all(work: Callable[[Task], Result], tasks: Sequence[Task]) -> list[Result]:
     return list(in_parallel(work, tasks))
+
+
+def gathered(values: Array, places: Ints) -> Array:
+    """`values[places]`, a chunk a thread. A place past the end takes the last value."""
+    result = np.empty(len(places), values.dtype)
+    run_all(lambda rows: values.take(places[rows], out=result[rows], mode="clip"), spans(len(places), 2**16))
+    return result
 
 
 def spans(n: int, size: int) -> list[slice]:

@@ -5,7 +5,8 @@ from statistics import NormalDist
 
 import numpy as np
 
-from liftkit.runtime.arrays import Floats
+from liftkit.runtime.arrays import Floats, frozen
+from liftkit.runtime.jit import kernel
 
 
 def z_value(level: float) -> float:
@@ -19,8 +20,17 @@ def two_sided_p(z: Floats) -> Floats:
 
 def wilson(share: Floats, trials: Floats, level: float) -> tuple[Floats, Floats]:
     """Wilson's score interval for a share. With infinitely many trials it is the share itself."""
-    z = z_value(level)
-    pull = z * z / trials
-    middle = (share + pull / 2) / (1 + pull)
-    reach = np.sqrt(pull * (np.maximum(share * (1 - share), 0) + pull / 4)) / (1 + pull)
-    return np.clip(middle - reach, 0, share), np.clip(middle + reach, share, 1)
+    shares, trials = np.broadcast_arrays(share, trials)
+    low, high = _wilson(frozen(shares.ravel()), frozen(trials.ravel()), z_value(level))
+    return low.reshape(shares.shape), high.reshape(shares.shape)
+
+
+@kernel
+def _wilson(shares: Floats, trials: Floats, z: float) -> tuple[Floats, Floats]:
+    low, high = np.empty(len(shares)), np.empty(len(shares))
+    for row in range(len(shares)):
+        share, pull = shares[row], z * z / 2 / trials[row]
+        reach = np.sqrt(pull * (2 * abs(share * (1 - share)) + pull))
+        low[row] = np.minimum(np.maximum((share + pull - reach) / (1 + 2 * pull), 0), share)
+        high[row] = np.minimum(np.maximum((share + pull + reach) / (1 + 2 * pull), share), 1)
+    return low, high

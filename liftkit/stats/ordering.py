@@ -7,21 +7,22 @@ from liftkit.runtime.jit import kernel
 
 
 def descending_order(values: Floats) -> Ints:
-    """Equal values keep their order, and NaN comes last."""
-    values = np.fmax(values, -np.inf) + 0.0
+    """Equal values keep their order, and NaN comes last. Overwrites NaN with minus infinity."""
     # A float's bits sort as it does once those of negative ones are flipped. The lowest make room for the row
     # number, so that numpy's vectorised sort applies; the few values that they alone told apart are put right after.
     row_mask = np.uint64(2 ** len(values).bit_length() - 1)
-    packed = _pack(values.view(np.uint64), row_mask)
+    packed = _pack(values, row_mask)
     packed.sort()
     _unpack(packed, row_mask, values)
     return packed.view(np.int64)
 
 
 @kernel
-def _pack(bits: Ints, row_mask: np.uint64) -> Ints:
+def _pack(values: Floats, row_mask: np.uint64) -> Ints:
+    bits = values.view(np.uint64)
     packed, sign = np.empty(len(bits), np.uint64), np.uint64(1 << 63)
     for row in range(len(bits)):
+        values[row] = -np.inf if np.isnan(values[row]) else values[row] + 0.0
         falling = bits[row] if bits[row] & sign else ~bits[row] ^ sign
         packed[row] = falling & ~row_mask | np.uint64(row)
     return packed

@@ -22,7 +22,7 @@ def test_wilson_matches_statsmodels():
 @given(st.lists(st.one_of(st.floats(-1e9, 1e9), st.integers(0, 40).map(lambda ulps: 1 + ulps * 2.0**-52))))
 def test_descending_order_is_a_stable_sort(values):
     values = np.array([*values, np.nan], float)
-    assert descending_order(values).tolist() == np.argsort(-values, kind="stable").tolist()
+    assert descending_order(values.copy()).tolist() == np.argsort(-values, kind="stable").tolist()
 
 
 def test_dependent_columns_are_found_across_panels():
