@@ -71,7 +71,7 @@ def _longer_expectations(rules: Rules) -> Floats:
     return np.minimum(expected, sets.counts[rules.numbers[:, ANTECEDENT]])
 
 
-def with_tests(rules: Rules, tail: Tail = binomial_at_least) -> Rules:
+def with_tests(rules: Rules, tail: Tail = binomial_at_least, *, keep_p: bool = True) -> Rules:
     """No rule may be listed twice, except a pair in its two directions."""
     if "q_value" in rules.known:
         return rules
@@ -87,7 +87,8 @@ def with_tests(rules: Rules, tail: Tail = binomial_at_least) -> Rules:
 
     p_values = np.concatenate([[], *run_all(task, spans(len(stand_ins), _RULES_A_TASK))])
     q = _controlled(rules, stand_ins, p_values)
-    return rules.knowing(p_value=gathered(p_values, test_of_rule), q_value=gathered(q, test_of_rule))
+    rules = rules.knowing(q_value=gathered(q, test_of_rule))
+    return rules.knowing(p_value=gathered(p_values, test_of_rule)) if keep_p else rules
 
 
 @kernel

@@ -1,6 +1,6 @@
 """A collection of itemsets with their counts."""
 
-from collections.abc import Iterator
+from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -68,20 +68,20 @@ class Itemsets:
             self.items, self.firsts, self.first_cells, frozen(numbers.astype(np.int64)), lengths
         )
 
-    def by_length(self, numbers: Ints) -> Iterator[tuple[Ints, Ints]]:
-        """For each length among these sets: their places in `numbers`, and their items as a matrix."""
-        lengths = self.lengths(numbers)
-        for length in np.flatnonzero(np.bincount(lengths)).tolist():
-            places = np.flatnonzero(lengths == length)
-            yield places, self.matrix(length).take(numbers[places] - self.firsts[length], axis=0)
+    def labeller(self, numbers: Ints) -> Callable[[Ints], pl.Series]:
+        """Gives any of these sets as lists of labels. Each is labelled once, however many rules share it."""
+        is_used = np.zeros(len(self.counts), bool)
+        is_used[numbers] = True
+        levels = [self.matrix(length)[is_used[self.numbers(length)]] for length in range(1, self.longest + 1)]
+        if not any(map(len, levels[1:])):
+            singles = self.matrix(1)
+            return lambda chosen: as_lists(self.labels, singles.take(chosen, axis=0))
+        lists = pl.concat([as_lists(self.labels, level) for level in levels if len(level)], rechunk=True)
+        places = np.cumsum(is_used, dtype=np.uint32) - np.uint32(1)
+        return lambda chosen: lists[places.take(chosen)]
 
     def lists(self, numbers: Ints) -> pl.Series:
-        """Any sets, as lists of labels."""
-        parts, order = [as_lists(self.labels, self.matrix(1)[:0])], np.empty(len(numbers), np.uint32)
-        for places, matrix in self.by_length(numbers):
-            order[places] = np.arange(len(places)) + sum(map(len, parts))
-            parts.append(as_lists(self.labels, matrix))
-        return parts[-1] if len(parts) <= 2 else pl.concat(parts, rechunk=True).gather(order)
+        return self.labeller(numbers)(numbers)
 
     def table(self, n_baskets: int) -> pl.DataFrame:
         def chunk(task: tuple[int, slice]) -> pl.DataFrame:
@@ -102,9 +102,10 @@ class Itemsets:
 
 
 def as_lists(labels: pl.Series, matrix: Ints) -> pl.Series:
+    """Indexing a Series is several times quicker than its `gather`."""
     if not len(matrix):
         return pl.Series([], dtype=pl.List(labels.dtype))
-    return labels.gather(pl.Series(matrix.ravel().astype(np.uint32))).reshape(matrix.shape).arr.to_list()
+    return labels[matrix.ravel().astype(np.uint32)].reshape(matrix.shape).cast(pl.List(labels.dtype))
 
 
 def first_cells_of(firsts: Ints) -> Ints:

@@ -1,6 +1,8 @@
 """Which basket, and which group, each row belongs to."""
 
 from dataclasses import dataclass, replace
+from functools import reduce
+from operator import or_
 
 import numpy as np
 import polars as pl
@@ -26,10 +28,10 @@ def basket_keys(ids: list[pl.Series], by: list[pl.Series], rows: int) -> Keys:
     for column in ids + by:
         check_label_type(column)
     # A basket's lines usually stand together, and then only the first of each run needs looking up.
-    changes = [column.ne_missing(column.shift()) for column in ids + by]
-    is_first = pl.select(pl.any_horizontal(changes)).to_series().scatter(0, True)
-    run_lengths = np.diff(is_first.arg_true().to_numpy(), append=rows)
-    parts = [encode_labels(column.filter(is_first), is_id=True) for column in ids]
+    changes = reduce(or_, (column[1:].ne_missing(column[:-1]) for column in ids + by))
+    firsts = np.append(0, np.flatnonzero(changes.to_numpy()) + 1)
+    run_lengths = np.diff(firsts, append=rows)
+    parts = [encode_labels(column[firsts], is_id=True) for column in ids]
     for part in parts:
         refuse_rounded_codes(part)
     codes, count = combine_codes(parts)
@@ -39,7 +41,7 @@ def basket_keys(ids: list[pl.Series], by: list[pl.Series], rows: int) -> Keys:
         count, codes[has_null] = len(kept), -1
         names = listed(column.name for column in ids)
         notes.append(f"{counted(run_lengths[has_null].sum(), 'row')} left out for a null in {names}.")
-    keys = _within_groups(Keys(codes, count, None, notes), [column.filter(is_first) for column in by])
+    keys = _within_groups(Keys(codes, count, None, notes), [column[firsts] for column in by])
     return replace(keys, baskets=np.repeat(keys.baskets, run_lengths))
 
 

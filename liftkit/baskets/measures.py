@@ -48,7 +48,7 @@ def check_measure(name: str, has_amounts: bool) -> None:
 def prepared(rules: Rules, names: Sequence[str]) -> Rules:
     """With the work done that these measures need beyond the counts."""
     if ON_TESTS.intersection(names):
-        rules = evidence.with_tests(rules)
+        rules = evidence.with_tests(rules, keep_p="p_value" in names)
     if _ON_EXPECTATION.intersection(names):
         rules = evidence.with_expectations(rules)
     if ON_SUB_RULES.intersection(names) and "sub_rule_confidence" not in rules.known:

@@ -14,7 +14,7 @@ from liftkit.runtime.threads import run_all, spans, thread_count
 
 KINDS = {"frequent": None, "closed": CLOSED, "maximal": MAXIMAL}
 
-_TASKS_A_THREAD = 24
+_TASKS_A_THREAD = 16
 _DENSE_CELLS_A_LINE = 8
 _STOP = -(2**62)
 

@@ -1,6 +1,7 @@
 """Rules sorted, measured and labelled."""
 
-from dataclasses import dataclass, replace
+from collections.abc import Callable
+from dataclasses import dataclass
 
 import numpy as np
 import polars as pl
@@ -49,20 +50,22 @@ def rule_table(rules: Rules, view: View, *, with_sides: bool = True) -> pl.DataF
     if view.top is not None:
         rules, order = rules[order[: view.top]], np.arange(min(view.top, len(rules)))
     rules = prepared(rules, view.columns)
-    if "p_value" not in view.columns:  # one fewer array to put in order
-        rules = replace(rules, known={name: each for name, each in rules.known.items() if name != "p_value"})
 
     sets = rules.sets
     singles = sets.matrix(1).ravel().astype(np.uint32)
 
-    def side(numbers: Ints) -> pl.Series:
-        return sets.labels.gather(pl.Series(singles.take(numbers))) if view.single_items else sets.lists(numbers)
+    def labeller(side: int) -> Callable[[Ints], pl.Series]:
+        if view.single_items:
+            return lambda numbers: sets.labels[singles.take(numbers)]
+        return sets.labeller(rules.numbers[:, side])
+
+    places = {"antecedent": ANTECEDENT, "consequent": CONSEQUENT} if with_sides else {}
+    sides = [(name, place, labeller(place)) for name, place in places.items()]
 
     def chunk(rows: slice) -> pl.DataFrame:
         chosen = rules[order[rows]]
         measures = Measures(chosen, view.level)
-        sides = {"antecedent": ANTECEDENT, "consequent": CONSEQUENT} if with_sides else {}
-        columns = [side(chosen.numbers[:, place]).alias(name) for name, place in sides.items()]
+        columns = [label(chosen.numbers[:, place]).alias(name) for name, place, label in sides]
         return pl.DataFrame(columns + [column(name, measures[name]) for name in view.columns])
 
     return pl.concat(run_all(chunk, spans(len(order), _CHUNK_ROWS) or [slice(0)]))

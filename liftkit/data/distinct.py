@@ -27,13 +27,13 @@ def distinct(column: pl.Series) -> Distinct:
     physical = column.to_physical()
     for seed in count():
         codes, firsts, counts = _number_hashes(frozen(physical.hash(seed).to_numpy()))
-        if _rows_match(physical, physical.gather(firsts), codes):
+        if _rows_match(physical, physical[firsts], codes):
             break
-    return Distinct(column.gather(firsts), counts, codes.view(np.int32))
+    return Distinct(column[firsts], counts, codes.view(np.int32))
 
 
 def _rows_match(column: pl.Series, values: pl.Series, codes: Ints) -> bool:
-    return all(run_all(lambda rows: column[rows].equals(values.gather(codes[rows])), spans(len(column), _CHUNK_ROWS)))
+    return all(run_all(lambda rows: column[rows].equals(values[codes[rows]]), spans(len(column), _CHUNK_ROWS)))
 
 
 @kernel

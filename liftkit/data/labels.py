@@ -64,8 +64,12 @@ def label_text(label: object) -> str:
 
 
 def _tidied(text: pl.Series) -> pl.Series:
-    text = text.str.strip_chars()
-    return text.str.normalize("NFC") if text.str.contains("[^[:ascii:]]").any() else text
+    """Trimmed and composed, with blanks as null."""
+    text = text.alias("label")  # polars would take a name such as `^a$` for a pattern
+    if not text.str.contains(r"^$|^\s|\s$|[^[:ascii:]]").any():
+        return text
+    text = text.str.strip_chars().str.normalize("NFC")
+    return text.set((text == "").fill_null(False), None)
 
 
 def _key(label: str, any_case: bool) -> str:
@@ -95,7 +99,7 @@ def match_labels(wanted: pl.Series, known: list[str], *, any_case: bool) -> list
 def refuse_rounded_codes(labels: Labels) -> None:
     """A spreadsheet saves a long code as 8.80123E+12, and so merges codes that differ."""
     if labels.values.dtype == pl.String:
-        rounded = labels.values.filter(labels.values.str.contains(r"^\d[.,]\d{1,5}E\+\d\d$"))
+        rounded = labels.values.filter(labels.values.alias("").str.contains(r"^\d[.,]\d{1,5}E\+\d\d$"))
         if rounded.len():
             raise DataError(
                 f"{labels.values.name!r} holds {counted(len(rounded), 'code')} that a spreadsheet has rounded, such as "
@@ -113,28 +117,28 @@ def encode_labels(column: pl.Series, *, is_id: bool = False) -> Labels:
     check_label_type(column)
     found = distinct(column.fill_nan(None) if column.dtype.is_float() else column)
     values, any_case, notes = _merged_text(found, is_id) if is_text(column) else (found.values, False, [])
-    codes = values.rank("dense").fill_null(0).to_numpy().astype(np.int32) - 1
-    example_of_code = np.empty(codes.max(initial=-1) + 2, np.int64)
-    example_of_code[codes] = np.arange(len(codes))
+    order = values.alias("label").arg_sort(nulls_last=True).to_numpy()[: values.count()]
+    in_order = values[order]
+    is_new = np.append(True, (in_order[1:] != in_order[:-1]).to_numpy())[: len(order)]
+    codes = np.full(len(values), -1, np.int32)
+    codes[order] = np.cumsum(is_new) - 1
     for rows in spans(len(column), _CHUNK_ROWS):
         found.codes[rows] = codes.take(found.codes[rows])
-    return Labels(found.codes, values.gather(example_of_code[:-1]).alias(column.name), any_case, notes)
+    return Labels(found.codes, in_order[np.flatnonzero(is_new)].alias(column.name), any_case, notes)
 
 
 def _merged_text(found: Distinct, is_id: bool) -> tuple[pl.Series, bool, list[str]]:
     """The label that each spelling stands for, whether case is ignored, and notes."""
-    spellings = found.values.cast(pl.String)
-    text = _tidied(spellings)
-    text = text.set((text == "").fill_null(False), None)
-    any_case = not is_id and text.str.contains(r"\d").sum() * 2 < text.count()
-    keys = text.str.to_lowercase() if any_case else text
-    notes: list[str] = []
-    if any_case and keys.n_unique() < len(keys):
-        text, notes = _commonest_spellings(found.values.name, text, keys, found.counts)
+    text = _tidied(found.values.cast(pl.String))
+    any_case, notes = False, list[str]()
+    if not is_id and text.str.contains(r"\d").sum() * 2 < text.count():
+        any_case, keys = True, text.str.to_lowercase()
+        if keys.n_unique() < len(keys):
+            text, notes = _commonest_spellings(found.values.name, text, keys, found.counts)
 
     dtype = found.values.dtype
     if isinstance(dtype, pl.Enum) and not text.drop_nulls().is_in(dtype.categories.implode()).all():
-        dtype = pl.Enum(_tidied(dtype.categories).unique(maintain_order=True))
+        dtype = pl.Enum(_tidied(dtype.categories).drop_nulls().unique(maintain_order=True))
     return text.cast(dtype), any_case, notes
 
 

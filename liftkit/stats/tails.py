@@ -7,7 +7,7 @@ import numpy as np
 from liftkit.runtime.arrays import Floats
 from liftkit.runtime.jit import kernel
 
-_NEGLIGIBLE = 1e-12
+_NEGLIGIBLE = 1e-10
 _SMALL_LOG_FACTORIALS = np.array([math.lgamma(n + 1) for n in range(4096)])
 
 
