@@ -1,4 +1,4 @@
-"""Run every workload, or those named, and print the table for docs/performance.md. Exits 1 if a target is missed."""
+"""Run the headline workloads, `queries` or those named, and print a Markdown table. Exits 1 if a target is missed."""
 
 import multiprocessing
 import os
@@ -17,21 +17,25 @@ ITEMSETS = {
     "mushroom": partial(baskets.itemsets, "mushroom", 813),
     "online-retail": partial(baskets.itemsets, "Online Retail", 130),
 }
-WORKLOADS = {
+HEADLINE = {
     "numbers": models.numbers,
     "categories": models.categories,
     "evaluate": evaluation.evaluate,
     "gains": evaluation.gains,
     **ITEMSETS,
     "pairs": baskets.pairs,
+}
+QUERIES = {
     **{f"{kind}-{name}": partial(each, kind) for kind in ("closed", "maximal") for name, each in ITEMSETS.items()},
     "rules-retail": partial(baskets.rules, "retail", 20, 1),
-    "rules-chess": partial(baskets.rules, "chess", 2600, 1),
+    "rules-chess": partial(baskets.rules, "chess", 2200, 1),
+    "rules-chess-small": partial(baskets.rules, "chess", 2600, 1),
     "rules-online-retail": partial(baskets.rules, "Online Retail", 80, 1),
     "rules-any-consequent": partial(baskets.rules, "Online Retail", 80, None),
     "adjustment": baskets.adjustment,
     "bought-with": baskets.bought_with,
 }
+WORKLOADS = HEADLINE | QUERIES
 ITEMSETS_MEAN_TARGET = 3
 
 
@@ -53,10 +57,10 @@ def main(names):
         with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as process:
             title, target, seconds = process.submit(run, name).result()
         ours = seconds.pop("liftkit")
-        fastest, *others = (f"{peer} {seconds[peer]:.3f} s" for peer in sorted(seconds, key=seconds.get))
+        fastest, *others = (f"{peer} {seconds[peer]:.3g} s" for peer in sorted(seconds, key=seconds.get))
         ratios[name] = min(seconds.values()) / ours
         print(
-            f"| {title} | {ours:.3f} s | {fastest} | {ratios[name]:.1f}x | {target}x | {', '.join(others)} |",
+            f"| {title} | {ours:.3g} s | {fastest} | {ratios[name]:.3g}x | {target}x | {', '.join(others)} |",
             flush=True,
         )
         if ratios[name] < target:
@@ -71,4 +75,4 @@ def main(names):
 
 
 if __name__ == "__main__":
-    main(sys.argv[1:] or list(WORKLOADS))
+    main(list(QUERIES) if sys.argv[1:] == ["queries"] else sys.argv[1:] or list(HEADLINE))

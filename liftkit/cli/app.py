@@ -1,5 +1,7 @@
 """The `liftkit` command. Each command imports its libraries when it runs, so that `--help` is quick."""
 
+import atexit
+import gc
 from typing import Annotated
 
 import typer
@@ -43,4 +45,7 @@ app.command("with", no_args_is_help=True)(baskets.bought_with)
 
 
 def main() -> None:
+    # Loading the libraries makes many objects that live to the end, and sweeping them is much of a short run.
+    gc.set_threshold(1_000_000)
+    atexit.register(gc.freeze)
     app(prog_name="liftkit")

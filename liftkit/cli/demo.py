@@ -6,7 +6,6 @@ from typing import Annotated
 import typer
 
 import liftkit as lk
-from liftkit.cli.baskets import SPARE_RULE_COLUMNS
 from liftkit.cli.display import display
 from liftkit.cli.evaluation import SPARE_GAINS_COLUMNS
 from liftkit.cli.models import SPARE_TERM_COLUMNS
@@ -43,7 +42,7 @@ def demo(
     )
     captured = deciles["capture"][1]
     baskets = lk.baskets(shop.order_lines, "order_id", "product")
-    rules = baskets.rules(top=100, max_q=0.05, redundant=False, sort="adjusted_lift", min_count=10)
+    pairs = baskets.pairs(max_q=0.05, sort="adjusted_lift", measures=["count", "confidence", "lift", "adjusted_lift"])
 
     def section(text: str, table: pl.DataFrame, spare: tuple[str, ...]) -> None:
         print(f"\n{text}\n")
@@ -64,9 +63,9 @@ def demo(
         SPARE_GAINS_COLUMNS,
     )
     section(
-        f"What sells together? The top of {rules.height:,} significant rules in {baskets.n_baskets:,} baskets.\n"
+        f"What sells together? {pairs.height // 2:,} pairs are significant in {baskets.n_baskets:,} baskets; the strongest.\n"
         "Adjusted lift allows for large baskets holding everything.",
-        rules.head(10),
-        tuple(name for name in SPARE_RULE_COLUMNS[:8] if name in rules.columns),
+        pairs.gather_every(2).head(10),
+        (),
     )
     print("\nNext: `liftkit demo --out shop` writes these tables, to try `liftkit fit` and\n`liftkit rules` on.")

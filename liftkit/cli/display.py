@@ -42,7 +42,7 @@ class Display:
         with self._lock:
             if progress.current.has_compiled and not self._told_of_compiling:
                 self._told_of_compiling = True
-                self.say("Compiling for this machine, which takes a few seconds the first time.")
+                self.say("Compiling for this machine, which can take 20 seconds the first time.")
             if self._due is None or time.monotonic() < self._due:
                 return
             bar = self._bar = self._bar or _new_bar()
