@@ -63,7 +63,7 @@ def demo(
         SPARE_GAINS_COLUMNS,
     )
     section(
-        f"What sells together? {pairs.height // 2:,} pairs are significant in {baskets.n_baskets:,} baskets; the strongest.\n"
+        f"What sells together? {pairs.height // 2:,} pairs are significant in {baskets.n_baskets:,} baskets.\n"
         "Adjusted lift allows for large baskets holding everything.",
         pairs.gather_every(2).head(10),
         (),
