@@ -11,6 +11,7 @@ from liftkit.baskets.mining import mine
 from liftkit.baskets.population import Population
 from liftkit.baskets.rules import ANTECEDENT, CONSEQUENT, SET, Rules, recount
 from liftkit.baskets.tables import column
+from liftkit.errors import DataError
 from liftkit.runtime.arrays import Floats, Ints, ratio
 from liftkit.runtime.limits import MAX_RESULTS
 from liftkit.stats.discovery import q_values
@@ -30,6 +31,8 @@ def change_table(
 ) -> pl.DataFrame:
     """Rules that are frequent in either period, among the items that both sold, counted in both."""
     to_before, to_now = _shared_items(now, before)
+    if (to_before < 0).all():
+        raise DataError("The two periods have no item in common. Load both with the same kind of item.")
     candidates: dict[int, list[Ints]] = {}
     for period, codes in ((now, np.where(to_before < 0, -1, np.arange(len(to_before)))), (before, to_now)):
         found = mine(period.encoding, period.least_count(min_support, min_count), max_len, MAX_RESULTS)

@@ -69,8 +69,6 @@ def find_top(population: Population, filters: Filters, view: View) -> tuple[Rule
             rules = prepared(rules, [key])
             if np.count_nonzero(measured(rules, key, view.level) >= floor) >= view.top:
                 return rules, 1
-    if floor > highest > 0:
-        raise LimitError("Even the commonest items form too many itemsets to search without a threshold. Set max_len.")
     return rules or _rules(population, sets, filters), floor
 
 

@@ -54,7 +54,9 @@ def read_layout(data: Data, columns: Columns, layout: str, separator: str | None
     if layout == "lines" and not columns.named() and (source := as_source(data)):
         lists = split_lines(read_lines(source), separator)
         return _from_lists(lists, basket_keys([], [], len(lists)))
-    if layout in ("lists", "lines") and is_one_column(data):
+    if is_one_column(data):
+        if layout not in ("lists", "lines"):
+            raise DataError("data is one column, with a basket in each row. Pass layout='lists' or layout='lines'.")
         data = {columns.item or "item": data}
     table = open_table(data, columns.named())
     if layout == "long":
@@ -88,6 +90,13 @@ def _only_other_column(table: Table, named: list[str]) -> str:
     return others[0]
 
 
+def quantity_column(table: Table) -> str | None:
+    named = [name for name in table.columns if name_key(name) in _QUANTITY_NAMES]
+    if len(named) > 1:
+        raise DataError(f"Either of {listed(named)} could be the quantity. Name one with quantity=.")
+    return named[0] if named else None
+
+
 def _from_long(table: Table, columns: Columns) -> Lines:
     basket, item, quantity = columns.basket, columns.item, columns.quantity
     if not basket or item is None:
@@ -97,11 +106,7 @@ def _from_long(table: Table, columns: Columns) -> Lines:
         )
     if table.resolve(item) in map(table.resolve, basket):
         raise DataError(f"{item!r} cannot be both the basket and the item. Name two columns.")
-    if quantity == "auto":
-        named = [name for name in table.columns if name_key(name) in _QUANTITY_NAMES]
-        if len(named) > 1:
-            raise DataError(f"Either of {listed(named)} could be the quantity. Name one with quantity=.")
-        quantity = named[0] if named else None
+    quantity = quantity_column(table) if quantity == "auto" else quantity
     frame = table.read([*columns.named(), *as_names(quantity)])
     if isinstance(frame.get_column(item).dtype, pl.List | pl.Array):
         raise DataError(f"{item!r} holds lists of items. Pass layout='lists'.")

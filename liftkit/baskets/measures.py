@@ -8,6 +8,7 @@ import numpy as np
 
 from liftkit.baskets import evidence
 from liftkit.baskets.rules import ANTECEDENT, SET, Rules
+from liftkit.data.table import as_names
 from liftkit.errors import DataError, did_you_mean
 from liftkit.runtime.arrays import Array, Flags, Floats, Ints
 from liftkit.runtime.jit import kernel
@@ -31,8 +32,8 @@ LOWEST_FIRST = {"p_value", "q_value", "fisher_p_value", "adjusted_lift_high"}
 def measure_names(measures: str | Sequence[str] | None, has_amounts: bool) -> list[str]:
     amounts = AMOUNTS * has_amounts
     groups = {"default": DEFAULT + amounts, "plain": PLAIN, "all": ALL + amounts}
-    asked = ["default"] if measures is None else [measures] if isinstance(measures, str) else measures
-    names = list(dict.fromkeys(name for each in asked for name in groups.get(each, [each])))
+    asked = ["default"] if measures is None else as_names(measures)
+    names = list(dict.fromkeys(name for each in asked for name in groups.get(str(each), [each])))
     for name in names:
         check_measure(name, has_amounts)
     return names
@@ -61,7 +62,7 @@ def prepared(rules: Rules, names: Sequence[str]) -> Rules:
 
 
 class Measures:
-    """Of `prepared` rules A -> B. A measure is computed when asked for, and is NaN where undefined or infinite."""
+    """Of `prepared` rules A -> B. A measure is computed when asked for, and is NaN where undefined."""
 
     _both: Floats
     _a: Floats
@@ -161,7 +162,7 @@ class Measures:
 
     @property
     def conviction(self) -> Floats:
-        return _finite(self._a * (self._n - self._b) / (self._n * (self._a - self._both)))
+        return self._a * (self._n - self._b) / (self._n * (self._a - self._both))
 
     @property
     def certainty(self) -> Floats:
@@ -192,7 +193,7 @@ class Measures:
     @property
     def odds_ratio(self) -> Floats:
         neither = self._n - self._a - self._b + self._both
-        return _finite(self._both * neither / ((self._a - self._both) * (self._b - self._both)))
+        return self._both * neither / ((self._a - self._both) * (self._b - self._both))
 
     @cached_property
     def phi(self) -> Floats:

@@ -76,7 +76,7 @@ class Baskets:
         """
         check_thresholds(min_support, min_count)
         check_count("max_len", max_len)
-        check_count("max_results", max_results)
+        check_count("max_results", max_results, optional=False)
         check_choice("kind", kind, tuple(KINDS))
         if min_support is None and min_count is None:
             raise DataError("Say how common a set must be: min_support (0.01 is 1% of baskets) or min_count.")
@@ -190,7 +190,7 @@ class Baskets:
 
         b.bought_with("whole milk", top=10)
         """
-        check_count("min_count", min_count)
+        check_count("min_count", min_count, optional=False)
         code, view = self._one_code(item), self._view(measures, level, sort, top, single_items=True)
         return self._stacked(lambda population: rule_table(neighbours.bought_with(population, code, min_count), view))
 
@@ -233,8 +233,8 @@ class Baskets:
 
             b.recommend([["gin"], ["pasta", "basil"]], top=3)
         """
-        check_count("top", top)
-        check_count("min_count", min_count)
+        check_count("top", top, optional=False)
+        check_count("min_count", min_count, optional=False)
         check_level(level)
         ids, lists = read_carts(carts, basket, item)
         held, filters = coded(lists, self._labels), self._filters(0, None, 2, 1, None, None, max_q, True, MAX_RESULTS)
@@ -253,17 +253,23 @@ class Baskets:
     def score(self, rules: Data, *, measures: MeasureNames = None, level: float = 0.95) -> pl.DataFrame:
         """Do rules found elsewhere hold here? Their `antecedent` and `consequent` with these baskets' measures.
 
-        Rows keep their order. With groups, every rule is counted in every group.
+        Rows keep their order. With groups, a rule is counted in the group that its row names, or else in every group.
 
             december.score(november.rules(top=50))
         """
         view, table = self._view(measures, level), open_table(rules, SIDES)
-        sides = table.read(SIDES, allow_empty=True)
-        sides = unflattened(sides) if table.spelling.untyped else sides
+        by = [name for name in self._groups.keys.columns if table.matches(name)] if self._groups else []
+        frame = table.read(SIDES + by, allow_empty=True)
+        sides = unflattened(frame.select(SIDES)) if table.spelling.untyped else frame.select(SIDES)
+        own_keys = self._groups.keys.select(by) if self._groups and by else None
         unknown: list[object] = []
 
         def scored(population: Population) -> pl.DataFrame:
-            result, unknown[:] = score_table(population, sides, view)
+            rows = np.ones(frame.height, bool)
+            for key in () if own_keys is None else own_keys[self._populations.index(population)]:
+                rows &= as_text(frame.get_column(key.name)).eq_missing(as_text(key)).to_numpy()
+            result, missing = score_table(population, sides.filter(rows), view)
+            unknown.extend(missing)
             return result
 
         result = self._stacked(scored)
@@ -314,7 +320,7 @@ class Baskets:
         from liftkit.data.duck import query_frames
 
         return query_frames(
-            query, {"items": self.items} | ({"pairs": self._pairs} if re.search("(?i)pairs", query) else {})
+            str(query), {"items": self.items} | ({"pairs": self._pairs} if re.search("(?i)pairs", str(query)) else {})
         )
 
     @cached_property
@@ -373,8 +379,10 @@ class Baskets:
                 "Ranked by excess: a rule's baskets beyond those expected by chance. sort= picks another measure."
             )
         if max(floors) > 1:
+            where = " in some groups" if self._groups else ""
             notes.append(
-                f"Rules in fewer than {max(floors):,} baskets were not all searched; min_count sets that floor."
+                f"Rules in fewer than {max(floors):,} baskets were not all searched{where}. "
+                "Set max_len to search deeper, or min_count."
             )
         return result, notes
 
@@ -392,8 +400,10 @@ class Baskets:
     ) -> Filters:
         check_strengths(min_confidence, min_lift)
         check_max_q(max_q)
+        if redundant not in (True, False):
+            raise DataError(f"redundant must be True or False; got {redundant!r}.")
         check_count("max_consequent", max_consequent)
-        check_count("max_results", max_results)
+        check_count("max_results", max_results, optional=False)
         left, right = self._sides(antecedent, consequent)
         max_consequent = max_consequent and max(max_consequent, len(right))
         return Filters(min_confidence, min_lift, max_len, max_consequent, left, right, max_q, redundant, max_results)
@@ -432,7 +442,9 @@ class Baskets:
         wanted = as_items(items)
         codes = self._labels.find(wanted) if wanted else []
         for name, code in zip(wanted, codes, strict=True):
-            if code is None or code not in self._sold:
+            if code is not None and code not in self._sold:
+                raise DataError(f"No basket holds the item {name!r}: it is hidden by exclude=, or was only returned.")
+            if code is None:
                 hint = did_you_mean(str(name), as_text(self._labels.values.gather(self._sold)))
                 raise DataError(f"No basket holds the item {name!r}.{hint or ' Check it against the table of items.'}")
         return np.unique(np.array(codes, np.uint32))

@@ -3,12 +3,14 @@
 import numpy as np
 import polars as pl
 
+from liftkit.baskets.layouts import quantity_column
 from liftkit.baskets.measures import Measures, prepared
 from liftkit.baskets.rules import ANTECEDENT, CONSEQUENT, Rules
 from liftkit.baskets.scoring import ItemLists
 from liftkit.baskets.tables import column
 from liftkit.data.frames import is_one_column
 from liftkit.data.labels import encode_labels
+from liftkit.data.numbers import to_numbers
 from liftkit.data.sources import Data, open_table
 from liftkit.data.table import as_names
 from liftkit.errors import DataError, listed
@@ -22,6 +24,8 @@ _CARTS_A_TASK = 2**13
 
 def read_carts(carts: Data, basket: str | None, item: str | None) -> tuple[pl.Series, pl.Series]:
     """The carts' ids, which are their places if they have none, and their items as lists."""
+    if isinstance(carts, list | tuple) and len({isinstance(cart, str) for cart in carts}) > 1:
+        raise DataError("carts mixes single items and lists. Make each cart a list.")
     if is_one_column(carts):
         is_one_cart = isinstance(carts, list | tuple) and carts and isinstance(carts[0], str | int)
         carts = {item or "item": [carts] if is_one_cart else carts}
@@ -30,7 +34,10 @@ def read_carts(carts: Data, basket: str | None, item: str | None) -> tuple[pl.Se
     if item is None and len(others) != 1:
         raise DataError(f"Name the carts' columns with basket= and item=. There are {listed(table.columns, 30)}.")
     item = item or others[0]
-    frame = table.read([*as_names(basket), item], allow_empty=True)
+    quantity = as_names(quantity_column(table))
+    frame = table.read([*as_names(basket), item, *quantity], allow_empty=True)
+    for name in quantity if basket else ():  # returns are no part of a cart
+        frame = frame.filter(~(to_numbers(frame.get_column(name), table.spelling).to_numpy() <= 0))
     items = frame.get_column(item)
     if basket is None:
         return pl.int_range(frame.height, eager=True).alias("cart"), items
@@ -48,9 +55,9 @@ def read_carts(carts: Data, basket: str | None, item: str | None) -> tuple[pl.Se
 def recommendations(pairs: Rules, ids: pl.Series, carts: ItemLists, top: int, level: float) -> pl.DataFrame:
     """An item's score is the most that any item of the cart surely adds to its chance of being bought."""
     pairs = prepared(pairs, ["q_value"])
-    pairs = pairs[Measures(pairs, level)["adjusted_lift"] > 1 + 1e-6]
     both, with_a, _ = pairs.counts()
     scores = wilson(both / with_a, with_a, level)[0] - pairs.known["expected"] / with_a
+    pairs, scores = pairs[scores > 0], scores[scores > 0]
     singles, labels = pairs.sets.matrix(1).ravel().astype(np.uint32), pairs.sets.labels
     reasons, offers = singles[pairs.numbers[:, ANTECEDENT]], singles[pairs.numbers[:, CONSEQUENT]]
     order = np.lexsort((offers, -scores, reasons))

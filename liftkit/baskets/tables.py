@@ -72,5 +72,7 @@ def rule_table(rules: Rules, view: View, *, with_sides: bool = True) -> pl.DataF
 
 
 def column(name: str, values: Floats) -> pl.Series:
-    """Undefined as null."""
-    return pl.Series(name, values, nan_to_null=values.dtype.kind == "f" and bool(np.isnan(values).any()))
+    """Undefined or infinite as null."""
+    if values.dtype.kind != "f" or np.isfinite(values).all():
+        return pl.Series(name, values)
+    return pl.Series(name, np.where(np.isfinite(values), values, np.nan), nan_to_null=True)

@@ -135,6 +135,9 @@ def rules(
     options = _given(locals(), sql)
     if min_support is None and min_count is None:
         options = {"top": _SHORT_LIST, "max_q": _SIGNIFICANT, "redundant": False} | options
+        if sql is None:
+            pruned = "" if options["redundant"] else ", and no shorter rule that explains them"
+            show_notes([f"The best {options['top']:,} rules with a q-value of at most {options['max_q']}{pruned}."])
     _answer(baskets, "rules", sql, output, options)
 
 

@@ -46,7 +46,11 @@ class Database:
     def select(self, sql: str) -> duckdb.DuckDBPyRelation:
         if [statement.type for statement in self.connection.extract_statements(sql)] != [duckdb.StatementType.SELECT]:
             raise DataError("The query must be one SELECT statement.")
-        return self.connection.sql(sql)
+        relation = self.connection.sql(sql)
+        # As a subquery, a second `count` is renamed `count_1`.
+        return (
+            relation if len(set(relation.columns)) == len(relation.columns) else relation.query("result", "FROM result")
+        )
 
 
 def query_frames(sql: str, frames: dict[str, pl.DataFrame]) -> pl.DataFrame:

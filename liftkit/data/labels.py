@@ -42,7 +42,7 @@ class Labels:
 
     @cached_property
     def _code_of_key(self) -> dict[str, int]:
-        return _places(as_text(self.values), self.any_case)
+        return _places(map(label_text, self.values.to_list()), self.any_case)
 
 
 def is_text(column: pl.Series) -> bool:

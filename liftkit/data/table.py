@@ -45,7 +45,7 @@ class Table:
     def resolve(self, name: str) -> str:
         """The table's own spelling of a column name."""
         if not isinstance(name, str):
-            raise DataError(f"Columns of {self.title} are given by name, not as values; got {name!r}.")
+            raise DataError(f"One column of {self.title} is needed here, by name; got {name!r}.")
         found = self.matches(name)
         if not found:
             raise DataError(

@@ -61,7 +61,7 @@ def _check_size(bins: int) -> None:
 def _marks(bins: int | Sequence[float]) -> Floats:
     """Where to cut, from zero, on a scale whose last mark is the whole file. Whole marks keep whole bins exact."""
     if isinstance(bins, str) or not isinstance(bins, Iterable):
-        check_count("bins", "None" if bins is None else bins)
+        check_count("bins", bins, optional=False)
         _check_size(int(bins))
         return np.arange(int(bins) + 1.0)
     depths = list(bins)

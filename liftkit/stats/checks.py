@@ -24,8 +24,8 @@ def check_base_rate(base_rate: float | None) -> None:
         check_fraction("base_rate", base_rate, "the population's share of events, such as 0.01 for 1%")
 
 
-def check_count(name: str, value: int | None, least: int = 1) -> None:
-    if value is not None and not (is_number(value) and isinstance(value, Integral) and value >= least):
+def check_count(name: str, value: int | None, least: int = 1, *, optional: bool = True) -> None:
+    if not (optional and value is None) and not (is_number(value) and isinstance(value, Integral) and value >= least):
         raise DataError(f"{name} must be a whole number of at least {least}; got {value!r}.")
 
 

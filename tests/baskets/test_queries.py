@@ -1,4 +1,4 @@
-from datetime import date
+from datetime import date, datetime
 
 import numpy as np
 import polars as pl
@@ -89,8 +89,8 @@ def test_top_says_how_deep_it_looked(monkeypatch):
     monkeypatch.setattr(finding, "MAX_TOP_ITEMSETS", 500)
     with pytest.warns(lk.LiftkitWarning, match=r"Rules in fewer than \d+ baskets were not all searched"):
         assert shop().rules(top=5, sort="lift").height == 5
-    with pytest.raises(lk.LimitError, match="Set max_len"):
-        lk.baskets([list(range(50))] * 2, layout="lists").rules(top=5)
+    with pytest.warns(lk.LiftkitWarning, match="fewer than 3 baskets .* Set max_len"):
+        assert lk.baskets([list(range(50))] * 2, layout="lists").rules(top=5, sort="lift").is_empty()
 
 
 def test_measures_pick_columns():
@@ -128,10 +128,11 @@ def test_bought_with_is_one_products_pairs_best_first():
 
 def test_recommendations_match_brute_force():
     loaded = shop()
-    pairs = loaded.pairs(measures="all").filter(pl.col("adjusted_lift") > 1 + 1e-6)
+    pairs = loaded.pairs(measures="all")
     low = proportion_confint(pairs["count"].to_numpy(), pairs["antecedent_count"].to_numpy(), method="wilson")[0]
     pairs = pairs.with_columns(score=pl.Series(low) - pl.col("expected_count") / pl.col("antecedent_count"))
-    carts = LINES.head(400).select("order_id", "product")
+    pairs, lines = pairs.filter(pl.col("score") > 0), LINES.head(4000)
+    carts = lines.filter(pl.col("quantity") > 0).select("order_id", "product")
     offers = carts.join(pairs, left_on="product", right_on="antecedent")
     offers = offers.join(carts, left_on=["order_id", "consequent"], right_on=["order_id", "product"], how="anti")
     best = (
@@ -139,7 +140,7 @@ def test_recommendations_match_brute_force():
         .agg(pl.col("score").max())
         .sort("order_id", -pl.col("score"), "consequent")
     )
-    table = loaded.recommend(carts, 3, basket="order_id", item="product").sort("cart", "rank")
+    table = loaded.recommend(lines, 3, basket="order_id", item="product").sort("cart", "rank")
     expected = best.group_by("order_id", maintain_order=True).head(3)
     assert_frame_equal(table["cart", "item", "score"], expected.rename({"order_id": "cart", "consequent": "item"}))
 
@@ -277,3 +278,36 @@ def test_sql():
     for query, message in (("SELECT nope FROM items", "nope"), ("DROP TABLE items", "one SELECT"), ("SELEC", "SELEC")):
         with pytest.raises(lk.DataError, match=message):
             loaded.sql(query)
+
+
+def test_sql_may_repeat_a_column_name():
+    assert shop().sql("FROM pairs JOIN items ON antecedent = item").height == shop().pairs().height
+
+
+@pytest.mark.parametrize("sort", ["conviction", "odds_ratio"])
+def test_an_infinite_measure_ranks_first(sort):
+    table = load("ab x50, cd x20, c x20, d x20, b x20").pairs(top=1, sort=sort)
+    assert {*table.row(0)[:2]} == {"a", "b"} and table[sort].item() is None
+
+
+@pytest.mark.parametrize(
+    "items",
+    [
+        pl.Series([0.1, 0.2], dtype=pl.Float32),
+        pl.Series([datetime(2020, 1, 1), datetime(2020, 1, 2)], dtype=pl.Datetime("ns")),
+    ],
+)
+def test_results_name_items_that_can_be_looked_up(items):
+    loaded = lk.baskets({"id": [1, 1], "item": items}, "id", "item")
+    assert loaded.score(loaded.pairs(min_count=1))["count"].to_list() == [1, 1]
+
+
+def test_a_groups_rules_are_scored_in_that_group():
+    loaded = shop(by="half")
+    rules = loaded.rules(min_count=10, measures="plain")
+    assert_frame_equal(loaded.score(rules, measures="plain"), rules)
+
+
+def test_periods_with_no_item_in_common():
+    with pytest.raises(lk.DataError, match="no item in common"):
+        load("ab x9").changes(load("cd x9"))
