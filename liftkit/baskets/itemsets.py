@@ -105,7 +105,7 @@ def as_lists(labels: pl.Series, matrix: Ints) -> pl.Series:
     """Indexing a Series is several times quicker than its `gather`."""
     if not len(matrix):
         return pl.Series([], dtype=pl.List(labels.dtype))
-    return labels[matrix.ravel().astype(np.uint32)].reshape(matrix.shape).cast(pl.List(labels.dtype))
+    return labels[pl.Series(matrix.ravel()).cast(pl.UInt32)].reshape(matrix.shape).cast(pl.List(labels.dtype))
 
 
 def first_cells_of(firsts: Ints) -> Ints:

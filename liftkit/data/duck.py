@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
+from typing import cast
 
 import duckdb
 import polars as pl
@@ -48,9 +49,9 @@ class Database:
             raise DataError("The query must be one SELECT statement.")
         relation = self.connection.sql(sql)
         # As a subquery, a second `count` is renamed `count_1`.
-        return (
-            relation if len(set(relation.columns)) == len(relation.columns) else relation.query("result", "FROM result")
-        )
+        if len(set(relation.columns)) < len(relation.columns):
+            return cast(duckdb.DuckDBPyRelation, relation.query("result", "FROM result"))
+        return relation
 
 
 def query_frames(sql: str, frames: dict[str, pl.DataFrame]) -> pl.DataFrame:
