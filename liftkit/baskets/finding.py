@@ -36,6 +36,13 @@ class Filters:
     redundant: bool
     max_results: int
 
+    @property
+    def required(self) -> Ints:
+        return np.append(self.antecedent, self.consequent)
+
+    def longest_consequent(self, length: int) -> int:
+        return min(self.max_consequent or length, length - 1)
+
 
 def find_rules(population: Population, min_count: int, filters: Filters) -> Rules:
     # Many sets may give few rules, so a low limit on rules is no limit on the sets behind them.
@@ -50,7 +57,7 @@ def find_top(population: Population, filters: Filters, view: View) -> tuple[Rule
     """
     assert view.top is not None and view.sort is not None
     limit = max(MAX_TOP_ITEMSETS * (10 if filters.max_len == 2 else 1), 4 * view.top)
-    required = np.append(filters.antecedent, filters.consequent)
+    required = filters.required
     highest = (
         len(population.holding.baskets(required)) if len(required) else int(population.encoding.counts.max(initial=0))
     )
@@ -69,12 +76,12 @@ def find_top(population: Population, filters: Filters, view: View) -> tuple[Rule
             rules = prepared(rules, [key])
             if np.count_nonzero(measured(rules, key, view.level) >= floor) >= view.top:
                 return rules, 1
-    return rules or _rules(population, sets, filters), floor
+    return _rules(population, sets, filters) if rules is None else rules, floor
 
 
 def _sets(population: Population, min_count: int, filters: Filters, limit: int) -> Itemsets:
     """The frequent sets that hold the required items, and all their subsets."""
-    encoding, required = population.encoding, np.append(filters.antecedent, filters.consequent)
+    encoding, required = population.encoding, filters.required
     if not len(required):
         return mine(encoding, min_count, filters.max_len, limit)
 
@@ -107,7 +114,7 @@ def _rules(population: Population, sets: Itemsets, filters: Filters) -> Rules:
         length, rows = task
         numbers = np.empty(((rows.stop - rows.start) * _splits(length, filters), 3), np.uint32)
         used = splitting.split(
-            lookup, length, rows.start, rows.stop, min(filters.max_consequent or length, length),
+            lookup, length, rows.start, rows.stop, filters.longest_consequent(length),
             float(filters.min_confidence), filters.antecedent, filters.consequent,
             np.empty(length, np.uint64), np.empty(length, np.int64), numbers,
         )  # fmt: skip
@@ -146,4 +153,4 @@ def _check_size(rules: int, limit: int) -> None:
 
 def _splits(length: int, filters: Filters) -> int:
     """The most rules that one set can give."""
-    return sum(math.comb(length, size) for size in range(1, min(filters.max_consequent or length, length - 1) + 1))
+    return sum(math.comb(length, size) for size in range(1, filters.longest_consequent(length) + 1))
