@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: demo test lint bench
+.PHONY: demo test lint bench coverage
 
 demo: .venv/has-liftkit
 	$(BIN)/liftkit demo
@@ -17,6 +17,9 @@ lint: .venv/has-lint
 
 bench: .venv/has-bench
 	$(BIN)/python -m benchmarks.run $(WORKLOADS)
+
+coverage: .venv/has-liftkit
+	$(BIN)/python -m benchmarks.coverage
 
 .venv/has-liftkit: pyproject.toml
 	$(PYTHON) -m venv .venv

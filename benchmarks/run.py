@@ -1,4 +1,4 @@
-"""Run the headline workloads, `queries` or those named, and print a Markdown table. Exits 1 if a target is missed."""
+"""Run the headline workloads, or the sets and workloads named, as a Markdown table. Exits 1 if a target is missed."""
 
 import multiprocessing
 import os
@@ -35,7 +35,19 @@ QUERIES = {
     "adjustment": baskets.adjustment,
     "bought-with": baskets.bought_with,
 }
-WORKLOADS = HEADLINE | QUERIES
+MODELS = {
+    "ridge": partial(models.penalised, 0, 0.01),
+    "lasso": partial(models.penalised, 0.003, 0),
+    "elastic-net": partial(models.penalised, 0.001, 0.001, models.LEVELS),
+    "cross-validated": models.cross_validated,
+    "multinomial": partial(models.multinomial, 4, 1_000_000),
+    "multinomial-many": partial(models.multinomial, 12, 200_000),
+    "ordinal": models.ordinal,
+    "predict": models.predict,
+    "predict-text": partial(models.predict, models.LEVELS),
+}
+SETS = {"queries": QUERIES, "models": MODELS}
+WORKLOADS = HEADLINE | QUERIES | MODELS
 ITEMSETS_MEAN_TARGET = 3
 
 
@@ -75,4 +87,4 @@ def main(names):
 
 
 if __name__ == "__main__":
-    main(list(QUERIES) if sys.argv[1:] == ["queries"] else sys.argv[1:] or list(HEADLINE))
+    main([each for name in sys.argv[1:] for each in SETS.get(name, [name])] or list(HEADLINE))

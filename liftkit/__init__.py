@@ -9,18 +9,30 @@ __version__ = "0.1.0"
 
 __all__ = [
     "Baskets",
+    "ConfusionMatrix",
     "DataError",
     "LiftkitError",
     "LiftkitWarning",
     "LimitError",
     "LogisticModel",
+    "Model",
+    "MultinomialModel",
+    "OrdinalModel",
+    "SvmModel",
     "baskets",
+    "best_threshold",
+    "compare",
+    "confusion",
     "curve",
+    "drift",
     "evaluate",
     "gains",
     "load",
     "logistic",
+    "multinomial",
+    "ordinal",
     "source",
+    "svm",
     "synthetic_retailer",
 ]
 
@@ -29,23 +41,45 @@ if TYPE_CHECKING:
     from liftkit.baskets.queries import Baskets
     from liftkit.data.sources import source
     from liftkit.demo.retailer import synthetic_retailer
+    from liftkit.evaluation.classes import ConfusionMatrix, confusion
+    from liftkit.evaluation.comparing import compare
     from liftkit.evaluation.curve import curve
+    from liftkit.evaluation.drift import drift
     from liftkit.evaluation.gains import gains
     from liftkit.evaluation.metrics import evaluate
-    from liftkit.models.logistic import logistic
-    from liftkit.models.model import LogisticModel, load
+    from liftkit.evaluation.thresholds import best_threshold
+    from liftkit.models.estimator import Classifier as Classifier  # not in __all__: it needs an extra
+    from liftkit.models.kinds import load
+    from liftkit.models.model import Model
+    from liftkit.models.regressing import logistic, multinomial, ordinal
+    from liftkit.models.regressions import LogisticModel, MultinomialModel, OrdinalModel
+    from liftkit.models.svm import svm
+    from liftkit.models.svm_model import SvmModel
 else:
     # polars, numba and duckdb load with the first name that needs them.
     _HOMES = {
         "Baskets": "baskets.queries",
-        "LogisticModel": "models.model",
+        "Classifier": "models.estimator",
+        "ConfusionMatrix": "evaluation.classes",
+        "LogisticModel": "models.regressions",
+        "Model": "models.model",
+        "MultinomialModel": "models.regressions",
+        "OrdinalModel": "models.regressions",
+        "SvmModel": "models.svm_model",
         "baskets": "baskets.loading",
+        "best_threshold": "evaluation.thresholds",
+        "compare": "evaluation.comparing",
+        "confusion": "evaluation.classes",
         "curve": "evaluation.curve",
+        "drift": "evaluation.drift",
         "evaluate": "evaluation.metrics",
         "gains": "evaluation.gains",
-        "load": "models.model",
-        "logistic": "models.logistic",
+        "load": "models.kinds",
+        "logistic": "models.regressing",
+        "multinomial": "models.regressing",
+        "ordinal": "models.regressing",
         "source": "data.sources",
+        "svm": "models.svm",
         "synthetic_retailer": "demo.retailer",
     }
 

@@ -1,8 +1,13 @@
 """What liftkit raises and warns with, and the phrases that its messages share."""
 
+import os
+import sys
 import warnings
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 from typing import SupportsInt
+
+_PACKAGE = __file__.rpartition(os.sep)[0] + os.sep
 
 
 class LiftkitError(ValueError):
@@ -23,8 +28,26 @@ class LiftkitWarning(UserWarning):
 
 def warn(notes: Iterable[str]) -> None:
     """Issue notes as warnings, from the line that called the public function."""
+    frame, level = sys._getframe(), 1
+    while frame.f_back and frame.f_code.co_filename.startswith(_PACKAGE):
+        frame, level = frame.f_back, level + 1
     for note in notes:
-        warnings.warn(note, LiftkitWarning, stacklevel=3)
+        warnings.warn(note, LiftkitWarning, stacklevel=level)
+
+
+@contextmanager
+def needs_extra(extra: str, what: str) -> Iterator[None]:
+    """Around the import of an optional library."""
+    try:
+        yield
+    except ImportError as error:
+        way_out = f"In liftkit's folder, run: pip install '.[{extra}]'"
+        raise LiftkitError(f"{what} needs {error.name or extra}, which is not installed. {way_out}") from error
+
+
+def printable(text: str) -> str:
+    """Control characters in users' text would be commands to the terminal."""
+    return text if text.isprintable() else "".join(each if each.isprintable() else repr(each)[1:-1] for each in text)
 
 
 def counted(n: SupportsInt, noun: str) -> str:

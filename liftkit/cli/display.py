@@ -5,17 +5,13 @@ import threading
 import time
 from typing import TYPE_CHECKING
 
+from liftkit.errors import printable
 from liftkit.runtime import progress
 
 if TYPE_CHECKING:
     from rich.progress import Progress
 
 _QUIET_SECONDS = 1.0
-
-
-def printable(text: str) -> str:
-    """Control characters in users' text would be commands to the terminal."""
-    return text if text.isprintable() else "".join(each if each.isprintable() else repr(each)[1:-1] for each in text)
 
 
 class Display:

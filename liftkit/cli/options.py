@@ -3,6 +3,7 @@
 import csv
 import functools
 import inspect
+import re
 from collections.abc import Callable
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
@@ -19,12 +20,20 @@ def column_option(help: str) -> Any:
     return typer.Option(metavar="COLUMN", help=help)
 
 
+def list_option(metavar: str, help: str) -> Any:
+    return typer.Option(metavar=metavar, help=f"{help} Separate several with commas.", callback=_split_at_commas)
+
+
 def columns_option(help: str) -> Any:
-    return typer.Option(metavar="COLUMNS", help=f"{help} Separate several with commas.", callback=_split_at_commas)
+    return list_option("COLUMNS", help)
 
 
 def _split_at_commas(values: list[str] | None) -> list[str] | None:
-    return [name for row in csv.reader(values, skipinitialspace=True) for name in row if name] if values else None
+    """A comma stays where it is quoted, or is that of `spline(age, 3)`."""
+    if not values:
+        return None
+    hidden = (re.sub(r"(?i)(spline\([^,]*),(?=[\s=df]*\d+\s*\))", "\\1\x1f", value) for value in values)
+    return [name.replace("\x1f", ",") for row in csv.reader(hidden, skipinitialspace=True) for name in row if name]
 
 
 def _check_extension(path: Path | None) -> Path | None:
@@ -46,6 +55,7 @@ Outcome = Annotated[str, column_option("The yes/no column.")]
 Positive = Annotated[str | None, typer.Option(metavar="VALUE", help="The event class, unless it is 1, true, yes or y.")]
 Weight = Annotated[str | None, column_option("How many rows each row stands for.")]
 BaseRate = Annotated[float | None, typer.Option(help="The population's true event rate, if events were oversampled.")]
+Seed = Annotated[int, typer.Option(min=0, help="Another seed gives other random folds.")]
 Level = Annotated[float, typer.Option(help="Coverage of the intervals.")]
 
 

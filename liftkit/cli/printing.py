@@ -7,9 +7,9 @@ from pathlib import Path
 
 import polars as pl
 
-from liftkit.cli.display import display, printable
+from liftkit.cli.display import display
 from liftkit.data.writing import flattened, write_csv, write_table
-from liftkit.errors import counted
+from liftkit.errors import counted, printable
 
 _TERMINAL_ROWS = 100
 _PIPE_ROWS = 2**16

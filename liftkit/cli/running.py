@@ -20,6 +20,7 @@ _TICK = 0.1
 
 _KEYWORDS = (
     "categorical|exclude|positive|layout|basket|item|quantity|separator|sheet|table|by|amount|sort|top|antecedent"
+    "|reference|solver|l1|l2"
 )
 _AS_OPTIONS: tuple[tuple[str, str | Callable[[re.Match[str]], str]], ...] = (
     (r"lk\.source\(path, (\w+)=('[^']*')\)", lambda found: f"--{found[1].replace('_', '-')} {found[2]}"),
@@ -27,7 +28,10 @@ _AS_OPTIONS: tuple[tuple[str, str | Callable[[re.Match[str]], str]], ...] = (
     (r"pass data\..*\)\.$", "drop them from the file."),
     (rf"(?<![\w'=])({_KEYWORDS})=\[?('[^']*'|\d+)\]?", r"--\1 \2"),
     (rf"(?<![\w'=])({_KEYWORDS})=(?=[ .,]|$)", r"--\1"),
-    (r"(?<![\w'-])(m(?:in|ax)_[a-z]+|base_rate)\b", lambda found: f"--{found[1].replace('_', '-')}"),
+    (
+        r"(?<![\w'-])(m(?:in|ax)_[a-z]+|base_rate|at_least|f[pn]_cost)\b",
+        lambda found: f"--{found[1].replace('_', '-')}",
+    ),
 )
 
 

@@ -8,7 +8,7 @@ import polars as pl
 from liftkit.data.numbers import to_numbers
 from liftkit.data.table import Spelling
 from liftkit.errors import DataError, counted
-from liftkit.runtime.arrays import Floats, frozen
+from liftkit.runtime.arrays import Flags, Floats, frozen
 from liftkit.runtime.threads import SCAN_ROWS, run_all, spans
 
 _ID_WORDS = {"id", "ids", "uid", "uuid", "guid", "key", "code", "sku", "index", "zip", "zipcode", "postcode", "phone"}
@@ -53,3 +53,12 @@ def row_weights(column: pl.Series, spelling: Spelling) -> Floats:
     if not weights.any():
         raise DataError(f"The weight {column.name!r} is zero in every row, which leaves nothing to count.")
     return weights
+
+
+def amounts_of(column: pl.Series, spelling: Spelling, events: Flags, notes: list[str]) -> Floats:
+    """Money, such as spend, which exports leave blank for those who did not buy."""
+    numbers = to_numbers(column, spelling).fill_nan(None)
+    if numbers.has_nulls() and (is_blank := numbers.is_null() & pl.Series(~events)).any():
+        notes.append(f"{column.name!r} is null for {counted(is_blank.sum(), 'non-event')}, and counts there as 0.")
+        numbers = numbers.set(is_blank, 0.0)
+    return finite_numbers(numbers, spelling, "value")

@@ -1,11 +1,11 @@
 """The groups that `by=` names."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import numpy as np
 import polars as pl
 
-from liftkit.data.labels import Labels, combine_codes, encode_labels
+from liftkit.data.labels import combine_codes, encode_labels, in_natural_order
 from liftkit.errors import DataError
 from liftkit.runtime.arrays import Ints
 
@@ -26,21 +26,9 @@ class Groups:
 
 
 def find_groups(columns: list[pl.Series]) -> Groups:
-    parts = [_in_natural_order(encode_labels(column)) for column in columns]
+    parts = [in_natural_order(encode_labels(column)) for column in columns]
     codes, size = combine_codes(parts)
     member = np.empty(size, np.int64)
     member[codes] = np.arange(len(codes))
     keys = {part.values.name: part.values.gather(pl.Series(part.codes[member]).replace(-1, None)) for part in parts}
     return Groups(codes, pl.DataFrame(keys), [note for part in parts for note in part.notes])
-
-
-def _in_natural_order(labels: Labels) -> Labels:
-    """Store "2" before store "10", as it would be if the file had types."""
-    if labels.values.dtype != pl.String:
-        return labels
-    numbers = labels.values.cast(pl.Float64, strict=False)
-    if numbers.has_nulls():
-        return labels
-    order = np.argsort(numbers.to_numpy(), kind="stable")
-    places = np.append(np.argsort(order), -1)
-    return replace(labels, codes=places.take(labels.codes), values=labels.values.gather(order))

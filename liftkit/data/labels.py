@@ -31,6 +31,7 @@ class Labels:
     values: pl.Series  # distinct and sorted, in the source's type
     any_case: bool = False  # whether spellings that differ only in case are one label
     notes: list[str] = field(default_factory=list)
+    spellings: tuple[pl.Series, Ints] | None = None  # the distinct values as they were written, and their codes
 
     @property
     def null_count(self) -> int:
@@ -124,7 +125,20 @@ def encode_labels(column: pl.Series, *, is_id: bool = False) -> Labels:
     codes[order] = np.cumsum(is_new) - 1
     for rows in spans(len(column), _CHUNK_ROWS):
         found.codes[rows] = codes.take(found.codes[rows])
-    return Labels(found.codes, in_order[np.flatnonzero(is_new)].alias(column.name), any_case, notes)
+    labels = in_order[np.flatnonzero(is_new)].alias(column.name)
+    return Labels(found.codes, labels, any_case, notes, (found.values, codes))
+
+
+def in_natural_order(labels: Labels) -> Labels:
+    """Store "2" before store "10", as it would be if the file had types."""
+    if labels.values.dtype != pl.String:
+        return labels
+    numbers = labels.values.cast(pl.Float64, strict=False)
+    if numbers.has_nulls():
+        return labels
+    order = np.argsort(numbers.to_numpy(), kind="stable")
+    places = np.append(np.argsort(order), -1)
+    return Labels(places.take(labels.codes), labels.values.gather(order), labels.any_case, labels.notes)
 
 
 def _merged_text(found: Distinct, is_id: bool) -> tuple[pl.Series, bool, list[str]]:

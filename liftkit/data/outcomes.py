@@ -1,14 +1,16 @@
-"""A column of two classes as events and non-events."""
+"""An outcome column as events and non-events, or as several classes."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
 import polars as pl
 
-from liftkit.data.labels import TRUTH_WORDS, Labels, as_text, encode_labels, label_text
+from liftkit.data.labels import TRUTH_WORDS, Labels, as_text, encode_labels, in_natural_order, label_text, match_labels
 from liftkit.data.numbers import NATIVE_NUMBERS, NULL_WORDS
-from liftkit.errors import DataError, counted, listed
-from liftkit.runtime.arrays import Flags
+from liftkit.errors import DataError, LimitError, counted, listed
+from liftkit.runtime.arrays import Flags, Ints
+from liftkit.runtime.limits import MAX_CLASSES
 from liftkit.runtime.threads import SCAN_ROWS, run_all, spans
 
 
@@ -16,6 +18,16 @@ from liftkit.runtime.threads import SCAN_ROWS, run_all, spans
 class Outcome:
     events: Flags
     positive: str
+    notes: list[str]
+
+    def as_classes(self) -> "Classes":
+        return Classes(self.events.view(np.uint8), [f"not {self.positive}", self.positive], self.notes)
+
+
+@dataclass(frozen=True)
+class Classes:
+    codes: Ints
+    names: list[str]
     notes: list[str]
 
 
@@ -29,14 +41,7 @@ def binary_outcome(column: pl.Series, positive: object = None) -> Outcome:
     if positive is None and (events := _plain_events(column)) is not None and events.any() and not events.all():
         return Outcome(events, "true" if column.dtype == pl.Boolean else "1", [])
     name = column.name
-    labels = encode_labels(column)
-    is_blank = [positive is None and word.lower() in NULL_WORDS for word in as_text(labels.values)]
-    is_null = np.array([*is_blank, True]).take(labels.codes)
-    if nulls := np.count_nonzero(is_null):
-        raise DataError(
-            f"The outcome {name!r} is null in {nulls:,} of {counted(len(column), 'row')}, first in row "
-            f"{np.argmax(is_null) + 1:,}. Fill it in, or pass data.drop_nulls({name!r})."
-        )
+    labels = complete_labels(column, NULL_WORDS if positive is None else [])
     truths = truth_of(labels)
     spelled_as_truth = None not in truths
     classes = len(set(truths)) if spelled_as_truth else len(truths)
@@ -62,6 +67,55 @@ def binary_outcome(column: pl.Series, positive: object = None) -> Outcome:
     if not any(is_event):
         raise DataError(f"positive={positive!r} is not a class of {name!r}, which holds {listed(labels.values)}.")
     return Outcome(np.array(is_event).take(labels.codes), as_text(labels.values)[is_event.index(True)], labels.notes)
+
+
+def complete_labels(column: pl.Series, null_words: Sequence[str] = (), role: str = "outcome") -> Labels:
+    """The labels of a column that needs one in every row."""
+    labels = encode_labels(column)
+    is_blank = as_text(labels.values).str.to_lowercase().is_in(list(null_words)).to_numpy()
+    is_null = np.append(is_blank, True).take(labels.codes)
+    if nulls := np.count_nonzero(is_null):
+        raise DataError(
+            f"The {role} {column.name!r} is null in {nulls:,} of {counted(len(column), 'row')}, first in row "
+            f"{np.argmax(is_null) + 1:,}. Fill it in, or pass data.drop_nulls({column.name!r})."
+        )
+    return labels
+
+
+def class_labels(column: pl.Series, role: str = "outcome") -> Labels:
+    """A class in every row. "None" may be a class, but NA or a dash is not."""
+    labels = in_natural_order(complete_labels(column, [word for word in NULL_WORDS if word != "none"], role))
+    if len(labels.values) > MAX_CLASSES:
+        raise LimitError(
+            f"The {role} {column.name!r} has {len(labels.values):,} classes, such as {labels.values[0]!r}, past the "
+            f"limit of {MAX_CLASSES}. Group them, or name a column of classes."
+        )
+    return labels
+
+
+def class_outcome(column: pl.Series, order: Sequence[object] | None = None) -> Classes:
+    """`order` must name each class once."""
+    name, labels = column.name, class_labels(column)
+    names = as_text(labels.values).to_list()
+    if len(names) == 1:
+        raise one_class(name, labels.values[0])
+    if order is None:
+        return Classes(labels.codes.astype(np.uint8), names, labels.notes)
+    places = find_classes(order, names)
+    if omitted := [each for place, each in enumerate(names) if place not in places]:
+        raise DataError(f"order omits {listed(omitted)}, which {name!r} holds. List every class, from the lowest up.")
+    if absent := [each for each, place in zip(order, places, strict=True) if place is None]:
+        raise DataError(f"order names {listed(absent)}, which no row of {name!r} has. Take it out of order.")
+    if len(places) > len(names):
+        raise DataError(f"order names a class twice: {listed(order, MAX_CLASSES)}. List each once.")
+    ranks = np.argsort(np.array(places)).astype(np.uint8)
+    return Classes(ranks.take(labels.codes), [names[place] for place in np.array(places)], labels.notes)
+
+
+def find_classes(wanted: Sequence[object], names: list[str]) -> list[int | None]:
+    """Where each class that a caller named stands among a column's own."""
+    any_case = len({name.lower() for name in names}) == len(names)
+    return match_labels(pl.Series([label_text(each) for each in wanted], dtype=pl.String), names, any_case=any_case)
 
 
 def one_class(name: str, label: object) -> DataError:

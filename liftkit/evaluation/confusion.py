@@ -14,6 +14,10 @@ class Confusion:
         counts = {"tp": self.tp, "fp": self.fp, "fn": self.fn, "tn": self.tn}
         return {name: as_count(values, whole) for name, values in counts.items()}
 
+    def measures(self) -> dict[str, Floats]:
+        measures = self.accuracy, self.precision, self.recall, self.specificity, self.f1, self.mcc
+        return {measure.__name__: measure() for measure in measures}
+
     def accuracy(self) -> Floats:
         return (self.tp + self.tn) / (self.events + self.others)
 

@@ -7,14 +7,15 @@ import polars as pl
 
 from liftkit.data.sources import Data
 from liftkit.errors import DataError, LimitError, warn
+from liftkit.evaluation.amounts import amounts_above
 from liftkit.evaluation.condensing import condensed
-from liftkit.evaluation.cuts import cut, group_sizes, score_sums, scores_after
+from liftkit.evaluation.cuts import Cuts, cut, group_sizes, score_sums, scores_after
 from liftkit.evaluation.gains_intervals import Bins, rates_at, reach_around
 from liftkit.evaluation.inputs import Column, read_scored
 from liftkit.evaluation.ranking import OTHERS, Ranking, rank
 from liftkit.runtime.arrays import Array, Floats, ratio
 from liftkit.runtime.limits import MAX_BINS
-from liftkit.stats.checks import check_count, check_level, is_number
+from liftkit.stats.checks import check_amount, check_count, check_level, is_number
 
 
 def gains(
@@ -25,6 +26,7 @@ def gains(
     bins: int | Sequence[float] = 10,
     by: Column = None,
     weight: Column = None,
+    value: Column = None,
     positive: object = None,
     base_rate: float | None = None,
     level: float = 0.95,
@@ -36,17 +38,26 @@ def gains(
 
     Columns: `bin`, `depth`, `score_min`, `score_max`, `mean_score`; the bin's own `n`, `events`, `rate` and `lift`;
     `cum_n`, `cum_events`, `cum_rate`, `cum_lift`, `capture` and `ks` down to its depth. Rates and lifts have
-    `_low` and `_high` beside them.
+    `_low` and `_high` beside them. `value`, a column such as spend or one number for every event, adds `value`,
+    `mean_value`, `value_lift`, `cum_value`, `cum_value_lift` and `value_capture`.
 
         lk.gains(scored, "bought", "score", by="region")
     """
     check_level(level)
     marks = _marks(bins)
-    scored = read_scored(data, outcome, score, by, weight, positive, base_rate)
+    if is_number(value):
+        check_amount("value", value, "a column, or what one event is worth")
+    scored = read_scored(data, outcome, score, by, weight, positive, base_rate, None if is_number(value) else value)
     groups = scored.groups.keys.height if scored.groups else 1
     _check_size(groups * (len(marks) - 1))
-    rows = condensed(scored.only_rows(), lambda ranking: _every_depth(ranking, marks))
-    columns = _columns(rank(rows), marks, level)
+    rows = scored.only_rows()
+    ranking = rank(condensed(rows, lambda ranking: _every_depth(ranking, marks)))
+    cuts = cut(ranking, _depths(ranking, marks))
+    columns = _columns(ranking, cuts, marks, level)
+    if scored.amounts is not None:
+        columns |= _value_columns(amounts_above(rows, scored.amounts, cuts, ranking.class_weights)[:, 1:], columns)
+    elif value is not None:
+        columns |= _value_columns(value * columns["cum_events"], columns)
     warn(scored.notes)
     shape = groups, len(marks) - 1
     flat = {name: np.broadcast_to(values, shape).ravel() for name, values in columns.items()}
@@ -85,14 +96,25 @@ def _every_depth(ranking: Ranking, marks: Floats) -> Floats:
     return np.hstack([depths - reach, depths, depths + reach])
 
 
-def _columns(ranking: Ranking, marks: Floats, level: float) -> dict[str, Array]:
-    depths = _depths(ranking, marks)
-    cuts = cut(ranking, depths)
+def _value_columns(so_far: Floats, counts: dict[str, Array]) -> dict[str, Array]:
+    own, total = np.diff(so_far, axis=1, prepend=0), so_far[:, -1:]
+    overall = total / counts["cum_n"][:, -1:]
+    return {
+        "value": own,
+        "mean_value": own / counts["n"],
+        "value_lift": ratio(own / counts["n"], overall),
+        "cum_value": so_far,
+        "cum_value_lift": ratio(so_far / counts["cum_n"], overall),
+        "value_capture": ratio(so_far, total),
+    }
+
+
+def _columns(ranking: Ranking, cuts: Cuts, marks: Floats, level: float) -> dict[str, Array]:
     rates = rates_at(ranking, cuts)
     numbers = np.arange(1, len(marks))
     own = Bins(ranking, cuts, rates, numbers - 1, numbers)
     so_far = Bins(ranking, cuts, rates, numbers * 0, numbers)
-    score_min, score_max = cuts.scores[:, 1:], scores_after(ranking, depths[:, :-1])
+    score_min, score_max = cuts.scores[:, 1:], scores_after(ranking, cuts.depths[:, :-1])
 
     columns: dict[str, Array] = {
         "bin": numbers,

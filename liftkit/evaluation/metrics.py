@@ -9,6 +9,7 @@ import polars as pl
 from liftkit.data.sources import Data
 from liftkit.errors import DataError, warn
 from liftkit.evaluation import walks
+from liftkit.evaluation.calibration import CALIBRATION, calibration
 from liftkit.evaluation.confusion import Confusion, as_count
 from liftkit.evaluation.inputs import Column, read_scored
 from liftkit.evaluation.ranking import EVENTS, OTHERS, Ranking, rank
@@ -18,6 +19,7 @@ from liftkit.stats.checks import check_level, is_number
 from liftkit.stats.intervals import z_value
 
 _PIECE_ROWS = 2**18
+_LOSSES = ("brier", "log_loss")
 
 
 def evaluate(
@@ -35,8 +37,9 @@ def evaluate(
     """How well does a score tell events from the rest? A row for each score named, within each group.
 
     Columns: `score`, `n`, `events`; `auc` with DeLong's interval, `gini`, `average_precision` and `ks`; `brier` and
-    `log_loss`, null for scores outside [0, 1]; and, predicting an event where `score >= threshold`, `tp`, `fp`,
-    `fn`, `tn`, `accuracy`, `precision`, `recall`, `specificity`, `f1` and `mcc`.
+    `log_loss`; predicting an event where `score >= threshold`, `tp`, `fp`, `fn`, `tn`, `accuracy`, `precision`,
+    `recall`, `specificity`, `f1` and `mcc`; and `calibration_slope` and `calibration_intercept`. Those two and the
+    losses are null for scores outside [0, 1].
 
         lk.evaluate(scored, "bought", ["score", "old_score"], threshold=0.2)
     """
@@ -50,22 +53,19 @@ def evaluate(
         # A float32 0.7 is below the float64 0.7, and was not meant to be.
         confusion = _confusion(ranking, float(np.float32(threshold)) if column.dtype == pl.Float32 else threshold)
         pieces = _pieces(ranking)
-        whole = scored.counts_are_whole
+        whole, are_chances = scored.counts_are_whole, _are_probabilities(ranking)
+        undefined = np.full(ranking.group_count, np.nan)
         results.append(
             {
                 "score": np.full(ranking.group_count, column.name, object),
                 "n": as_count(confusion.events + confusion.others, whole),
                 "events": as_count(confusion.events, whole),
                 **_order_metrics(ranking, pieces, level),
-                **_losses(ranking, pieces, column.name, notes),
+                **(_losses(ranking, pieces, column.name, notes) if are_chances else dict.fromkeys(_LOSSES, undefined)),
                 "threshold": np.full(ranking.group_count, float(threshold)),
                 **confusion.counts(whole),
-                "accuracy": confusion.accuracy(),
-                "precision": confusion.precision(),
-                "recall": confusion.recall(),
-                "specificity": confusion.specificity(),
-                "f1": confusion.f1(),
-                "mcc": confusion.mcc(),
+                **confusion.measures(),
+                **(calibration(ranking) if are_chances else dict.fromkeys(CALIBRATION, undefined)),
             }
         )
     warn(notes)
@@ -136,11 +136,12 @@ def _order_metrics(ranking: Ranking, pieces: _Pieces, level: float) -> dict[str,
     }
 
 
+def _are_probabilities(ranking: Ranking) -> bool:
+    return not (_weight_from(ranking, 1, inclusive=False).any() or (_weight_from(ranking, 0) < ranking.seen).any())
+
+
 def _losses(ranking: Ranking, pieces: _Pieces, name: str, notes: list[str]) -> dict[str, Array]:
-    from_zero = _weight_from(ranking, 0)
-    if _weight_from(ranking, 1, inclusive=False).any() or (from_zero < ranking.seen).any():
-        return dict.fromkeys(("brier", "log_loss"), np.full(ranking.group_count, np.nan))
-    events_at_zero = (from_zero - _weight_from(ranking, 0, inclusive=False))[:, EVENTS]
+    events_at_zero = (_weight_from(ranking, 0) - _weight_from(ranking, 0, inclusive=False))[:, EVENTS]
     if events_at_zero.any() or _weight_from(ranking, 1)[:, OTHERS].any():
         notes.append(
             f"{name!r} gives some rows' true class a probability of 0. Its log loss would be infinite, "
@@ -149,5 +150,5 @@ def _losses(ranking: Ranking, pieces: _Pieces, name: str, notes: list[str]) -> d
     arrays = ranking.keys, ranking.running, ranking.bounds
     sums = pieces.by_group(np.vstack(run_all(lambda task: walks.loss_sums(*arrays, *task), pieces.tasks())))
     weights = ranking.class_weights
-    brier, log_loss = (sums * weights[:, None]).sum(axis=1).T / (ranking.seen * weights).sum(axis=1)
-    return {"brier": brier, "log_loss": log_loss}
+    means = (sums * weights[:, None]).sum(axis=1).T / (ranking.seen * weights).sum(axis=1)
+    return dict(zip(_LOSSES, means, strict=True))

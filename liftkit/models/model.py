@@ -1,108 +1,184 @@
-"""A fitted logistic model: what it shows, how it scores, and how it is kept."""
+"""What every fitted model can do: score, explain, become SQL, show itself and be saved."""
 
 import os
+from abc import ABC, abstractmethod
 from dataclasses import dataclass
-from functools import cached_property
+from typing import ClassVar
 
 import numpy as np
 import polars as pl
 
+from liftkit.data.kinds import TypedColumn
 from liftkit.data.sources import Data, open_table
 from liftkit.errors import warn
-from liftkit.models import storage
-from liftkit.models.features import Feature
+from liftkit.models import display, storage
+from liftkit.models.encoding.encoder import Encoder, some_rows
+from liftkit.models.encoding.inputs import Readings, average_reading
+from liftkit.models.reasons import top_reasons
+from liftkit.models.sql.dialects import Dialect, dialect_named
 from liftkit.runtime import progress
-from liftkit.runtime.threads import in_parallel, thread_count
-from liftkit.stats.intervals import two_sided_p, z_value
-
-
-@dataclass(frozen=True)
-class Coefficient:
-    term: str
-    estimate: float | None  # None if aliased
-    std_error: float | None
+from liftkit.runtime.arrays import Floats
+from liftkit.runtime.blas import single_threaded_blas
+from liftkit.runtime.threads import run_all, spans
+from liftkit.stats.checks import check_count
 
 
 @dataclass(frozen=True)
 class Summary:
-    """`n` and `events` are sums of weights, if there are any. `pseudo_r2` is McFadden's."""
+    """`n` and `events` are sums of weights, if there are any. `pseudo_r2` is McFadden's. None is undefined."""
 
     n: float
-    events: float
-    log_likelihood: float
-    aic: float
-    bic: float
-    pseudo_r2: float
-    iterations: int
+    events: float | None
+    log_likelihood: float | None = None
+    aic: float | None = None
+    bic: float | None = None
+    pseudo_r2: float | None = None
+    iterations: int | None = None
+    solver: str | None = None
+    l1: float = 0.0
+    l2: float = 0.0
 
     def __str__(self) -> str:
-        return (
-            f"n {self.n:,.10g}, events {self.events:,.10g}, log-likelihood {self.log_likelihood:,.2f}, "
-            f"AIC {self.aic:,.2f}, BIC {self.bic:,.2f}, pseudo R2 {self.pseudo_r2:.4f}"
+        figures = (
+            ("n {:,.10g}", self.n),
+            ("events {:,.10g}", self.events),
+            ("log-likelihood {:,.2f}", self.log_likelihood),
+            ("AIC {:,.2f}", self.aic),
+            ("BIC {:,.2f}", self.bic),
+            ("pseudo R2 {:.4f}", self.pseudo_r2),
+            ("l1 {:.3g}", self.l1 or None),
+            ("l2 {:.3g}", self.l2 or None),
         )
+        return ", ".join(form.format(value) for form, value in figures if value is not None)
 
 
-@dataclass(frozen=True, repr=False)
-class LogisticModel:
-    """Made by `logistic` or `load`."""
+@dataclass(frozen=True, eq=False, repr=False)
+class Model(ABC):
+    kind: ClassVar[str]
+    is_binary: ClassVar[bool] = True
 
     outcome: str
-    positive: str
-    baseline: float  # the log odds with numbers at their means and categories at their reference levels
-    features: list[Feature]
-    coefficients: list[Coefficient]
+    classes: list[str]  # the event is the last
+    encoder: Encoder
     summary: Summary
-    level: float
     notes: list[str]
 
-    @cached_property
-    def terms(self) -> pl.DataFrame:
-        """A row a term: `estimate` in log odds and `odds_ratio`, each with a Wald interval, `std_error`, `p_value`."""
-        estimate = np.array([each.estimate for each in self.coefficients], float)
-        std_error = np.array([each.std_error for each in self.coefficients], float)
-        reach = z_value(self.level) * std_error
-        with np.errstate(over="ignore"):
-            columns = {
-                "estimate": estimate,
-                "estimate_low": estimate - reach,
-                "estimate_high": estimate + reach,
-                "std_error": std_error,
-                "odds_ratio": np.exp(estimate),
-                "odds_ratio_low": np.exp(estimate - reach),
-                "odds_ratio_high": np.exp(estimate + reach),
-                "p_value": two_sided_p(estimate / std_error),
-            }
-        return pl.DataFrame({"term": [each.term for each in self.coefficients], **columns}, nan_to_null=True)
+    @property
+    def columns(self) -> list[str]:
+        """Those that scoring needs."""
+        return list(self.encoder.by_name)
 
-    def predict(self, data: Data) -> pl.Series:
-        """The probability of the event for every row, in row order. Warns of unseen levels and new nulls."""
-        names = [feature.name for feature in self.features]
-        table = open_table(data, names)
-        frame = table.read(names or table.columns[:1], allow_empty=True)
+    @property
+    @abstractmethod
+    def terms(self) -> pl.DataFrame: ...
+
+    @property
+    @abstractmethod
+    def title(self) -> str: ...
+
+    @property
+    def _chunk_rows(self) -> int:
+        return max(2**16 // len(self.classes), 2**12)
+
+    @abstractmethod
+    def _predictors(self, readings: Readings, rows: int) -> Floats:
+        """A row a predictor."""
+
+    @abstractmethod
+    def _probabilities(self, predictors: Floats) -> Floats:
+        """A row a class."""
+
+    @abstractmethod
+    def _sql(self, dialect: Dialect) -> list[str]:
+        """The probability of the event, or of each class."""
+
+    def _read(self, data: Data) -> tuple[pl.DataFrame, Readings, list[str]]:
+        table = open_table(data, self.columns)
+        frame = table.read(self.columns or table.columns[:1], allow_empty=True)
         progress.begin("Scoring")
-        log_odds, notes = np.full(frame.height, self.baseline), []
-        for effects, feature_notes in in_parallel(
-            lambda feature: feature.effects(frame.get_column(feature.name), table.spelling),
-            self.features,
-            ahead=2 * thread_count(),
-        ):
-            log_odds += effects
-            notes += feature_notes
+        return frame, *self.encoder.read(self.encoder.typed(frame, table.spelling))
+
+    def _scores(self, readings: Readings, rows: int, *, raw: bool = False) -> Floats:
+        """A row for the event, or for each class."""
+        scores = np.empty((1 if self.is_binary else len(self.classes), rows))
+
+        def score(chunk: slice) -> None:
+            predictors = self._predictors(some_rows(readings, chunk), chunk.stop - chunk.start)
+            scores[:, chunk] = predictors if raw else self._probabilities(predictors)[-len(scores) :]
+
+        with single_threaded_blas():
+            run_all(score, spans(rows, self._chunk_rows))
+        return scores
+
+    def predict(self, data: Data) -> pl.Series | pl.DataFrame:
+        """Each row's probability, in row order: a Series named `score`, or for several classes a column each.
+
+        Warns of unseen levels and new nulls.
+        """
+        frame, readings, notes = self._read(data)
         warn(notes)
-        with np.errstate(over="ignore"):
-            return pl.Series("score", 1 / (1 + np.exp(-log_odds)))
+        scores = self._scores(readings, frame.height)
+        if self.is_binary:
+            return pl.Series("score", scores[0])
+        return pl.DataFrame(dict(zip(self.classes, scores, strict=True)))
+
+    def chances(self, columns: list[TypedColumn], rows: int) -> Floats:
+        """The probability of the last class, for columns that are already read."""
+        return np.asarray(self._scores(self.encoder.read(columns)[0], rows)[-1])
+
+    def explain(self, data: Data, top: int = 3) -> pl.DataFrame:
+        """Why does each row score as it does? Its `top` reasons, largest first.
+
+        Columns: `row`, `rank`, `feature`, `value`, and `effect`: what the value adds to the log odds, against that
+        column being average. A multinomial model explains the row's likeliest `class`, against the others.
+
+            model.explain(prospects, top=2)
+        """
+        check_count("top", top, optional=False)
+        frame, readings, notes = self._read(data)
+        warn(notes)
+        with single_threaded_blas():
+            chunks = run_all(lambda rows: self._reasons(frame, readings, rows, top), spans(frame.height, 2**13))
+        return pl.concat(chunks or [self._reasons(frame, readings, slice(0, 0), top)])
+
+    def _reasons(self, frame: pl.DataFrame, readings: Readings, rows: slice, top: int) -> pl.DataFrame:
+        readings, size = some_rows(readings, rows), rows.stop - rows.start
+        predictors = self._predictors(readings, size)
+        effects = np.empty((len(self.columns), *predictors.shape))
+        for effect, source in zip(effects, self.encoder.inputs, strict=True):
+            average = readings | {source.name: average_reading(source, size)}
+            effect[:] = self._change(source.name, readings, average, predictors)
+        classes = self.classes if self.kind == "multinomial" else None
+        return top_reasons(frame[rows], rows.start, self.columns, effects, predictors, classes, top)
+
+    @abstractmethod
+    def _change(self, column: str, readings: Readings, changed: Readings, predictors: Floats) -> Floats:
+        """How much higher the log odds are than with one column changed."""
+
+    def to_sql(self, dialect: str = "duckdb") -> str:
+        """A SQL expression equal to `predict`, for "duckdb", "postgresql", "sqlite" or "spark".
+
+        For several classes it is a list of expressions, each named for its class.
+
+            duckdb.sql(f"SELECT customer_id, {model.to_sql()} AS score FROM prospects")
+        """
+        language = dialect_named(dialect)
+        expressions = self._sql(language)
+        if self.is_binary:
+            return expressions[0]
+        return ",\n".join(
+            f"{sql} AS {language.name(name)}" for sql, name in zip(expressions, self.classes, strict=True)
+        )
 
     def save(self, path: str | os.PathLike[str]) -> None:
-        """Write the model as versioned JSON, for `load`. It holds level names but no rows."""
-        storage.save(self, "logistic", path)
+        """Write the model as versioned JSON, for `load`."""
+        storage.save(self, self.kind, path)
+
+    def __eq__(self, other: object) -> bool:
+        return type(other) is type(self) and storage.as_json(other) == storage.as_json(self)
 
     def __repr__(self) -> str:
-        shown = self.terms.select("term", "estimate", "std_error", "odds_ratio", "p_value")
-        with pl.Config(tbl_rows=60, fmt_str_lengths=60, tbl_hide_dataframe_shape=True, tbl_hide_column_data_types=True):
-            lines = [f"Logistic model of {self.outcome!r}", str(self.summary), str(shown)]
-        return "\n".join(lines + [f"Note: {note}" for note in self.notes])
+        return display.as_text(self.title, str(self.summary), self.terms, self.notes)
 
-
-def load(path: str | os.PathLike[str]) -> LogisticModel:
-    """Open a model that `save` wrote. The file is plain JSON: opening it runs no code."""
-    return storage.load(path, {"logistic": LogisticModel})
+    def _repr_html_(self) -> str:
+        return display.as_html(self.title, str(self.summary), self.terms, self.notes)

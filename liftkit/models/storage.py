@@ -8,8 +8,11 @@ from pathlib import Path
 from types import UnionType
 from typing import Any, TypeVar, get_args, get_origin
 
+import numpy as np
+
 from liftkit.data.writing import replacing
 from liftkit.errors import DataError
+from liftkit.runtime.arrays import Floats
 
 FORMAT = "liftkit-model"
 VERSION = 1
@@ -17,10 +20,18 @@ VERSION = 1
 Model = TypeVar("Model")
 
 
+def as_json(value: Any) -> Any:
+    if dataclasses.is_dataclass(value):
+        return {each.name: as_json(getattr(value, each.name)) for each in dataclasses.fields(value)}
+    if isinstance(value, list) and value and dataclasses.is_dataclass(value[0]):
+        return [as_json(each) for each in value]
+    return value.tolist() if isinstance(value, np.ndarray) else value
+
+
 def save(model: Any, kind: str, path: str | os.PathLike[str]) -> None:
-    document = {"format": FORMAT, "version": VERSION, "kind": kind, "model": dataclasses.asdict(model)}
+    document = {"format": FORMAT, "version": VERSION, "kind": kind, "model": as_json(model)}
     with replacing(path) as draft:
-        draft.write_text(json.dumps(document, indent=1, ensure_ascii=False, allow_nan=False) + "\n", encoding="utf-8")
+        draft.write_text(json.dumps(document, ensure_ascii=False, allow_nan=False) + "\n", encoding="utf-8")
 
 
 def load(path: str | os.PathLike[str], kinds: dict[str, type[Model]]) -> Model:
@@ -43,13 +54,18 @@ def load(path: str | os.PathLike[str], kinds: dict[str, type[Model]]) -> Model:
     try:
         model: Model = _checked(document.get("model"), kinds[kind], "model")
     except (ValueError, OverflowError) as error:
-        raise DataError(f"The model {path} is damaged: {error}. Restore the file, or fit and save again.") from error
+        cause = str(error).rstrip(".")
+        raise DataError(f"The model {path} is damaged: {cause}. Restore the file, or fit and save again.") from error
     return model
 
 
 def _checked(value: Any, expected: Any, where: str) -> Any:
     """A JSON value as the annotated type."""
-    if isinstance(expected, UnionType):
+    if expected is Floats:
+        numbers = np.array(value)
+        if numbers.dtype.kind in "if" and np.isfinite(numbers).all():
+            return numbers.astype(np.float64)
+    elif isinstance(expected, UnionType):
         for option in get_args(expected):
             if _has_shape(value, option):
                 return _checked(value, option, where)

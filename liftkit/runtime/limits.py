@@ -2,6 +2,10 @@
 
 MAX_RESULTS = 10_000_000  # itemsets or rules, unless a call's `max_results` says otherwise
 MAX_TOP_ITEMSETS = 250_000  # searched for the top rules when there is no threshold; ten times that for pairs
-MAX_TERMS = 5_000
+MAX_COEFFICIENTS = 1_000_000
+MAX_HESSIAN = 5_000  # coefficients that Newton's method takes at once
+MAX_SLOPES = 200  # in one interaction of a number and a category
+MAX_SVM_TERMS = 2_000
+MAX_CLASSES = 100
 MAX_BINS = 2_000_000  # over all groups
 MAX_LINE_BYTES = 2_000_000

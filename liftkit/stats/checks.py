@@ -1,5 +1,6 @@
 """One check for each kind of numeric argument."""
 
+import math
 from numbers import Integral, Real
 
 from liftkit.errors import DataError
@@ -29,6 +30,12 @@ def check_count(name: str, value: int | None, least: int = 1, *, optional: bool 
         raise DataError(f"{name} must be a whole number of at least {least}; got {value!r}.")
 
 
-def check_choice(name: str, value: object, choices: tuple[str, ...]) -> None:
+def check_amount(name: str, value: object, meaning: str, *, positive: bool = False) -> None:
+    """A finite number from zero up."""
+    if not (isinstance(value, Real) and is_number(value) and 0 <= float(value) < math.inf) or (positive and not value):
+        raise DataError(f"{name} is {meaning}: a number {'above' if positive else 'of at least'} 0; got {value!r}.")
+
+
+def check_choice(name: str, value: object, choices: tuple[object, ...]) -> None:
     if value not in choices:
         raise DataError(f"{name} must be one of {', '.join(map(repr, choices))}; got {value!r}.")

@@ -18,6 +18,12 @@ def two_sided_p(z: Floats) -> Floats:
     return np.array([math.erfc(abs(value) / math.sqrt(2)) for value in z])
 
 
+def chi_square_p(statistic: Floats | float, degrees: Floats | float) -> Floats:
+    from scipy.special import chdtrc
+
+    return np.asarray(np.where(np.greater(degrees, 0), chdtrc(degrees, np.maximum(statistic, 0)), np.nan))
+
+
 def wilson(share: Floats, trials: Floats, level: float) -> tuple[Floats, Floats]:
     """Wilson's score interval for a share. With infinitely many trials it is the share itself."""
     shares, trials = np.broadcast_arrays(share, trials)

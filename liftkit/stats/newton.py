@@ -7,6 +7,7 @@ import numpy as np
 
 from liftkit.errors import DataError
 from liftkit.runtime.arrays import Flags, Floats
+from liftkit.stats.lasso import lasso_top
 
 MAX_ITERATIONS = 100
 
@@ -36,12 +37,14 @@ class Expansion:
 @dataclass(frozen=True)
 class Optimum:
     point: Floats
+    anchor: Floats  # one last small step before it, where the expansion was taken
     expansion: Expansion
     iterations: int
 
-    def covariance(self) -> Floats:
-        unit, scale = _unit_diagonal(self.expansion.information)
-        return np.asarray(np.linalg.inv(unit) * np.outer(scale, scale))
+
+def inverse(information: Floats) -> Floats:
+    unit, scale = _unit_diagonal(information)
+    return np.asarray(np.linalg.inv(unit) * np.outer(scale, scale))
 
 
 class Unbounded(Exception):
@@ -55,18 +58,23 @@ def maximise(
     expand: Callable[[Floats], Expansion],
     start: Floats,
     *,
-    is_large: Callable[[Floats], bool],
+    is_large: Callable[[Floats], bool] = lambda _: False,
+    l1: Floats | None = None,
     tolerance: float = _CONVERGED,
 ) -> Optimum:
-    """`is_large` says whether a step still changes the fit, which a step that gains nothing should not."""
+    """The top of the objective less `l1 @ abs(point)`.
+
+    `is_large` says whether a step still changes the fit, which a step that gains nothing should not.
+    """
+    l1 = np.zeros_like(start) if l1 is None else l1
     point, here = start, expand(start)
     step, last_gain, last_curvature = np.zeros_like(start), np.inf, np.zeros_like(start)
     for iteration in range(1, MAX_ITERATIONS + 1):
-        newton_step = _solve(here)
-        if newton_step is None:
+        full_step = _lasso_step(here, point, l1) if l1.any() else newton_step(here)
+        if full_step is None:
             break
-        step = newton_step
-        gain = float(step @ here.gradient)
+        step = full_step
+        gain = float(step @ here.gradient - l1 @ (np.abs(point + step) - np.abs(point)))
         if gain < _NEARLY_FLAT and is_large(step):
             break
         # Rounding puts a floor under the gain when terms are nearly collinear. And while one wild value still
@@ -74,29 +82,33 @@ def maximise(
         curvature = np.diag(here.information)
         is_settled = (np.abs(curvature - last_curvature) <= _SETTLED * curvature).all()
         if is_settled and (gain < tolerance or _NEARLY_FLAT > gain > last_gain / 2):
-            return Optimum(point + step, here, iteration)
+            return Optimum(point + step, point, here, iteration)
         last_gain, last_curvature = gain, curvature
-        point, here = _climb(expand, point, here, step)
+        point, here = _climb(expand, point, here, step, l1)
     if is_large(step):
         raise Unbounded(step)
     raise not_converged()
 
 
-def not_converged() -> DataError:
+def not_converged(first_resort: str = "") -> DataError:
     return DataError(
-        "The fit did not converge. Look for features that nearly repeat each other, and for extreme values "
-        "such as 999999999 standing in for a null."
+        f"The fit did not converge. {first_resort}Look for features that nearly repeat each other, and for extreme "
+        "values such as 999999999 standing in for a null."
     )
 
 
+def restrained(step: Floats, point: Floats) -> Floats:
+    """A rare level can ask for a huge step, and the gain elsewhere would hide the damage."""
+    return step / max(1.0, float(np.max(np.abs(step) / (_SAFE_STEP + np.abs(point)))))
+
+
 def _climb(
-    expand: Callable[[Floats], Expansion], point: Floats, here: Expansion, step: Floats
+    expand: Callable[[Floats], Expansion], point: Floats, here: Expansion, step: Floats, l1: Floats
 ) -> tuple[Floats, Expansion]:
-    # A rare level can ask for a huge step, and the gain elsewhere would hide the damage.
-    step = step / max(1.0, float(np.max(np.abs(step) / (_SAFE_STEP + np.abs(point)))))
+    step = restrained(step, point)
     for _ in range(_MAX_HALVINGS):
         there = expand(point + step)
-        if there.value >= here.value - 1e-11 * (1 + abs(here.value)):
+        if there.value - l1 @ (np.abs(point + step) - np.abs(point)) >= here.value - 1e-11 * (1 + abs(here.value)):
             return point + step, there
         step = step / 2
     raise not_converged()
@@ -107,8 +119,13 @@ def _unit_diagonal(matrix: Floats) -> tuple[Floats, Floats]:
     return matrix * scale * scale[:, None], scale
 
 
-def _solve(here: Expansion) -> Floats | None:
-    """Newton's step, or None where the information is singular."""
+def _lasso_step(here: Expansion, point: Floats, l1: Floats) -> Floats:
+    unit, scale = _unit_diagonal(here.information)
+    return lasso_top(unit, here.gradient * scale, point / scale, l1 * scale) * scale - point
+
+
+def newton_step(here: Expansion) -> Floats | None:
+    """None where the information is singular."""
     unit, scale = _unit_diagonal(here.information)
     try:
         factor = np.linalg.cholesky(unit)

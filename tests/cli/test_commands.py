@@ -48,6 +48,53 @@ def test_fit_score_gains_evaluate(run):
     assert_frame_equal(table_of(metrics), lk.evaluate(scored, "responded", ["score", "age"], threshold=0.2))
 
 
+def test_other_kinds_from_fit_to_confusion(run):
+    fitted = run("fit customers.csv --outcome channel --kind multinomial --reference web --l2 cv -o model.json")
+    model = lk.multinomial(CUSTOMERS, "channel", reference="web", l2="cv")
+    assert lk.load("model.json") == model and table_of(fitted)["class"][0] == "app"
+    run("score customers.csv --model model.json --explain 1 -o scored.parquet")
+    scored = pl.read_parquet("scored.parquet")
+    assert scored["score_app"].equals(model.predict(CUSTOMERS)["app"])
+    assert scored["score_reason_1"].equals(model.explain(CUSTOMERS, top=1)["feature"])
+    expected = lk.confusion(scored, "channel", "score_class")
+    assert_frame_equal(table_of(run("confusion scored.parquet --actual channel")), expected.matrix)
+    assert run("sql model.json --dialect sqlite").stdout == model.to_sql("sqlite") + "\n"
+
+    line = "fit customers.csv --outcome channel --kind ordinal --features 'spline(age, 2),age:region'"
+    assert "--order" in run(line, 2).stderr
+    model = lk.ordinal(CUSTOMERS, "channel", ["spline(age, 2)", "age:region"], order=["web", "app", "store"])
+    assert_frame_equal(table_of(run(f"{line} --order web,app,store --show tests")), model.feature_tests(CUSTOMERS))
+    assert_frame_equal(table_of(run(f"{line} --order web,app,store --show effects")), model.marginal_effects(CUSTOMERS))
+    assert "firth does not apply" in run(f"{line} --order web,app,store --firth", 4).stderr
+
+    run("fit customers.csv --outcome responded --kind svm --kernel rbf --c 2 --features age -o svm.json")
+    assert lk.load("svm.json") == lk.svm(CUSTOMERS, "responded", "age", kernel="rbf", c=2)
+
+
+@pytest.mark.parametrize(
+    ("line", "expected"),
+    [
+        ("compare --score age,average_spend", lambda: lk.compare(CUSTOMERS, "responded", ["age", "average_spend"])),
+        ("curve --score age", lambda: lk.curve(CUSTOMERS, "responded", "age")),
+        ("gains --score age --value 12.5", lambda: lk.gains(CUSTOMERS, "responded", "age", value=12.5)),
+        ("gains --score age --value age", lambda: lk.gains(CUSTOMERS, "responded", "age", value="age")),
+        (
+            "threshold --score age --rule min_recall --at-least 0.7",
+            lambda: lk.best_threshold(CUSTOMERS, "responded", "age", rule="min_recall", at_least=0.7),
+        ),
+    ],
+)
+def test_commands_that_judge_a_score(run, line, expected):
+    assert_frame_equal(table_of(run(f"{line} customers.csv --outcome responded")), expected(), check_dtypes=False)
+
+
+def test_drift(run, file):
+    file("region,age\n" + "Mars,30\nEast,\n" * 50, "new.csv")
+    table = table_of(run("drift customers.csv --current new.csv --columns region,age"))
+    assert table["unseen_examples"][0] == "Mars" and table["null_rate_current"].to_list() == [0, 0.5]
+    assert "also an input" in run("drift customers.csv --current new.csv -o new.csv", 4).stderr
+
+
 def test_score_keeps_ids_and_never_overwrites_a_column(run, file):
     run("fit customers.csv --outcome responded --features age -o model.json")
     file("id,zone,sku,member,version,age,Score\n1,007,12,5,1.1,30,a\n1,010,12,6,1.10,40,b\n", "new.csv")

@@ -7,28 +7,9 @@ import pytest
 import statsmodels.api as sm
 from polars.testing import assert_frame_equal
 from scipy.optimize import minimize
-from scipy.special import expit
 
 import liftkit as lk
-
-
-def customers(rows=2000, seed=0):
-    random = np.random.default_rng(seed)
-    x, z, group = random.normal(size=rows), random.exponential(size=rows), random.integers(0, 4, rows)
-    y = random.random(rows) < expit(0.8 * x - 0.5 * z + 0.3 * group - 1)
-    return pl.DataFrame({"x": x, "group": np.array(list("dcba"))[group], "z": z, "y": y})
-
-
-def estimates(model):
-    return dict(model.terms.select("term", "estimate").iter_rows())
-
-
-def notes(model):
-    return " ".join(model.notes)
-
-
-def assert_same_terms(first, second, tolerance=1e-8):
-    assert_frame_equal(first.terms, second.terms, rel_tol=tolerance, abs_tol=1e-12)
+from tests.models.generated import assert_same_terms, customers, estimates, notes
 
 
 @pytest.mark.parametrize("rows", [300, 150_000])
@@ -242,7 +223,7 @@ def test_identifiers_are_left_out_but_unique_numbers_are_not():
         income=pl.int_range(200) ** 2,
     )
     model = lk.logistic(data, "y")
-    assert [feature.name for feature in model.features] == ["x", "group", "z", "income"]
+    assert model.columns == ["x", "group", "z", "income"]
     assert "'CustomerID' is left out" in notes(model) and "'email' is left out" in notes(model)
 
 
@@ -288,11 +269,6 @@ def test_a_number_column_never_silently_becomes_a_category(file):
 def test_bad_input(change, options, message):
     with pytest.raises(lk.DataError, match=message):
         lk.logistic(customers().with_columns(**change), "y", **options)
-
-
-def test_too_many_terms():
-    with pytest.raises(lk.LimitError, match="'postcode' alone has 6,000 levels"):
-        lk.logistic({"postcode": [f"P{n}" for n in range(6000)] * 2, "y": [0] * 6000 + [1] * 6000}, "y")
 
 
 @pytest.mark.parametrize("wild", [1e11, 1e12, 1e15])

@@ -1,12 +1,10 @@
-import json
-
 import numpy as np
 import polars as pl
 import pytest
 from scipy.special import expit, logit
 
 import liftkit as lk
-from tests.models.test_logistic import customers
+from tests.models.generated import customers
 
 
 @pytest.fixture(scope="module")
@@ -48,41 +46,6 @@ def test_no_rows_give_no_scores(two_levels):
 def test_a_missing_column_at_scoring(two_levels):
     with pytest.raises(lk.DataError, match="no column 'level'"):
         two_levels.predict({"other": [1]})
-
-
-def test_a_saved_model_is_the_same_model(tmp_path):
-    data = customers().with_columns(pl.when(pl.col("z") < 2).then("x"), copy=pl.col("z"), 도시=pl.col("z") > 1)
-    model = lk.logistic(data, "y")
-    model.save(tmp_path / "model.json")
-    loaded = lk.load(tmp_path / "model.json")
-    assert loaded == model
-    assert loaded.terms.equals(model.terms) and loaded.predict(data).equals(model.predict(data))
-    assert json.loads((tmp_path / "model.json").read_bytes())["version"] == 1
-
-
-@pytest.mark.parametrize(
-    ("old", "new", "message"),
-    [
-        ('"version": 1', '"version": 2', "version 2.*Upgrade"),
-        ('"liftkit-model"', '"other"', "not a liftkit model"),
-        ("\n}", "", "cut short"),
-        ('"baseline"', '"base"', "damaged"),
-        ('"level": 0.95', '"level": NaN', "model.level is missing or malformed"),
-        ('"a",', "", "one effect a level"),
-        ('"a",', "7,", r"levels\[0\]"),
-    ],
-)
-def test_a_damaged_or_newer_file(two_levels, tmp_path, old, new, message):
-    path = tmp_path / "model.json"
-    two_levels.save(path)
-    path.write_text(path.read_text().replace(old, new))
-    with pytest.raises(lk.DataError, match=message):
-        lk.load(path)
-
-
-def test_a_missing_model_file(tmp_path):
-    with pytest.raises(lk.DataError, match="Could not open the model"):
-        lk.load(tmp_path / "none.json")
 
 
 def test_a_model_scores_the_csv_that_pandas_writes(tmp_path):

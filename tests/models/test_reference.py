@@ -79,3 +79,55 @@ def test_one_table_saved_two_ways_gives_one_model(public):
 def test_endometrial_separation(public):
     model = lk.logistic(public / "models/endometrial.csv", "HG")
     assert [note.split(":")[0] for note in model.notes if "Separation" in note] == ["Separation in 'NV'"]
+
+
+def column(rows, key):
+    return np.array([row[key] for row in rows])
+
+
+def test_firth_matches_logistf(public, reference):
+    expected = reference("firth_endometrial.json")["coef"]
+    terms = lk.logistic(public / "models/endometrial.csv", "HG", firth=True).terms
+    for ours, theirs, tolerance in (
+        ("estimate", "estimate", 1e-6),
+        ("std_error", "se_logistf", 1e-6),
+        ("estimate_low", "profile_lo", 1e-5),
+        ("estimate_high", "profile_hi", 1e-5),
+        ("p_value", "p_plr", 1e-5),
+    ):
+        np.testing.assert_allclose(terms[ours], column(expected, theirs), rtol=tolerance)
+
+
+def test_multinomial_matches_nnet(public, reference):
+    expected = reference("multinomial_hsbdemo.json")
+    rows = pl.read_csv(public / "models/ucla_hsbdemo.csv").cast({"ses": pl.Enum(["low", "middle", "high"])})
+    model = lk.multinomial(rows, "prog", ["ses", "write"], reference="academic")
+    in_our_order = sorted(expected["coef"], key=lambda row: row["class"])
+    assert model.terms["class"].to_list() == column(in_our_order, "class").tolist()
+    np.testing.assert_allclose(model.terms["estimate"], column(in_our_order, "estimate"), atol=1e-4)
+    np.testing.assert_allclose(model.terms["std_error"], column(in_our_order, "se"), atol=1e-4)
+    assert (model.summary.log_likelihood, model.summary.aic) == pytest.approx((expected["loglik"], expected["aic"]))
+
+
+def test_ordinal_matches_clm(public, reference):
+    expected = reference("ordinal_ologit.json")
+    model = lk.ordinal(public / "models/ucla_ologit.csv", "apply", order=expected["levels"])
+    assert model.terms["term"].to_list() == column(expected["coef"], "term").tolist()
+    np.testing.assert_allclose(model.terms["estimate"], column(expected["coef"], "estimate"), rtol=1e-6)
+    np.testing.assert_allclose(model.terms["std_error"], column(expected["coef"], "se"), rtol=1e-6)
+    assert (model.summary.log_likelihood, model.summary.aic) == pytest.approx((expected["loglik"], expected["aic"]))
+
+
+@pytest.mark.parametrize("kernel", ["linear", "rbf"])
+def test_svm_matches_svc(public, reference, kernel):
+    path = public / "models/grus_paid_accounts.csv"
+    model = lk.svm(path, "paid_account", ["experience", "salary"], kernel=kernel)
+    np.testing.assert_allclose(model.decision(path), reference("svc_grus.json")[kernel]["decision_values"], atol=1e-4)
+
+
+@pytest.mark.parametrize("solver", ["gradient", "sgd"])
+def test_other_solvers_reach_the_fit_of_r(public, reference, solver):
+    expected = reference("glm_bank_full.json")["coef"]
+    terms = lk.logistic(public / "models/bank-full.csv", "y", exclude="duration", solver=solver).terms
+    assert (np.abs(terms["estimate"] - column(expected, "estimate")) / column(expected, "se_at_mle")).max() < 0.01
+    np.testing.assert_allclose(terms["std_error"], column(expected, "se_at_mle"), rtol=1e-3)

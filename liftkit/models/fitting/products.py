@@ -13,10 +13,9 @@ _TILE = 512  # rows whose weighted copy stays in the nearest caches
 
 
 @summing_kernel
-def times(numbers: Floats, codes: Ints, starts: Ints, coefficients: Floats) -> Floats:
-    """X b."""
-    rows = numbers.shape[1]
-    result = np.empty(rows)
+def times(numbers: Floats, codes: Ints, starts: Ints, coefficients: Floats, result: Floats) -> None:
+    """Put X b in `result`."""
+    rows = len(result)
     for row in range(rows):
         result[row] = coefficients[0]
     for feature in range(len(numbers)):
@@ -27,34 +26,48 @@ def times(numbers: Floats, codes: Ints, starts: Ints, coefficients: Floats) -> F
         levels, effects = codes[category], coefficients[starts[category] :]
         for row in range(rows):
             result[row] += effects[levels[row]]
-    return result
 
 
 @summing_kernel
-def add_cross_products(
-    numbers: Floats, codes: Ints, starts: Ints, weights: Floats, residuals: Floats, gram: Floats, gradient: Floats
+def add_transposed_times(
+    numbers: Floats, codes: Ints, starts: Ints, residuals: Floats, squared: bool, totals: Floats
 ) -> None:
-    """Add X'WX to the lower triangle of `gram`, and X'r to `gradient`."""
+    """Add X'r to `totals`, or the same with each entry of X squared."""
+    total = 0.0
+    for row in range(len(residuals)):
+        total += residuals[row]
+    totals[0] += total
+    for feature in range(len(numbers)):
+        values, total = numbers[feature], 0.0
+        for row in range(len(residuals)):
+            total += values[row] * residuals[row] * (values[row] if squared else 1.0)
+        totals[1 + feature] += total
+    for category in range(len(codes)):
+        levels, by_level = codes[category], totals[starts[category] :]
+        for row in range(len(residuals)):
+            by_level[levels[row]] += residuals[row]
+
+
+@summing_kernel
+def add_cross_products(numbers: Floats, codes: Ints, starts: Ints, weights: Floats, gram: Floats) -> None:
+    """Add X'WX to the lower triangle of `gram`."""
     dense = len(numbers) + 1
     padded = (dense + 3) // 4 * 4
     plain, weighted = np.zeros((padded, _TILE)), np.zeros((padded, _TILE))
     dense_gram = np.zeros((padded, padded))
-    by_level = np.zeros((len(gradient), padded))
+    by_level = np.zeros((len(gram), padded))
     by_row = np.zeros((_TILE, padded))
     ones = np.ones(_TILE)
 
     for first in range(0, len(weights), _TILE):
         last = min(first + _TILE, len(weights))
         rows = last - first
-        tile_weights, tile_residuals = weights[first:last], residuals[first:last]
+        tile_weights = weights[first:last]
         for slot in range(dense):
             values = numbers[slot - 1, first:last] if slot else ones[:rows]
-            total = 0.0
             for row in range(rows):
                 plain[slot, row] = values[row]
                 weighted[slot, row] = values[row] * tile_weights[row]
-                total += values[row] * tile_residuals[row]
-            gradient[slot] += total
         for left in range(0, padded, 4):
             for right in range(0, left + 1, 4):
                 _add_four_by_four(plain, left, weighted, right, rows, dense_gram)
@@ -69,14 +82,12 @@ def add_cross_products(
     for left in range(dense):
         for right in range(left + 1):
             gram[left, right] += dense_gram[left, right]
-    for slot in range(dense, len(gradient)):
+    for slot in range(dense, len(gram)):
         gram[slot, slot] += by_level[slot, 0]
         for right in range(dense):
             gram[slot, right] += by_level[slot, right]
     for category in range(len(codes)):
-        levels, level_gradient = codes[category], gradient[starts[category] :]
-        for row in range(len(weights)):
-            level_gradient[levels[row]] += residuals[row]
+        levels = codes[category]
         for other in range(category):
             other_levels, block = codes[other], gram[starts[category] :, starts[other] :]
             for row in range(len(weights)):

@@ -1,16 +1,18 @@
-"""Which columns become features, and whether each is a number, a date or a category."""
+"""Whether a column is a number, a date, a category, or of no use as any of them."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
+from typing import TypeAlias
 
+import numpy as np
 import polars as pl
 
 from liftkit.data.columns import is_unnamed, named_like_id
 from liftkit.data.dates import DATE_SHAPE, to_days
 from liftkit.data.labels import Labels, encode_labels, is_text
-from liftkit.data.numbers import NATIVE_NUMBERS, NULL_WORDS, looks_like_codes, parse_numbers
+from liftkit.data.numbers import NATIVE_NUMBERS, NULL_WORDS, looks_like_codes, parse_numbers, to_numbers
 from liftkit.data.table import Spelling
 from liftkit.errors import DataError
-from liftkit.runtime.arrays import Array
+from liftkit.runtime.arrays import Array, Flags, Ints
 
 _NEARLY_UNIQUE = 0.9
 _GLANCE = 1000  # values that settle a column as words, before any parsing
@@ -25,12 +27,27 @@ class NumberColumn:
     is_date: bool = False
     notes: list[str] = field(default_factory=list)
 
+    def nulls(self) -> Flags:
+        return np.isnan(self.values)
+
+    def take(self, rows: Ints) -> "NumberColumn":
+        return replace(self, values=self.values.take(rows))
+
 
 @dataclass(frozen=True)
 class CategoryColumn:
     name: str
     labels: Labels
     notes: list[str] = field(default_factory=list)
+
+    def nulls(self) -> Flags:
+        return self.labels.codes < 0
+
+    def take(self, rows: Ints) -> "CategoryColumn":
+        return replace(self, labels=replace(self.labels, codes=self.labels.codes.take(rows)))
+
+
+TypedColumn: TypeAlias = NumberColumn | CategoryColumn
 
 
 @dataclass(frozen=True)
@@ -39,9 +56,7 @@ class LeftOut:
     reason: str
 
 
-def read_column(
-    column: pl.Series, spelling: Spelling, *, categorical: bool, optional: bool
-) -> NumberColumn | CategoryColumn | LeftOut:
+def read_column(column: pl.Series, spelling: Spelling, *, categorical: bool, optional: bool) -> TypedColumn | LeftOut:
     """`optional` columns, those that the caller did not name, are left out where they cannot help."""
     name, dtype = column.name, column.dtype
     if categorical:
@@ -55,7 +70,7 @@ def read_column(
     if dtype.is_numeric() or dtype == pl.Null:
         return _number(column)
     if isinstance(dtype, pl.Date | pl.Datetime):
-        return NumberColumn(name, to_days(column, spelling).to_numpy(), is_date=True)
+        return read_as_number(column, spelling, is_date=True)
     if not (is_text(column) or dtype == pl.Boolean):
         if optional:
             return LeftOut(name, f"it holds {dtype}")
@@ -65,6 +80,16 @@ def read_column(
     if optional and isinstance(found, CategoryColumn) and _nearly_unique(len(found.labels.values), column.count()):
         return LeftOut(name, f"nearly every row has its own text, such as {found.labels.values[0]!r}")
     return found
+
+
+def read_as_number(column: pl.Series, spelling: Spelling, *, is_date: bool) -> NumberColumn:
+    """For a column whose kind other rows have already decided."""
+    return NumberColumn(column.name, (to_days if is_date else to_numbers)(column, spelling).to_numpy(), is_date)
+
+
+def read_as_category(column: pl.Series) -> CategoryColumn:
+    """Likewise. Those other rows also decide whether case matters, so here it is kept."""
+    return CategoryColumn(column.name, encode_labels(column, is_id=True))
 
 
 def _nearly_unique(distinct: int, rows: int) -> bool:
@@ -95,7 +120,7 @@ def _words(column: pl.Series) -> CategoryColumn:
     return found
 
 
-def _read_text(column: pl.Series, spelling: Spelling) -> NumberColumn | CategoryColumn:
+def _read_text(column: pl.Series, spelling: Spelling) -> TypedColumn:
     name = column.name
     present = column.drop_nulls()
     glance = present.gather_every(len(present) // _GLANCE + 1).str.strip_chars()
@@ -103,7 +128,7 @@ def _read_text(column: pl.Series, spelling: Spelling) -> NumberColumn | Category
     if glance.len():
         if _mostly_dates(glance, spelling):
             try:
-                return NumberColumn(name, to_days(column, spelling).to_numpy(), is_date=True)
+                return read_as_number(column, spelling, is_date=True)
             except DataError as error:
                 raise DataError(f"{error} If they are not dates, pass categorical=[{name!r}].") from None
         if not glance.str.contains(r"^[A-Z]{0,3}[^\p{L}]*\d[^\p{L}]*(?:[eE][+-]?\d+|원|[A-Z]{3})?$").any():

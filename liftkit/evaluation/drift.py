@@ -1,0 +1,128 @@
+"""`drift`: do today's rows look like the ones that a model learned from?"""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+import polars as pl
+
+from liftkit.data.kinds import CategoryColumn, LeftOut, NumberColumn, read_as_category, read_as_number, read_column
+from liftkit.data.labels import as_text, match_labels
+from liftkit.data.sources import Data, open_table
+from liftkit.data.table import as_names
+from liftkit.errors import DataError, listed, warn
+from liftkit.runtime.arrays import Array, Floats, Ints
+from liftkit.runtime.threads import run_all
+from liftkit.stats.checks import check_count
+from liftkit.stats.intervals import chi_square_p
+
+_RARE_ROWS = 5  # in the smaller table; levels expected less often than this share a bin
+_EXAMPLES = 5
+_SCHEMA: dict[str, Any] = {
+    "column": pl.String,
+    "kind": pl.String,
+    "psi": pl.Float64,
+    "p_value": pl.Float64,
+    "null_rate_reference": pl.Float64,
+    "null_rate_current": pl.Float64,
+    "unseen_levels": pl.Int64,
+    "unseen_rate": pl.Float64,
+    "unseen_examples": pl.List(pl.String),
+}
+
+
+def drift(
+    reference: Data,
+    current: Data,
+    columns: str | Sequence[str] | None = None,
+    *,
+    categorical: str | Sequence[str] = (),
+    bins: int = 10,
+) -> pl.DataFrame:
+    """How far has each column moved? A row a column; by default every one that both tables have, but identifiers.
+
+    Columns: `column`, `kind`, `psi` (the population stability index), `p_value`, `null_rate_reference`,
+    `null_rate_current`, and for categories `unseen_levels`, `unseen_rate` and `unseen_examples`.
+
+        lk.drift("last_year.parquet", "this_month.parquet").filter(pl.col("psi") > 0.1)
+    """
+    check_count("bins", bins, 2, optional=False)
+    before, after = (open_table(each, as_names(columns)) for each in (reference, current))
+    names, notes = list(dict.fromkeys(map(before.resolve, as_names(columns)))), []
+    if columns is None:
+        names = [name for name in before.columns if after.matches(name)]
+        if absent := [name for name in before.columns if name not in names]:
+            notes.append(f"The current table lacks {listed(absent)}.")
+    if not names:
+        raise DataError(f"There is no column to compare. The reference has {listed(before.columns, 10)}.")
+    categories = {before.resolve(name) for name in as_names(categorical)}
+    old, new = before.read(names), after.read(names)
+
+    def compared(name: str) -> tuple[object, ...] | LeftOut:
+        known = read_column(
+            old.get_column(name), before.spelling, categorical=name in categories, optional=columns is None
+        )
+        if isinstance(known, NumberColumn):
+            fresh = read_as_number(new.get_column(name), after.spelling, is_date=known.is_date)
+            return (
+                name,
+                "date" if known.is_date else "number",
+                *_shift(_number_counts(known, fresh, bins)),
+                None,
+                None,
+                None,
+            )
+        if isinstance(known, CategoryColumn):
+            counts, unseen, rows = _level_counts(known, read_as_category(new.get_column(name)))
+            return name, "category", *_shift(counts), len(unseen), rows / new.height, unseen[:_EXAMPLES]
+        return known
+
+    found = run_all(compared, names)
+    warn(notes + [f"{each.name!r} is left out: {each.reason}." for each in found if isinstance(each, LeftOut)])
+    rows = [each for each in found if not isinstance(each, LeftOut)]
+    return pl.DataFrame(rows, _SCHEMA, orient="row").fill_nan(None)
+
+
+def _number_counts(known: NumberColumn, fresh: NumberColumn, bins: int) -> Floats:
+    """By table and bin, with nulls last. Edges are the reference's quantiles; a value that spans two is a bin."""
+    old, new = (np.sort(each.values.astype(np.float64, copy=False)) for each in (known, fresh))
+    present = int(np.searchsorted(old, np.nan))
+    bins = min(bins, present)
+    edges = old[np.arange(1, bins) * present // bins] if present else old[:0]
+    ends = np.searchsorted(old, edges, "right")
+    is_common = (ends - np.searchsorted(old, edges)) * bins >= present
+    edges = np.unique(np.append(edges, np.nextafter(edges[is_common], np.inf)))
+
+    def counts(values: Array) -> Ints:
+        return np.diff(np.concatenate([[0], np.searchsorted(values, np.append(edges, np.nan)), [len(values)]]))
+
+    return np.array([counts(old), counts(new)], np.float64)
+
+
+def _level_counts(known: CategoryColumn, fresh: CategoryColumn) -> tuple[Floats, list[str], int]:
+    """By table: each common level, the rare ones, the nulls. Then the unseen levels, commonest first, and rows."""
+    size = len(known.labels.values)
+    old, new = (np.bincount(each.labels.codes + 1, minlength=len(each.labels.values) + 1) for each in (known, fresh))
+    found = match_labels(fresh.labels.values, as_text(known.labels.values).to_list(), any_case=known.labels.any_case)
+    places = np.array([size if place is None else place for place in found], np.intp)
+    unseen = np.flatnonzero(places == size)
+    places[unseen] += np.arange(len(unseen))
+    levels = np.array([np.pad(old[1:], (0, len(unseen))), np.bincount(places, new[1:], size + len(unseen))], np.float64)
+    # Judged on both tables: levels chosen for being rare in one would, by chance alone, be commoner in the other.
+    is_rare = levels.sum(axis=0) * min(old.sum(), new.sum()) / (old.sum() + new.sum()) < _RARE_ROWS
+    binned = np.column_stack([levels[:, ~is_rare], levels[:, is_rare].sum(axis=1), [old[0], new[0]]])
+    unseen = unseen[np.argsort(-new[1:][unseen], kind="stable")]
+    return binned, as_text(fresh.labels.values)[unseen].to_list(), int(new[1:][unseen].sum())
+
+
+def _shift(counts: Floats) -> tuple[float, ...]:
+    """PSI, the p-value of Pearson's test that both tables share one distribution, and both null rates."""
+    totals = counts.sum(axis=1, keepdims=True)
+    null_rates = counts[:, -1] / totals[:, 0]
+    counts = counts[:, counts.any(axis=0)]
+    # An empty bin counts as half a row, or as the other table's share if that is less.
+    shares = counts / totals
+    old, new = np.where(counts > 0, shares, np.minimum(0.5 / totals, shares[::-1]))
+    expected = totals * counts.sum(axis=0) / totals.sum()
+    p_value = chi_square_p(((counts - expected) ** 2 / expected).sum(), counts.shape[1] - 1)
+    return float((new - old) @ np.log(new / old)), float(p_value), *null_rates.tolist()

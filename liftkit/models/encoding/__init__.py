@@ -1,0 +1,1 @@
+"""From columns to terms, in the same way for training rows and new ones."""

@@ -1,0 +1,119 @@
+"""All that a model remembers about its features, and the linear predictors that it makes of new rows."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+import polars as pl
+
+from liftkit.data.kinds import TypedColumn
+from liftkit.data.table import Spelling
+from liftkit.errors import counted
+from liftkit.models.encoding.inputs import MISSING, CategoryInput, Input, NumberInput, Readings
+from liftkit.models.encoding.parts import Part
+from liftkit.runtime.arrays import Floats, Ints, offsets_of
+from liftkit.runtime.threads import run_all
+
+
+@dataclass(frozen=True, eq=False)
+class Encoder:
+    inputs: list[NumberInput | CategoryInput]
+    parts: list[Part]
+
+    def __post_init__(self) -> None:
+        for part in self.parts:
+            if not (
+                set(part.columns) <= set(self.by_name)
+                and all(isinstance(self.by_name[name], NumberInput) for name in part.numbers)
+                and part.shares.shape == tuple(len(self.by_name[name].cells) + 1 for name in part.categories)
+            ):
+                raise ValueError(f"{part.feature!r} does not fit its columns' levels")
+
+    @cached_property
+    def by_name(self) -> dict[str, Input]:
+        return {each.name: each for each in self.inputs}
+
+    @cached_property
+    def terms(self) -> list[str]:
+        return [term for part in self.parts for term in part.terms]
+
+    @cached_property
+    def means(self) -> Floats:
+        return np.concatenate([np.zeros(0), *(part.means for part in self.parts)])
+
+    def part_name(self, part: Part) -> str:
+        is_for_nulls = not part.numbers and isinstance(self.by_name[part.categories[0]], NumberInput)
+        return f"{part.categories[0]}={MISSING}" if is_for_nulls else part.feature
+
+    def cell_names(self, part: Part, cells: Ints) -> list[str]:
+        names = (np.array(self.by_name[name].cells, object) for name in part.categories)
+        levels = (each[codes] for each, codes in zip(names, np.unravel_index(cells, part.shares.shape), strict=True))
+        return [":".join(each) for each in zip(*levels, strict=True)]
+
+    def by_part(self, values: Floats) -> list[Floats]:
+        """Values whose last axis runs over the terms, cut into each part's."""
+        ends = offsets_of(np.array([len(part.terms) for part in self.parts], int))
+        return [values[..., ends[place] : ends[place + 1]] for place in range(len(self.parts))]
+
+    def typed(self, frame: pl.DataFrame, spelling: Spelling) -> list[TypedColumn]:
+        return run_all(lambda each: each.typed(frame.get_column(each.name), spelling), self.inputs)
+
+    def read(self, columns: list[TypedColumn]) -> tuple[Readings, list[str]]:
+        found = run_all(lambda column: self.by_name[column.name].read(column), columns)
+        readings = {column.name: reading for column, (reading, _) in zip(columns, found, strict=True)}
+        notes = [note for _, each in found for note in each]
+        for part in self.parts:
+            if len(part.categories) == 2:
+                is_new = part.shares == 0
+                is_new[-1] = is_new[:, -1] = False
+                if rows := np.count_nonzero(is_new.ravel().take(part.cells(readings))):
+                    notes.append(
+                        f"{part.feature!r} has a combination unseen in training in {counted(rows, 'row')}; "
+                        "scored from each level's average."
+                    )
+        return readings, notes
+
+
+class Effect:
+    """What a part adds to some linear predictors. Over the training rows it averages zero."""
+
+    def __init__(self, part: Part, coefficients: Floats) -> None:
+        self.part, self.table = part, part.table(coefficients)
+        # Numbers are centred before they are multiplied, so that a large offset costs no precision.
+        self.centres = np.zeros(part.functions) if part.categories else part.means
+        self.offset = coefficients @ part.means if part.categories else np.zeros(len(coefficients))
+        if not part.numbers:
+            self.table, self.offset = self.table - self.offset[:, None, None], np.zeros(len(coefficients))
+
+    def add_to(self, predictors: Floats, readings: Readings) -> None:
+        part = self.part
+        effects = self.table.take(part.cells(readings), axis=2) if part.categories else self.table
+        if not part.numbers:
+            predictors += effects[:, 0]
+        for place, values in enumerate(part.basis(readings)):
+            predictors += (values - self.centres[place]) * effects[:, place]
+        if self.offset.any():
+            predictors -= self.offset[:, None]
+
+
+def effects_of(encoder: Encoder, coefficients: Floats) -> list[Effect]:
+    return [Effect(part, each) for part, each in zip(encoder.parts, encoder.by_part(coefficients), strict=True)]
+
+
+class Standardiser:
+    """Rows as a matrix of terms with mean 0 and deviation 1. An unseen level has each term's mean."""
+
+    def __init__(self, encoder: Encoder, deviations: Floats) -> None:
+        scales = encoder.by_part(1 / np.where(deviations > 0, deviations, np.inf))
+        self._effects = [Effect(part, np.diag(each)) for part, each in zip(encoder.parts, scales, strict=True)]
+        self._encoder = encoder
+
+    def matrix(self, readings: Readings, rows: int) -> Floats:
+        matrix = np.zeros((len(self._encoder.terms), rows)).T
+        for effect, columns in zip(self._effects, self._encoder.by_part(matrix), strict=True):
+            effect.add_to(columns.T, readings)
+        return np.ascontiguousarray(matrix)
+
+
+def some_rows(readings: Readings, rows: slice) -> Readings:
+    return {name: reading[rows] for name, reading in readings.items()}

@@ -1,0 +1,158 @@
+"""What a model remembers about each column, so that it reads new rows as it read the training rows."""
+
+from dataclasses import dataclass
+from typing import TypeAlias
+
+import numpy as np
+import polars as pl
+
+from liftkit.data.kinds import CategoryColumn, NumberColumn, TypedColumn, read_as_category, read_as_number
+from liftkit.data.labels import as_text, match_labels
+from liftkit.data.table import Spelling
+from liftkit.errors import DataError, counted, listed
+from liftkit.runtime.arrays import Array, Floats, Ints
+
+MISSING = "(missing)"
+
+_NOTHING = np.empty(0, np.uint8)
+
+
+@dataclass(frozen=True)
+class Reading:
+    """A number's values, with nulls at the mean, and each row's place among the input's `cells`. Either may be empty.
+
+    One place past the last cell stands for a level that training never saw, and for the average of all cells.
+    """
+
+    values: Array
+    codes: Ints
+
+    def __getitem__(self, rows: slice | Array) -> "Reading":
+        return Reading(*(each[rows] if len(each) else each for each in (self.values, self.codes)))
+
+
+Readings: TypeAlias = dict[str, Reading]
+
+
+@dataclass(frozen=True)
+class NumberInput:
+    name: str
+    is_date: bool
+    mean: float
+    had_nulls: bool
+
+    @property
+    def cells(self) -> list[str]:
+        return ["present", MISSING] if self.had_nulls else []
+
+    def typed(self, column: pl.Series, spelling: Spelling) -> NumberColumn:
+        return read_as_number(column, spelling, is_date=self.is_date)
+
+    def read(self, column: TypedColumn) -> tuple[Reading, list[str]]:
+        assert isinstance(column, NumberColumn)
+        if not self.had_nulls and np.isfinite(weighted_mean(column.values, None)):
+            return Reading(column.values, _NOTHING), []
+        _refuse_infinite(column)
+        nulls = column.nulls()
+        values = np.where(nulls, self.mean, column.values.astype(np.float64, copy=False))
+        if self.had_nulls or not nulls.any():
+            return Reading(values, nulls.view(np.uint8)), []
+        rows = counted(np.count_nonzero(nulls), "row")
+        note = f"{self.name!r} is null in {rows}, as it never was in training; scored at its mean."
+        return Reading(values, _NOTHING), [note]
+
+
+@dataclass(frozen=True)
+class CategoryInput:
+    name: str
+    any_case: bool
+    levels: list[str]
+    had_nulls: bool
+    spellings: list[str]  # other ways in which training wrote a level or a null
+    spelled_cells: list[int]
+
+    def __post_init__(self) -> None:
+        if len(self.spellings) != len(self.spelled_cells) or not set(self.spelled_cells) <= set(range(len(self.cells))):
+            raise ValueError(f"{self.name!r} needs a level for each spelling")
+
+    @property
+    def cells(self) -> list[str]:
+        return [*self.levels, MISSING] if self.had_nulls else self.levels
+
+    def typed(self, column: pl.Series, spelling: Spelling) -> CategoryColumn:
+        return read_as_category(column)
+
+    def read(self, column: TypedColumn) -> tuple[Reading, list[str]]:
+        assert isinstance(column, CategoryColumn)
+        labels, unseen = column.labels, len(self.cells)
+        places = match_labels(labels.values, self.levels, any_case=self.any_case)
+        cells = np.array([*(unseen if place is None else place for place in places), len(self.levels)])
+        codes = cells.astype(np.min_scalar_type(unseen)).take(labels.codes)
+        is_unseen = codes == unseen
+        if not is_unseen.any():
+            return Reading(_NOTHING, codes), []
+        names = [*as_text(labels.values), None]
+        examples = listed(names[code] for code in np.unique(labels.codes[is_unseen]))
+        rows = counted(np.count_nonzero(is_unseen), "row")
+        note = f"{self.name!r} has a level unseen in training in {rows} ({examples}); scored at its average."
+        return Reading(_NOTHING, codes), [note]
+
+
+Input: TypeAlias = NumberInput | CategoryInput
+
+
+def average_reading(source: Input, rows: int) -> Reading:
+    mean = source.mean if isinstance(source, NumberInput) else 0.0
+    return Reading(np.broadcast_to(mean, rows), np.broadcast_to(len(source.cells), rows))
+
+
+def learn(column: TypedColumn, weights: Floats | None) -> tuple[Input, Reading]:
+    return _learn_number(column, weights) if isinstance(column, NumberColumn) else _learn_category(column)
+
+
+def _learn_number(column: NumberColumn, weights: Floats | None) -> tuple[Input, Reading]:
+    mean = weighted_mean(column.values, weights)
+    if np.isfinite(mean):
+        return NumberInput(column.name, column.is_date, mean, False), Reading(column.values, _NOTHING)
+    _refuse_infinite(column)
+    is_present = ~column.nulls()
+    present, mean = column.values[is_present], 0.0
+    if len(present):
+        # Clipped, because a mean that rounds away from a constant would make the column vary.
+        mean = weighted_mean(present, None if weights is None else weights[is_present])
+        mean = float(np.clip(mean, float(present.min()), float(present.max())))
+    learned = NumberInput(column.name, column.is_date, mean, True)
+    return learned, learned.read(column)[0]
+
+
+def _learn_category(column: CategoryColumn) -> tuple[Input, Reading]:
+    """Keeps the levels that these rows have. Code -1, a null, looks at the last place of each array here."""
+    labels = column.labels
+    seen = np.zeros(len(labels.values) + 1, bool)
+    seen[labels.codes] = True
+    cells = np.cumsum(seen) - 1
+    names = as_text(labels.values)
+    spellings, spelled_cells = [], []
+    if labels.spellings is not None:
+        written, codes = as_text(labels.spellings[0]), labels.spellings[1]
+        is_other = seen[codes] & (written != names.extend_constant("", 1)[codes]).fill_null(False).to_numpy()
+        pairs = sorted(zip(written.filter(is_other), cells[codes[is_other]].tolist(), strict=True))
+        spellings, spelled_cells = [pair[0] for pair in pairs], [pair[1] for pair in pairs]
+    levels = names.filter(seen[:-1]).to_list()
+    learned = CategoryInput(column.name, labels.any_case, levels, bool(seen[-1]), spellings, spelled_cells)
+    return learned, Reading(_NOTHING, cells.astype(np.min_scalar_type(len(seen))).take(labels.codes))
+
+
+def weighted_mean(values: Array, weights: Floats | None) -> float:
+    with np.errstate(invalid="ignore", over="ignore"):
+        if weights is None:
+            return float(values.sum(dtype=np.float64)) / max(len(values), 1)
+        return float(np.einsum("i,i", values, weights) / weights.sum())
+
+
+def _refuse_infinite(column: NumberColumn) -> None:
+    if (infinite := np.isinf(column.values)).any():
+        raise DataError(
+            f"The feature {column.name!r} is infinite in {counted(np.count_nonzero(infinite), 'row')}, such as row "
+            f"{np.argmax(infinite) + 1:,}. Cap those values, or make them null."
+        )

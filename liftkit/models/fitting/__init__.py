@@ -1,0 +1,1 @@
+"""From terms to coefficients: the design matrix, likelihoods, penalties and solvers."""

@@ -1,0 +1,63 @@
+"""Features that separate the classes, and the priors that keep their effects finite."""
+
+import numpy as np
+
+from liftkit.models.fitting.design import Design, Levels, Number
+from liftkit.models.fitting.families import Family
+from liftkit.models.fitting.objective import Penalty, Pool
+from liftkit.runtime.arrays import Floats, Ints
+
+WEAK_PRIOR = 2.5  # a standard deviation, in log odds
+
+_TIGHTEST_PRIOR = 0.05
+_SHARE_OF_BLAME = 0.5
+
+
+def class_table(levels: Levels, classes: Ints, weights: Floats | None, family: Family) -> Floats:
+    """The weight of each class in each level."""
+    both = levels.codes.astype(np.intp) * family.classes + classes
+    return np.bincount(both, weights, len(levels.cells) * family.classes).reshape(-1, family.classes).astype(float)
+
+
+def spread_of_levels(table: Floats) -> float:
+    """How much levels truly differ, in log odds: what their class counts vary by beyond chance.
+
+    DerSimonian and Laird's moment estimate, pooled over each class against the rest.
+    """
+    sizes, rates = table.sum(axis=1, keepdims=True), table.sum(axis=0) / table.sum()
+    information = sizes * rates * (1 - rates)
+    excess = ((table - sizes * rates) ** 2 / information).sum(axis=0) - (len(table) - 1)
+    room = information.sum(axis=0) - (information**2).sum(axis=0) / information.sum(axis=0)
+    return float(np.clip(np.sqrt(max(excess.sum() / room.sum(), 0)), _TIGHTEST_PRIOR, WEAK_PRIOR))
+
+
+def at_fault(design: Design, direction: Floats, suspects: list[Number | Levels]) -> list[Number | Levels]:
+    """The suspects that move the log odds most along a direction, by predictor and slot, in which the fit runs away."""
+
+    def movement(block: Number | Levels) -> float:
+        moves = direction[:, design.slots[block]]
+        if isinstance(block, Number):
+            return float(np.abs(moves).max()) * _span(block, design.weights)
+        return float(np.ptp(moves, axis=1).max())
+
+    movements = [movement(block) for block in suspects]
+    least = _SHARE_OF_BLAME * max(movements, default=0)
+    return [block for block, moved in zip(suspects, movements, strict=True) if moved >= least and moved > 0]
+
+
+def _span(number: Number, weights: Floats | None) -> float:
+    """A large but ordinary change, in design units: 1 for any 0/1 column, 2.5 deviations for a normal one."""
+    distances = np.abs(number.distances())
+    mean_distance = np.average(distances, weights=weights)
+    return float(2 * np.average(distances**2, weights=weights) / mean_distance) if mean_distance else 0.0
+
+
+def priors(design: Design, deviations: dict[Number | Levels, float]) -> Penalty:
+    """Slopes are pulled toward zero, and levels toward their mean, so that the reference plays no part."""
+    l2, pools = np.zeros(design.slot_count), []
+    for block, deviation in deviations.items():
+        if isinstance(block, Number):
+            l2[design.slots[block]] = (_span(block, design.weights) / deviation) ** 2
+        else:
+            pools.append(Pool(design.slots[block], block.shares, deviation**-2))
+    return Penalty(np.zeros(design.slot_count), l2, tuple(pools))

@@ -1,0 +1,123 @@
+"""The fit of a problem, with a weak prior on whatever turns out to separate the classes."""
+
+from collections.abc import Callable
+from contextlib import AbstractContextManager, nullcontext
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from liftkit.errors import DataError
+from liftkit.models.fitting import separation
+from liftkit.models.fitting.design import Levels, Number
+from liftkit.models.fitting.firth import firth_objective
+from liftkit.models.fitting.likelihood import Likelihood
+from liftkit.models.fitting.objective import Objective
+from liftkit.models.fitting.problem import SAMPLE_EVERY, Problem
+from liftkit.runtime.arrays import Floats
+from liftkit.runtime.blas import single_threaded_blas
+from liftkit.runtime.limits import MAX_HESSIAN
+from liftkit.stats.newton import Expansion, Optimum, Unbounded, maximise, newton_step, not_converged
+
+_THREADED_BLAS_FROM = 1000  # coefficients, from which solving outweighs the passes over the rows
+
+_SAMPLE_TOLERANCE = 1.0
+_SAMPLE_PRIOR = 0.25  # keeps levels that the sample lacks or separates near zero
+_NEAR_TOP = 0.05  # a gain in log-likelihood this small, for a large step, is separation
+
+
+@dataclass(frozen=True)
+class Fit:
+    objective: Objective
+    point: Floats
+    log_likelihood: float
+    iterations: int
+    top: Optimum | None  # where there is a Hessian of every parameter
+    separating: list[Number | Levels]
+
+
+def blas_for(problem: Problem) -> AbstractContextManager[None]:
+    is_threaded = problem.solver == "newton" and problem.size >= _THREADED_BLAS_FROM
+    return nullcontext() if is_threaded else single_threaded_blas()
+
+
+def solve(problem: Problem, l1: float = 0, l2: float = 0) -> Fit:
+    if problem.options.firth:
+        return _firth(problem)
+    design = problem.design
+    separating: list[Number | Levels] = (
+        [] if l1 or l2 else [each for each in problem.one_sided if each not in problem.wide]
+    )
+    while True:
+        deviations = {**dict.fromkeys(separating, separation.WEAK_PRIOR)}
+        deviations.update(problem.wide.items())
+        objective = problem.objective(separation.priors(design, deviations) + problem.elastic_net(l1, l2))
+        try:
+            run = _newton if problem.solver == "newton" else _without_hessian
+            return replace(run(problem, objective), separating=separating)
+        except Unbounded as unbounded:
+            direction = objective.likelihood.parameters.coefficients(unbounded.direction)[0]
+            culprits = separation.at_fault(design, direction, [each for each in design.slots if each not in deviations])
+            if not culprits:
+                raise not_converged() from None
+            separating += culprits
+
+
+def _newton(problem: Problem, objective: Objective) -> Fit:
+    start = _warm_start(problem, objective)
+    top = maximise(objective.expansion, start, is_large=objective.likelihood.is_large, l1=objective.l1)
+    return Fit(objective, top.point, objective.log_likelihood(top.anchor, top.expansion.value), top.iterations, top, [])
+
+
+def _firth(problem: Problem) -> Fit:
+    objective = problem.objective(problem.elastic_net(0, 0))
+    top = maximise(firth_objective(objective), _warm_start(problem, objective))
+    return Fit(objective, top.point, objective.likelihood.slope(top.point).value, top.iterations, top, [])
+
+
+def _warm_start(problem: Problem, objective: Objective) -> Floats:
+    """A rough fit on the sample, after which a few passes over all rows suffice."""
+    parameters = objective.likelihood.parameters
+    flat = problem.flat_point(parameters)
+    if problem.sample is None:
+        return flat
+    sample = Objective(Likelihood(problem.sample, parameters), objective.penalty * (1 / SAMPLE_EVERY), objective.unit)
+    try:
+        return maximise(_near(flat, sample.expansion), flat, l1=sample.l1, tolerance=_SAMPLE_TOLERANCE).point
+    except DataError:  # only the fit on all rows can say that there is no fit
+        return flat
+
+
+def _near(centre: Floats, expand: Callable[[Floats], Expansion]) -> Callable[[Floats], Expansion]:
+    def with_prior(point: Floats) -> Expansion:
+        pull = _SAMPLE_PRIOR * (point - centre)
+        return expand(point) + Expansion(-float((point - centre) @ pull) / 2, -pull, _SAMPLE_PRIOR * np.eye(len(point)))
+
+    return with_prior
+
+
+def _without_hessian(problem: Problem, objective: Objective) -> Fit:
+    from liftkit.models.fitting import descent  # scipy loads only for these
+
+    design, parameters = problem.design, objective.likelihood.parameters
+    start = problem.flat_point(parameters)
+    if problem.solver == "sgd":
+        found = descent.stochastic_ascent(design, objective, start, problem.options.seed)
+    else:
+        found = descent.gradient_ascent(design, objective, start)
+
+    top, narrow = None, parameters.within(design.narrow_count)
+    if not problem.options.is_penalised:
+        # These solvers slow down under separation as they do at a top. One Hessian tells the two apart.
+        width = design.slot_count if len(parameters) <= MAX_HESSIAN // 2 else design.narrow_count
+        here = objective.expansion(found.point, width)
+        places = narrow if width < design.slot_count else np.arange(len(parameters))
+        step = np.zeros(len(parameters))
+        full_step = newton_step(here)
+        step[places] = (found.point - start)[places] if full_step is None else full_step
+        if (full_step is None or full_step @ here.gradient < _NEAR_TOP) and objective.likelihood.is_large(step):
+            raise Unbounded(step)
+        if width == design.slot_count and full_step is not None:
+            top = Optimum(found.point, found.point, here, found.iterations)
+    if not found.has_converged:
+        raise not_converged("" if problem.options.solver == "auto" else "Try solver='auto'. ")
+    return Fit(objective, found.point, objective.likelihood.slope(found.point).value, found.iterations, top, [])

@@ -1,0 +1,113 @@
+"""Average marginal effects, with delta-method errors."""
+
+from collections.abc import Iterator
+from dataclasses import replace
+from typing import TYPE_CHECKING
+
+import numpy as np
+import polars as pl
+
+from liftkit.data.columns import row_weights
+from liftkit.data.sources import Data, open_table
+from liftkit.data.table import as_names
+from liftkit.errors import DataError
+from liftkit.models.encoding.inputs import Input, NumberInput, Reading
+from liftkit.models.linear import Linear
+from liftkit.models.training import usable_rows
+from liftkit.runtime import progress
+from liftkit.runtime.arrays import Floats
+from liftkit.runtime.blas import single_threaded_blas
+from liftkit.runtime.threads import run_all
+from liftkit.stats.intervals import two_sided_p, z_value
+
+if TYPE_CHECKING:
+    from liftkit.models.regressions import Regression
+
+_STEP = 1e-4  # of a central difference: in log odds, or as a share of a number's spread
+_MOST_LEVELS = 1000
+
+
+class Margins:
+    def __init__(self, model: "Regression", linear: Linear, data: Data) -> None:
+        self._model, self._linear, weight = model, linear, model.refit.weight
+        table = open_table(data, model.columns)
+        weight = weight if weight is not None and table.matches(weight) else None
+        frame = table.read([*model.columns, *as_names(weight)] or table.columns[:1])
+        weights = np.ones(frame.height) if weight is None else row_weights(frame.get_column(weight), table.spelling)
+        columns = model.encoder.typed(frame, table.spelling)
+        kept, self.notes = usable_rows(columns, weights, model.refit.missing, frame.height)
+        if not kept.any():
+            raise DataError(f"No row is left to average over. {' '.join(self.notes)}")
+        rows = np.flatnonzero(kept)
+        self._readings, notes = model.encoder.read([each.take(rows) for each in columns] if self.notes else columns)
+        self.notes += notes
+        self._weights, self._predictors = weights[rows], linear.predictors(self._readings, len(rows))
+        self._classes = slice(-1, None) if model.is_binary else slice(None)
+
+    def table(self) -> pl.DataFrame:
+        progress.begin("Averaging effects")
+        model = self._model
+        with single_threaded_blas():
+            found = [each for source in model.encoder.inputs for each in self._contrasts(source)]
+        classes = model.classes[self._classes]
+        effects = np.array([values[:, 0] for _, values in found]).T.ravel()
+        errors = np.full(len(effects), np.nan)
+        if model.uncertainty is not None and found:
+            scaled = np.stack([values[:, 1:] for _, values in found], axis=1) * model.uncertainty.errors
+            errors = np.sqrt(np.abs((scaled @ model.uncertainty.correlations * scaled).sum(axis=2))).ravel()
+            errors[errors == 0] = np.nan
+        reach = z_value(model.level) * errors
+        columns = {
+            **(
+                {}
+                if model.is_binary
+                else {"class": pl.Series([name for name in classes for _ in found], dtype=pl.String)}
+            ),
+            "term": pl.Series([term for term, _ in found] * len(classes), dtype=pl.String),
+            "effect": effects,
+            "effect_low": effects - reach,
+            "effect_high": effects + reach,
+            "std_error": errors,
+            "p_value": two_sided_p(effects / errors),
+        }
+        return pl.DataFrame(columns, nan_to_null=True)
+
+    def _contrasts(self, source: Input) -> Iterator[tuple[str, Floats]]:
+        name, reading, weights = source.name, self._readings[source.name], self._weights
+        if isinstance(source, NumberInput):
+            values = reading.values.astype(np.float64, copy=False)
+            distances = np.abs(values - source.mean)
+            step = _STEP * (float(np.median(np.abs(values - np.median(values)))) or float(distances.mean()) or 1.0)
+            step = (source.mean + step) - source.mean or step  # a step that adding to a large offset keeps whole
+            if source.had_nulls and not reading.codes.all():
+                weights = weights * (reading.codes == 0)
+            up, down = (self._average(name, replace(reading, values=values + by), weights) for by in (step, -step))
+            yield name, (up - down) / (2 * step)
+        elif len(source.cells) > _MOST_LEVELS:
+            self.notes.append(f"{name!r} is left out: it has more than {_MOST_LEVELS:,} levels.")
+        else:
+            first, *others = run_all(
+                lambda cell: self._average(name, replace(reading, codes=np.full_like(reading.codes, cell)), weights),
+                range(len(source.cells)),
+            )
+            for level, average in zip(source.cells[1:], others, strict=True):
+                yield f"{name}={level}", average - first
+
+    def _average(self, column: str, reading: Reading, weights: Floats) -> Floats:
+        """For each class, with one column changed: the mean probability, then its derivative by each coefficient."""
+        model, shares, changed = self._model, weights / weights.sum(), self._readings | {column: reading}
+        predictors = self._predictors - self._linear.change(column, self._readings, changed, len(shares))
+
+        def chances(by_predictor: Floats | float = 0.0, by_gap: Floats | float = 0.0) -> Floats:
+            return model.family.probabilities(predictors + by_predictor, model.gaps + by_gap)[self._classes]
+
+        columns: list[Floats] = [(chances() @ shares)[:, None]]
+        if model.uncertainty is None:
+            return columns[0]
+        for step in np.eye(len(predictors))[:, :, None] * _STEP:
+            slopes = (chances(step) - chances(-step)) * (shares / (2 * _STEP))
+            columns.append(slopes.sum(axis=1, keepdims=True))
+            columns += [np.array([part.totals(changed, each) for each in slopes]) for part in model.encoder.parts]
+        for step in np.diag(np.minimum(_STEP, model.gaps / 2)):
+            columns.append(((chances(by_gap=step) - chances(by_gap=-step)) @ shares)[:, None] / (2 * step.sum()))
+        return np.hstack(columns)

@@ -1,0 +1,239 @@
+"""`logistic`, `multinomial` and `ordinal`: from a table to a fitted model."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import TypeVar
+
+import numpy as np
+import polars as pl
+
+from liftkit.data.outcomes import Classes, binary_outcome, class_outcome, find_classes
+from liftkit.data.sources import Data
+from liftkit.errors import DataError, listed
+from liftkit.models.encoding.encoder import Encoder
+from liftkit.models.encoding.learning import learn_encoder
+from liftkit.models.estimates import Results
+from liftkit.models.feature_tests import Refit
+from liftkit.models.fitting import tuning
+from liftkit.models.fitting.design import Levels, blocks_of
+from liftkit.models.fitting.families import Binomial, Family, Multinomial, Ordinal
+from liftkit.models.fitting.problem import Options, Problem, Strength
+from liftkit.models.fitting.solving import Fit, blas_for, solve
+from liftkit.models.model import Summary
+from liftkit.models.regressions import LogisticModel, MultinomialModel, OrdinalModel, Regression
+from liftkit.models.training import Names, Training, read_training
+from liftkit.runtime.blas import single_threaded_blas
+from liftkit.stats.checks import check_base_rate, check_level
+
+Fitted = TypeVar("Fitted", bound=Regression)
+
+
+def logistic(
+    data: Data,
+    outcome: str,
+    features: Names | None = None,
+    *,
+    exclude: Names = (),
+    categorical: Names = (),
+    positive: object = None,
+    weight: str | None = None,
+    missing: str = "keep",
+    l1: Strength = 0,
+    l2: Strength = 0,
+    firth: bool = False,
+    base_rate: float | None = None,
+    solver: str = "auto",
+    level: float = 0.95,
+    seed: int = 0,
+) -> LogisticModel:
+    """Who is likely to respond? By default the unpenalised maximum-likelihood fit, equal to R's `glm`.
+
+    `features=None` takes every other column except identifiers and `exclude`; a feature may also be `"spline(age)"`
+    or `"month:channel"`. Text is a category, and so is any column in `categorical`. With `missing="keep"` a null gets
+    a term of its own; `"drop"` leaves its row out. `l1` (lasso) and `l2` (ridge) are strengths or `"cv"`. If events
+    were oversampled, `base_rate` is the population's true rate. Read the model's `notes`.
+
+        model = lk.logistic("customers.csv", "responded", ["spline(age)", "region"])
+        model.terms
+        model.predict(prospects)
+    """
+    options = Options(l1, l2, firth, solver, seed)
+    check_base_rate(base_rate)
+    check_level(level)
+    training = read_training(
+        data, outcome, features, lambda column: binary_outcome(column, positive).as_classes(),
+        exclude=exclude, categorical=categorical, weight=weight, missing=missing,
+    )  # fmt: skip
+    return fit_logistic(training, options, base_rate, level)
+
+
+def multinomial(
+    data: Data,
+    outcome: str,
+    features: Names | None = None,
+    *,
+    reference: object = None,
+    exclude: Names = (),
+    categorical: Names = (),
+    weight: str | None = None,
+    missing: str = "keep",
+    l1: Strength = 0,
+    l2: Strength = 0,
+    solver: str = "auto",
+    level: float = 0.95,
+    seed: int = 0,
+) -> MultinomialModel:
+    """Which of several classes is likely? Each class's log odds against `reference`, by default the first.
+
+    The other arguments are those of `logistic`. `terms` adds `class`, and `predict` gives a column a class.
+
+        lk.multinomial(customers, "channel", ["age", "region"], reference="store")
+    """
+    options = Options(l1, l2, False, solver, seed)
+    check_level(level)
+    training = read_training(
+        data, outcome, features, lambda column: _reference_first(column, reference),
+        exclude=exclude, categorical=categorical, weight=weight, missing=missing,
+    )  # fmt: skip
+    names = training.classes.names
+    note = f"Estimates are the log odds of each class of {training.outcome!r} against {names[0]!r}."
+    return _regress(MultinomialModel, Multinomial(len(names)), training, options, level, note)
+
+
+def ordinal(
+    data: Data,
+    outcome: str,
+    features: Names | None = None,
+    *,
+    order: Sequence[object],
+    exclude: Names = (),
+    categorical: Names = (),
+    weight: str | None = None,
+    missing: str = "keep",
+    l1: Strength = 0,
+    l2: Strength = 0,
+    solver: str = "auto",
+    level: float = 0.95,
+    seed: int = 0,
+) -> OrdinalModel:
+    """How high up a scale is a row likely to be? Proportional odds: logit P(Y <= j) = cut_j - x'b.
+
+    `order` lists every class from the lowest up. The other arguments are those of `logistic`. `terms` starts with the
+    cuts, named like `low|medium`, and `predict` gives a column a class.
+
+        lk.ordinal(survey, "rating", ["age", "region"], order=["low", "medium", "high"])
+    """
+    options = Options(l1, l2, False, solver, seed)
+    check_level(level)
+    if isinstance(order, str | set) or not hasattr(order, "__iter__"):
+        raise DataError(f"order must list the classes from the lowest up, such as ['low', 'high']; got {order!r}.")
+    training = read_training(
+        data, outcome, features, lambda column: class_outcome(column, list(order)),
+        exclude=exclude, categorical=categorical, weight=weight, missing=missing,
+    )  # fmt: skip
+    names = training.classes.names
+    note = f"A positive estimate moves {training.outcome!r} up, from {names[0]!r} toward {names[-1]!r}."
+    return _regress(OrdinalModel, Ordinal(len(names)), training, options, level, note)
+
+
+def fit_logistic(training: Training, options: Options, base_rate: float | None, level: float) -> LogisticModel:
+    return _regress(LogisticModel, Binomial(), training, options, level, training.event_note(), base_rate)
+
+
+def _reference_first(column: pl.Series, reference: object) -> Classes:
+    classes = class_outcome(column)
+    first = 0 if reference is None else find_classes([reference], classes.names)[0]
+    if first is None:
+        raise DataError(
+            f"reference={reference!r} is not a class of {column.name!r}, which holds {listed(classes.names)}."
+        )
+    order = sorted(range(len(classes.names)), key=lambda place: place != first)
+    codes = np.argsort(order).astype(np.uint8).take(classes.codes)
+    return replace(classes, codes=codes, names=[classes.names[place] for place in order])
+
+
+def _regress(
+    kind: type[Fitted],
+    family: Family,
+    training: Training,
+    options: Options,
+    level: float,
+    first_note: str,
+    base_rate: float | None = None,
+) -> Fitted:
+    training = training.usable()
+    encoder, readings, encoding_notes = learn_encoder(training.columns, training.formulas, training.weights)
+    with single_threaded_blas():
+        problem = Problem(blocks_of(encoder, readings), training.classes.codes, training.weights, family, options)
+    shift, shift_notes = training.shift_to(base_rate)
+    with blas_for(problem):
+        l1, l2 = options.l1, options.l2
+        if isinstance(l1, str) or isinstance(l2, str):
+            l1, l2 = tuning.chosen_strengths(problem, training.hashes(options.seed))
+        fit = solve(problem, l1, l2)
+        results = Results(problem, fit, shift)
+        estimates = results.estimates(level)
+    notes = [first_note, *training.notes, *encoding_notes, *shift_notes, *_fit_notes(problem, fit, encoder)]
+    return kind(
+        training.outcome,
+        training.classes.names,
+        encoder,
+        _summary(problem, fit, int(results.is_estimated.sum()), float(l1), float(l2)),
+        notes + results.notes,
+        results.coefficients,
+        results.gaps,
+        estimates,
+        results.uncertainty(),
+        level,
+        Refit(training.weight, training.missing, bool(options.firth)),
+    )
+
+
+def _summary(problem: Problem, fit: Fit, parameters: int, l1: float, l2: float) -> Summary:
+    totals, n = problem.class_totals, problem.design.total_weight
+    events = float(totals[1]) if isinstance(problem.family, Binomial) else None
+    if problem.design.weights is None:
+        n, events = int(n), events and int(events)
+    is_shrunk = l1 or l2 or problem.wide  # then the terms are fewer than they look
+    return Summary(
+        n=n,
+        events=events,
+        log_likelihood=fit.log_likelihood,
+        aic=None if is_shrunk else 2 * parameters - 2 * fit.log_likelihood,
+        bic=None if is_shrunk else math.log(n) * parameters - 2 * fit.log_likelihood,
+        pseudo_r2=1 - fit.log_likelihood / float(totals @ np.log(totals / n)),
+        iterations=int(fit.iterations),
+        solver=problem.solver,
+        l1=l1,
+        l2=l2,
+    )
+
+
+def _fit_notes(problem: Problem, fit: Fit, encoder: Encoder) -> list[str]:
+    notes, options = [], problem.options
+    is_estimated = problem.is_estimated[problem.design.term_slots[1:]]
+    if aliased := [encoder.terms[place] for place in np.flatnonzero(~is_estimated)]:
+        notes.append(f"Aliased (constant, or determined by earlier terms), so not estimated: {listed(aliased, 20)}.")
+    for block in fit.separating:
+        part, cause = block.part, "it predicts some rows perfectly"
+        if isinstance(block, Levels) and block in problem.one_sided:
+            fault = "a class is absent" if isinstance(problem.family, Multinomial) else "every row has the same outcome"
+            cause = f"{fault} at {listed(encoder.cell_names(part, block.cells[problem.one_sided[block]]))}"
+        notes.append(
+            f"Separation in {encoder.part_name(part)!r}: {cause}. A weak prior keeps its effects finite; "
+            "their intervals and p-values are approximate."
+        )
+    notes += [
+        f"{levels.part.feature!r} has {len(levels.cells):,} levels. Each is shrunk toward their average, the more so "
+        f"the fewer rows it has (a normal prior with a standard deviation of {deviation:.2g} in log odds)."
+        for levels, deviation in problem.wide.items()
+    ]
+    if options.is_penalised:
+        how = f", with its strength chosen by {tuning.FOLDS}-fold cross-validation" * ("cv" in (options.l1, options.l2))
+        notes.append(f"The fit is penalised{how}. Estimates are shrunk on purpose, and have no errors or p-values.")
+    elif fit.top is None:
+        notes.append("The model is too wide for standard errors.")
+    if options.firth:
+        notes.append("Firth's penalty is on: intervals and p-values come from the profile likelihood.")
+    return list(dict.fromkeys(notes))

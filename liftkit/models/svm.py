@@ -1,0 +1,228 @@
+"""`svm`: a support-vector machine on standardised terms. scikit-learn solves the exact one."""
+
+import warnings
+from dataclasses import dataclass
+
+import numpy as np
+
+from liftkit.data.outcomes import binary_outcome
+from liftkit.data.sources import Data
+from liftkit.errors import DataError, LimitError, needs_extra
+from liftkit.models.encoding.encoder import Standardiser
+from liftkit.models.encoding.learning import learn_encoder
+from liftkit.models.fitting.design import Design, blocks_of
+from liftkit.models.linear import Coefficients
+from liftkit.models.model import Summary
+from liftkit.models.svm_model import KERNELS, Kernel, Support, SvmModel
+from liftkit.models.training import Names, Training, read_training
+from liftkit.runtime import progress
+from liftkit.runtime.arrays import Flags, Floats, Ints
+from liftkit.runtime.limits import MAX_SVM_TERMS
+from liftkit.runtime.threads import run_all
+from liftkit.stats.checks import check_amount, check_base_rate, check_choice, check_count
+from liftkit.stats.folds import shuffled
+from liftkit.stats.log_odds import logistic_lines, logit
+from liftkit.stats.newton import Expansion, maximise
+
+_FOLDS = 5
+_EXACT_ROWS = 10_000
+_EXACT_WORK = 5e9  # rows squared times terms
+_EXACT_STEPS = 2e9  # iterations times rows
+_ROUGH, _FINE = 1e-3, 1e-6  # tolerances of the exact solver
+_LANDMARKS = 500
+_MATRIX_CELLS = 2.5e7  # that the approximate solver is given
+
+
+def svm(
+    data: Data,
+    outcome: str,
+    features: Names | None = None,
+    *,
+    kernel: str = "linear",
+    c: float = 1.0,
+    gamma: float | None = None,
+    degree: int = 3,
+    exclude: Names = (),
+    categorical: Names = (),
+    positive: object = None,
+    weight: str | None = None,
+    missing: str = "keep",
+    base_rate: float | None = None,
+    seed: int = 0,
+) -> SvmModel:
+    """Which side of a boundary is a row on? `kernel` is "linear", "poly" or "rbf"; `gamma` defaults to 1 / terms.
+
+    `decision` gives the distance from the boundary, and `predict` a probability calibrated out of fold. On many rows
+    the fit is approximate, and the notes say so. The other arguments are those of `logistic`. Needs scikit-learn.
+
+        lk.svm(customers, "responded", ["age", "average_spend"], kernel="rbf").decision(prospects)
+    """
+    kernel = "poly" if kernel == "polynomial" else kernel
+    check_choice("kernel", kernel, KERNELS)
+    check_amount("c", c, "the cost of a row on the wrong side", positive=True)
+    check_amount("gamma", 1 if gamma is None else gamma, "the kernel's sharpness", positive=True)
+    check_choice("degree", degree, tuple(range(2, 7)))
+    check_count("seed", seed, 0, optional=False)
+    check_base_rate(base_rate)
+    with needs_extra("sklearn", "An SVM"):
+        import sklearn.svm  # noqa: F401
+    training = read_training(
+        data, outcome, features, lambda column: binary_outcome(column, positive).as_classes(),
+        exclude=exclude, categorical=categorical, weight=weight, missing=missing,
+    )  # fmt: skip
+    return _fit(training.usable(), kernel, float(c), gamma, int(degree), base_rate, seed)
+
+
+def _fit(
+    training: Training, name: str, c: float, gamma: float | None, degree: int, base_rate: float | None, seed: int
+) -> SvmModel:
+    encoder, readings, notes = learn_encoder(training.columns, training.formulas, training.weights)
+    if len(encoder.terms) > MAX_SVM_TERMS:
+        raise LimitError(
+            f"The SVM would have {len(encoder.terms):,} terms, past the limit of {MAX_SVM_TERMS:,}. "
+            "Group rare levels, leave features out with exclude=, or fit a logistic model."
+        )
+    design = Design(blocks_of(encoder, readings), training.classes.codes, training.weights)
+    units = design.by_slot(
+        1, [each.scale for each in design.numbers], [np.ones(len(each.cells)) for each in design.levels]
+    )
+    deviations = (design.deviations * units)[design.term_slots[1:]]
+    if not deviations.any() or np.bincount(training.classes.codes).min() < 2:
+        raise DataError("An SVM needs a feature that varies, and at least two rows of each class.")
+    kernel = Kernel(name, float(gamma or 1 / np.count_nonzero(deviations)), degree)
+
+    width = len(deviations) if name == "linear" else max(len(deviations), _LANDMARKS)
+    rows, weights = _sample(training, int(_MATRIX_CELLS // width), seed)
+    if len(rows) < training.size:
+        notes.append(f"The SVM is fitted on a random {len(rows):,} of the {training.size:,} rows.")
+    matrix = Standardiser(encoder, deviations).matrix({key: each[rows] for key, each in readings.items()}, len(rows))
+    machine = _Machine(matrix, training.classes.codes[rows] == 1, weights, kernel, c)
+    progress.begin("Fitting")
+    try:
+        found = machine.exact()
+    except _NoExactFit as reason:
+        found = machine.approximate()
+        through = "" if name == "linear" else f", and approximates the kernel by {len(found.weights)} rows (Nyström)"
+        notes.append(f"An exact SVM would {reason} here. This one uses the squared hinge loss{through}.")
+    intercept, slope = _calibration(found.held_out, machine.events, weights, notes)
+
+    solution: Coefficients | Support = Support(deviations, found.vectors, found.weights, found.intercept)
+    if name == "linear":
+        slopes = found.weights @ found.vectors / np.where(deviations > 0, deviations, np.inf)
+        solution = Coefficients(np.array([found.intercept]), slopes[None])
+    shift, shift_notes = training.shift_to(base_rate)
+    totals = training.class_totals()
+    notes = [training.event_note(), *training.notes, *notes, *shift_notes]
+    summary = Summary(float(totals.sum()), float(totals[1]))
+    return SvmModel(
+        training.outcome, training.classes.names, encoder, summary, notes, kernel, c, solution, intercept + shift, slope
+    )
+
+
+def _sample(training: Training, most: int, seed: int) -> tuple[Ints, Floats]:
+    """Rows by class and in random order within each. If some must go, the commoner class gives up more of its own."""
+    classes = training.classes.codes
+    by_class = np.split(shuffled(training.hashes(seed), classes), [np.count_nonzero(classes == 0)])
+    room = max(most // 2, most - min(map(len, by_class)))
+    rows = np.concatenate([each[:room] for each in by_class])
+    weights = np.ones(len(rows)) if training.weights is None else training.weights[rows]
+    return rows, weights * (training.class_totals() / np.bincount(classes[rows], weights))[classes[rows]]
+
+
+class _NoExactFit(Exception):
+    """Says what the exact fit would do."""
+
+
+@dataclass(frozen=True)
+class _Solution:
+    vectors: Floats
+    weights: Floats
+    intercept: float
+    held_out: Floats  # each row's decision from a fit that did not see it
+
+
+@dataclass(frozen=True)
+class _Machine:
+    matrix: Floats
+    events: Flags
+    weights: Floats
+    kernel: Kernel
+    c: float
+
+    def _folds(self) -> list[Flags]:
+        """Rows to hold out: none, for the fit itself, and then each fold."""
+        fold_of_row = np.arange(len(self.events)) % _FOLDS
+        return [fold_of_row == fold for fold in range(-1, min(_FOLDS, len(self.events)))]
+
+    def exact(self) -> _Solution:
+        from sklearn.exceptions import ConvergenceWarning
+        from sklearn.svm import SVC
+
+        rows, kernel = len(self.events), self.kernel
+        if rows > _EXACT_ROWS or rows * self.matrix.size > _EXACT_WORK:
+            raise _NoExactFit("take too long")
+        held_out = np.empty(rows)
+
+        def fitted(is_held: Flags, tolerance: float = _ROUGH) -> SVC:
+            machine = SVC(C=self.c, kernel=kernel.name, gamma=kernel.gamma, degree=kernel.degree, coef0=1)
+            machine.set_params(tol=tolerance, max_iter=int(_EXACT_STEPS // rows))
+            machine.fit(self.matrix[~is_held], self.events[~is_held], self.weights[~is_held])
+            if is_held.any():
+                held_out[is_held] = machine.decision_function(self.matrix[is_held])
+            return machine
+
+        everything, *folds = self._folds()
+        with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):
+            rough = fitted(everything)
+            if rough.fit_status_:
+                raise _NoExactFit("take too long")
+            # Where events are in the minority everywhere, the best line under the hinge loss is no line at all.
+            if kernel.name == "linear" and np.std(self.matrix @ rough.coef_[0]) < 10 * _ROUGH:
+                raise _NoExactFit("give every row the same decision")
+            fine = run_all(lambda is_held: fitted(is_held, _ROUGH if is_held.any() else _FINE), [everything, *folds])[0]
+        whole = rough if fine.fit_status_ else fine
+        return _Solution(whole.support_vectors_, whole.dual_coef_[0], float(whole.intercept_[0]), held_out)
+
+    def approximate(self) -> _Solution:
+        """A linear machine on the terms, or on what a few landmark rows can express of the kernel."""
+        vectors, whitening, features = np.eye(self.matrix.shape[1]), np.eye(self.matrix.shape[1]), self.matrix
+        if self.kernel.name != "linear":
+            vectors = self.matrix[:: -(-len(self.matrix) // _LANDMARKS)]
+            strengths, axes = np.linalg.eigh(self.kernel.between(vectors, vectors))
+            is_kept = strengths > 1e-10 * strengths.max()
+            whitening = axes[:, is_kept] / np.sqrt(strengths[is_kept])
+            features = self.kernel.between(self.matrix, vectors) @ whitening
+        rows = np.column_stack([np.ones(len(features)), features]) * np.where(self.events, 1, -1)[:, None]
+        costs, held_out = self.c * self.weights, np.empty(len(rows))
+        whole = _squared_hinge(rows, costs, np.zeros(rows.shape[1]))
+        for is_held in self._folds()[1:]:
+            trained = _squared_hinge(rows, costs * ~is_held, whole)
+            held_out[is_held] = trained[0] + features[is_held] @ trained[1:]
+        return _Solution(vectors, whitening @ whole[1:], float(whole[0]), held_out)
+
+
+def _squared_hinge(rows: Floats, costs: Floats, start: Floats) -> Floats:
+    """Minimises |w|^2 / 2 + sum(cost * max(0, 1 - row @ w)^2). The first term, an intercept, is all but free."""
+    ridge, unit = np.append(1e-6, np.ones(len(start) - 1)), float(costs.mean())
+
+    def expand(point: Floats) -> Expansion:
+        shortfalls = 1 - rows @ point
+        is_active = (shortfalls > 0) & (costs > 0)
+        roots = np.sqrt(2 * costs[is_active] / unit)
+        active, shortfalls, pull = rows[is_active], shortfalls[is_active] * roots, ridge * point / unit
+        active *= roots[:, None]
+        value = -float(shortfalls @ shortfalls + point @ pull) / 2
+        return Expansion(value, shortfalls @ active - pull, active.T @ active + np.diag(ridge / unit))
+
+    return maximise(expand, start, tolerance=1e-3).point
+
+
+def _calibration(decisions: Floats, events: Flags, weights: Floats, notes: list[str]) -> tuple[float, float]:
+    """Platt's: a logistic line through held-out decisions, with outcomes drawn in a little so that it stays finite."""
+    others_seen, events_seen = np.bincount(events)
+    targets = np.where(events, (events_seen + 1) / (events_seen + 2), 1 / (others_seen + 2))
+    intercept, slope = logistic_lines(decisions, targets, weights, np.array([0, len(events)]), True)[0]
+    if not slope > 0:
+        notes.append("The SVM finds no boundary that holds out of fold, so every row gets the overall rate.")
+        return logit(float(np.average(events, weights=weights))), 0.0
+    return float(intercept), float(slope)

@@ -1,0 +1,46 @@
+"""Random folds that follow from the rows' contents, so that the rows' order cannot change them."""
+
+from collections.abc import Iterable
+
+import numpy as np
+
+from liftkit.runtime.arrays import Array, Ints, frozen
+from liftkit.runtime.jit import kernel
+from liftkit.runtime.threads import run_all, spans
+
+_CHUNK_ROWS = 2**16
+
+
+def row_hashes(columns: Iterable[Array], rows: int, seed: int) -> Ints:
+    columns, hashes = list(columns), np.full(rows, seed % 2**64, np.uint64)
+
+    def mix(chunk: slice) -> None:
+        for column in columns:
+            _mix(hashes[chunk], frozen(column[chunk].astype(np.float64, copy=False)))
+
+    run_all(mix, spans(rows, _CHUNK_ROWS))
+    return hashes
+
+
+def shuffled(hashes: Ints, strata: Ints) -> Ints:
+    """Row numbers, by stratum and at random within each."""
+    return np.argsort(strata.astype(np.uint64) << np.uint64(56) | hashes >> np.uint64(8))
+
+
+def dealt(hashes: Ints, strata: Ints, folds: int) -> Ints:
+    """Each row's fold. Every fold gets its share of every stratum, to within one row."""
+    fold_of_row = np.empty(len(hashes), np.min_scalar_type(folds))
+    fold_of_row[shuffled(hashes, strata)] = np.resize(np.arange(folds, dtype=fold_of_row.dtype), len(hashes))
+    return fold_of_row
+
+
+@kernel
+def _mix(hashes: Ints, values: Array) -> None:
+    bits = values.view(np.uint64)
+    for row in range(len(hashes)):
+        # NaN has many bit patterns, and zero has two.
+        word = np.uint64(1) if np.isnan(values[row]) else np.uint64(0) if values[row] == 0 else bits[row]
+        mixed = (hashes[row] ^ word) + np.uint64(0x9E3779B97F4A7C15)
+        mixed = (mixed ^ mixed >> np.uint64(30)) * np.uint64(0xBF58476D1CE4E5B9)
+        mixed = (mixed ^ mixed >> np.uint64(27)) * np.uint64(0x94D049BB133111EB)
+        hashes[row] = mixed ^ mixed >> np.uint64(31)

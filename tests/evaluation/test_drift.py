@@ -1,0 +1,66 @@
+import numpy as np
+import polars as pl
+import pytest
+from scipy.stats import chi2_contingency
+
+import liftkit as lk
+
+
+def psi(old, new):
+    old, new = np.divide(old, sum(old)), np.divide(new, sum(new))
+    return float(np.sum((new - old) * np.log(new / old)))
+
+
+def test_a_number_is_binned_at_the_deciles_of_the_reference_with_nulls_apart():
+    random = np.random.default_rng(0)
+    old, new = random.normal(size=5000), random.normal(0.3, 1.2, 3000)
+    edges = [-np.inf, *np.sort(old)[500::500], np.inf]
+    counts = [[*np.histogram(old, edges)[0], 50], [*np.histogram(new, edges)[0], 600]]
+    row = lk.drift({"x": [*old, *[None] * 50]}, {"X": [*new, *[np.nan] * 600]}).row(0, named=True)
+    assert (row["psi"], row["null_rate_reference"], row["null_rate_current"]) == pytest.approx(
+        (psi(*counts), 50 / 5050, 1 / 6)
+    )
+    assert row["p_value"] == pytest.approx(chi2_contingency(counts).pvalue, rel=1e-6, abs=0)
+
+
+@pytest.mark.parametrize("common", [0, 1])
+def test_a_mostly_constant_number_still_shows_its_shift(common):
+    old, new = [common] * 980 + [1 - common] * 20, [common] * 700 + [1 - common] * 300
+    assert lk.drift({"x": old}, {"x": new})["psi"].item() == pytest.approx(psi([980, 20], [700, 300]))
+
+
+def test_unseen_levels_are_counted_and_named():
+    old, new = ["web"] * 600 + ["store"] * 400, ["WEB"] * 300 + ["store"] * 500 + ["app"] * 150 + ["kiosk"] * 50
+    row = lk.drift({"c": old}, {"c": new}).row(0, named=True)
+    assert (row["unseen_levels"], row["unseen_rate"], row["unseen_examples"]) == (2, 0.2, ["app", "kiosk"])
+    assert row["psi"] == pytest.approx(psi([600, 400, 0.5, 0.5], [300, 500, 150, 50]), rel=1e-2)
+
+
+def test_the_same_population_drifts_one_time_in_twenty():
+    random = np.random.default_rng(0)
+
+    def table(rows):
+        return {
+            **{f"x{each}": random.exponential(size=rows).round(1) for each in range(300)},
+            **{f"c{each}": random.zipf(1.5, rows).clip(max=60) for each in range(300)},
+        }
+
+    found = lk.drift(table(4000), table(1000), categorical=[f"c{each}" for each in range(300)])
+    rates = found.group_by("kind").agg((pl.col("p_value") < 0.05).mean())["p_value"]
+    assert rates.is_between(0.02, 0.09).all() and found["psi"].max() < 0.1
+
+
+def test_a_file_against_its_own_frame(tmp_path):
+    shop = lk.synthetic_retailer(2000).order_lines.drop("order_id", "customer_id")
+    shop.write_csv(tmp_path / "t.csv", separator=";", decimal_comma=True)
+    found = lk.drift(shop, tmp_path / "t.csv")
+    assert found["psi"].to_list() == [0] * shop.width and set(found["kind"]) == {"date", "number", "category"}
+
+
+def test_what_is_left_out_is_said():
+    old = {"customer_id": range(50), "x": range(50), "y": range(50)}
+    with pytest.warns(lk.LiftkitWarning) as caught:
+        assert lk.drift(old, {"customer_id": [1], "x": [1]})["column"].to_list() == ["x"]
+    assert "lacks 'y'" in str(caught[0].message) and "'customer_id' is left out" in str(caught[1].message)
+    with pytest.raises(lk.DataError, match="no column 'y'"):
+        lk.drift(old, {"x": [1]}, ["x", "y"])

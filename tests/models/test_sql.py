@@ -1,0 +1,129 @@
+"""`to_sql`, run in real databases."""
+
+import math
+import os
+import sqlite3
+import unicodedata
+from contextlib import closing
+from datetime import date, timedelta
+
+import duckdb
+import numpy as np
+import polars as pl
+import psycopg
+import pytest
+
+import liftkit as lk
+from tests.models.generated import customers, fitted, graded
+
+pytestmark = pytest.mark.filterwarnings("ignore::liftkit.LiftkitWarning")
+
+ODD_NAME = 'it\'s "a" `b` \\ %s ?; --'
+ODD_LEVELS = ["'); DROP TABLE t; --", "back\\slash\\", 'say "hi"', "${x} %", "우유", "Café"]
+TYPES = {
+    pl.Float64: "DOUBLE PRECISION",
+    pl.Int64: "BIGINT",
+    pl.Int16: "SMALLINT",
+    pl.String: "TEXT",
+    pl.Date: "DATE",
+    pl.Boolean: "BOOLEAN",
+}
+
+
+def connect(dialect):
+    if dialect == "duckdb":
+        return duckdb.connect()
+    if dialect == "sqlite":
+        return sqlite3.connect(":memory:")
+    if "LIFTKIT_POSTGRES" not in os.environ:
+        pytest.skip("no PostgreSQL: run the tests under .ci/with-postgres")
+    return psycopg.connect(os.environ["LIFTKIT_POSTGRES"])
+
+
+def scores_in(dialect, model, rows, setting=None):
+    rows = rows.with_row_index("place").cast({"place": pl.Int64})
+    columns = ", ".join('"' + name.replace('"', '""') + f'" {TYPES[kind]}' for name, kind in rows.schema.items())
+    marks = ", ".join(["%s" if dialect == "postgresql" else "?"] * rows.width)
+    with closing(connect(dialect)) as connection:
+        if setting:
+            connection.execute(setting)
+        connection.execute(f"CREATE TEMP TABLE t ({columns})")
+        for row in (rows.cast({pl.Date: pl.String}) if dialect == "sqlite" else rows).iter_rows():
+            connection.execute(f"INSERT INTO t VALUES ({marks})", row)
+        return np.array(connection.execute(f"SELECT {model.to_sql(dialect)} FROM t ORDER BY place").fetchall(), float)
+
+
+def assert_equals_predict(dialect, model, rows, setting=None):
+    expected = model.predict(rows).to_numpy().reshape(rows.height, -1)
+    np.testing.assert_allclose(scores_in(dialect, model, rows, setting), expected, rtol=1e-9, atol=1e-100)
+
+
+def awkward(rows, seed):
+    random, place = np.random.default_rng(seed), pl.int_range(pl.len())
+    spellings = [*ODD_LEVELS, " CAFÉ\t", unicodedata.normalize("NFD", "우유"), "", "\t", None]
+    return graded(rows, seed).with_columns(
+        pl.when(place % 11 > 0).then("x"),
+        pl.Series(ODD_NAME, [spellings[each] for each in random.integers(0, len(spellings), rows)]),
+        joined=pl.Series([date(2024, 1, 1) + timedelta(int(day)) for day in random.integers(0, 900, rows)]),
+        flag=random.random(rows) < 0.5,
+        store=random.integers(1, 4, rows),
+    )
+
+
+@pytest.fixture(params=["duckdb", "sqlite", "postgresql"])
+def dialect(request):
+    return request.param
+
+
+@pytest.mark.parametrize("kind", ["logistic", "multinomial", "ordinal", "svm"])
+def test_sql_equals_predict(dialect, kind):
+    features = ["spline(x)", "z", "group", ODD_NAME, "joined", "flag", "store", "x:z", "z:flag", "group:store"]
+    model = fitted(kind, awkward(1500, 0), features, categorical="store")
+    place = pl.int_range(pl.len())
+    new = awkward(120, 1).with_columns(
+        pl.col("store") + (place % 5 == 0),
+        group=pl.when(place % 7 == 0)
+        .then(pl.lit("unseen"))
+        .when(place % 7 > 1)
+        .then(" " + pl.col("group").str.to_uppercase()),
+        z=pl.when(place == 0).then(1e9).when(place == 1).then(math.nan).when(place > 5).then("z"),
+        joined=pl.when(place % 9 > 0).then("joined"),
+    )
+    assert_equals_predict(dialect, model, new)
+    assert_equals_predict(dialect, model, new.cast({"store": pl.Float64, "flag": pl.Int64}))
+
+
+def test_backslashes_stay_text_whatever_the_server_thinks_of_them():
+    model = fitted("logistic", awkward(500, 0), [ODD_NAME])
+    assert_equals_predict("postgresql", model, awkward(50, 1), "SET standard_conforming_strings = off")
+
+
+def test_codes_keep_their_case_and_zeros(dialect):
+    data = customers(600).with_columns(pl.col("group").replace(list("abcd"), ["007", "7", "85a", "85A"]))
+    assert_equals_predict(dialect, lk.logistic(data, "y"), data[:40])
+
+
+def test_no_terms_and_very_many(dialect):
+    data = pl.DataFrame(np.random.default_rng(0).integers(-9, 9, (60, 1200), np.int16)).with_columns(
+        y=pl.col("column_0") > 0
+    )
+    assert_equals_predict(dialect, lk.logistic(data, "y", []), data[:2, :1])
+    assert_equals_predict(dialect, lk.logistic(data, "y", l2=1), data[:2])
+
+
+def test_a_missing_column_is_an_error_in_sqlite():
+    with pytest.raises(sqlite3.OperationalError, match="no such column"):
+        scores_in("sqlite", lk.logistic(customers(), "y"), customers(3).drop("group"))
+
+
+def test_spark_text_holds_no_quote_backslash_or_variable():
+    sql = fitted("logistic", awkward(500, 0), [ODD_NAME]).to_sql("spark")
+    assert "'back\\u005cslash\\u005c'" in sql and "'\\u0027); drop table t; --'" in sql and "${" not in sql
+    assert '`it\'s "a" ``b`` \\ %s ?; --`' in sql
+
+
+def test_what_cannot_be_sql():
+    with pytest.raises(lk.DataError, match="dialect must be one of"):
+        lk.logistic(customers(), "y").to_sql("oracle")
+    with pytest.raises(lk.DataError, match="too much for one SQL expression"):
+        lk.svm(customers(100), "y", kernel="rbf").to_sql()

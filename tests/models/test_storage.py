@@ -1,0 +1,82 @@
+"""Saved models. The files in `saved/` pin each format version: add to them, and never write them again."""
+
+import json
+from pathlib import Path
+
+import numpy as np
+import polars as pl
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+import liftkit as lk
+from tests.models.generated import fitted, graded
+
+pytestmark = pytest.mark.filterwarnings("ignore::liftkit.LiftkitWarning")
+
+SAVED = Path(__file__).parent / "saved/v1"
+NAMES = ["logistic", "multinomial", "ordinal", "svm-linear", "svm-rbf"]
+
+
+@pytest.mark.parametrize("name", NAMES)
+def test_a_version_1_file_scores_as_it_did(name):
+    model, expected = lk.load(SAVED / f"{name}.json"), json.loads((SAVED / "scores.json").read_bytes())[name]
+    np.testing.assert_allclose(model.predict(SAVED / "rows.csv").to_numpy(), expected, rtol=1e-12)
+    assert model.kind == name.split("-")[0] and model.notes[0] in repr(model)
+
+
+@pytest.mark.parametrize(
+    ("kind", "options"),
+    [("logistic", {}), ("logistic", {"l1": 0.01}), ("multinomial", {}), ("ordinal", {}), ("svm", {"kernel": "poly"})],
+)
+def test_a_saved_model_is_the_same_model(tmp_path, kind, options):
+    data = graded(500).with_columns(pl.when(pl.col("z") < 2).then("x"), copy=pl.col("z"), 도시=pl.col("z") > 1)
+    model = fitted(kind, data, **options)
+    model.save(tmp_path / "model.json")
+    loaded = lk.load(tmp_path / "model.json")
+    assert loaded == model != fitted(kind, data[1:], **options)
+    assert loaded.terms.equals(model.terms) and loaded.predict(data).equals(model.predict(data))
+    assert loaded.explain(data).equals(model.explain(data))
+    assert json.loads((tmp_path / "model.json").read_bytes())["version"] == 1
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "message"),
+    [
+        ('"version": 1', '"version": 2', "version 2.*Upgrade"),
+        ('"liftkit-model"', '"other"', "not a liftkit model"),
+        ("}}}", "", "cut short"),
+        ('"baselines"', '"base"', "damaged"),
+        ('"level": 0.95', '"level": NaN', "model.level is missing or malformed"),
+        ('"levels": ["a", ', '"levels": [', "damaged"),
+        ('"levels": ["a", ', '"levels": [7, ', r"levels\[0\]"),
+        ('"slopes": [[', '"slopes": [[1.0, ', "one coefficient for each term"),
+    ],
+)
+def test_a_damaged_or_newer_file(file, old, new, message):
+    text = (SAVED / "logistic.json").read_text(encoding="utf-8")
+    with pytest.raises(lk.DataError, match=message):
+        lk.load(file(text.replace(old, new), "model.json"))
+
+
+@given(name=st.sampled_from(NAMES), choices=st.data())
+def test_any_damage_is_refused_or_harmless(tmp_path_factory, name, choices):
+    document = json.loads((SAVED / f"{name}.json").read_bytes())
+    holder, key = document, "model"
+    while isinstance(holder[key], dict | list) and holder[key] and choices.draw(st.integers(0, 7)):
+        holder = holder[key]
+        key = choices.draw(st.sampled_from(list(holder) if isinstance(holder, dict) else range(len(holder))))
+    holder[key] = choices.draw(st.sampled_from([None, [], [[]], "x", -1, 0, 7, True, {}, [1.5], ["x"]]))
+    path = tmp_path_factory.getbasetemp() / "damaged.json"
+    path.write_text(json.dumps(document))
+    try:
+        model = lk.load(path)
+        scores = model.predict(SAVED / "rows.csv").to_numpy()
+    except lk.DataError:
+        return
+    assert ((scores >= 0) & (scores <= 1)).all() and model.title in repr(model)
+
+
+def test_a_missing_model_file(tmp_path):
+    with pytest.raises(lk.DataError, match="Could not open the model"):
+        lk.load(tmp_path / "none.json")
