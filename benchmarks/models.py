@@ -11,7 +11,7 @@ _CHECKED = 20_000  # rows whose probabilities must agree
 LEVELS = (2, 4, 7, 12, 24, 50, 100, 200)
 
 
-def _table(numbers, levels=(), rows=_ROWS):
+def customer_table(numbers, levels=(), rows=_ROWS):
     random = np.random.default_rng(0)
     x = random.normal(size=(rows, numbers)) + random.normal(size=(rows, 1))
     log_odds = x @ random.normal(0, 0.15, numbers) - 2
@@ -47,7 +47,7 @@ def numbers():
     import statsmodels.api as sm
     from sklearn.linear_model import LogisticRegression
 
-    table = _table(30)
+    table = customer_table(30)
     x, y = table.drop("y").to_pandas(), table["y"].to_numpy()
 
     def glum():
@@ -82,7 +82,7 @@ def categories():
     from sklearn.pipeline import make_pipeline
     from sklearn.preprocessing import OneHotEncoder
 
-    table = _table(15, LEVELS)
+    table = customer_table(15, LEVELS)
     x, y = table.drop("y").to_pandas(), table["y"].to_numpy()
 
     def glum():
@@ -116,7 +116,7 @@ def penalised(l1, l2, levels=()):
     from glum import GeneralizedLinearRegressor
     from sklearn.linear_model import LogisticRegression
 
-    table = _table(15 if levels else 30, levels)
+    table = customer_table(15 if levels else 30, levels)
     x, y = table.drop("y").to_pandas(), table["y"].to_numpy()
     mix = {"l1_ratio": l1 / (l1 + l2)}
 
@@ -146,7 +146,7 @@ def cross_validated():
     from glum import GeneralizedLinearRegressorCV
     from sklearn.metrics import log_loss
 
-    table = _table(30, rows=400_000)
+    table = customer_table(30, rows=400_000)
     train, test = table[:200_000], table[200_000:]
     x, y = train.drop("y").to_pandas(), train["y"].to_numpy()
 
@@ -163,7 +163,7 @@ def cross_validated():
 def multinomial(classes, rows):
     from sklearn.linear_model import LogisticRegression
 
-    random, table = np.random.default_rng(1), _table(20, rows=rows).drop("y")
+    random, table = np.random.default_rng(1), customer_table(20, rows=rows).drop("y")
     utilities = table.to_numpy() @ random.normal(0, 0.15, (20, classes)) + random.gumbel(size=(rows, classes))
     x, y = table.to_pandas(), utilities.argmax(axis=1)
     table = table.with_columns(y=y)
@@ -182,7 +182,7 @@ def multinomial(classes, rows):
 def ordinal():
     from statsmodels.miscmodels.ordinal_model import OrderedModel
 
-    random, table = np.random.default_rng(1), _table(10, rows=100_000).drop("y")
+    random, table = np.random.default_rng(1), customer_table(10, rows=100_000).drop("y")
     latent = table.to_numpy() @ random.normal(0, 0.3, 10) + random.logistic(size=table.height)
     x, y = table.to_numpy(), np.digitize(latent, [-2, -0.5, 0.5, 2])
     table = table.with_columns(y=y)
@@ -204,7 +204,7 @@ def predict(levels=()):
     from sklearn.pipeline import make_pipeline
     from sklearn.preprocessing import OneHotEncoder, StandardScaler
 
-    table = _table(15 if levels else 30, levels).cast({pl.selectors.enum(): pl.String})
+    table = customer_table(15 if levels else 30, levels).cast({pl.selectors.enum(): pl.String})
     x, y, count = table.drop("y").to_pandas(), table["y"].to_numpy(), 15 if levels else 30
     encoder = make_column_transformer(
         (StandardScaler(), x.columns[:count]), (OneHotEncoder(drop="first"), x.columns[count:])

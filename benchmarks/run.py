@@ -7,7 +7,7 @@ import sys
 from concurrent.futures import ProcessPoolExecutor
 from functools import partial
 
-from benchmarks import baskets, evaluation, models
+from benchmarks import baskets, campaigns, evaluation, models
 from benchmarks.timing import measure
 
 ITEMSETS = {
@@ -46,14 +46,18 @@ MODELS = {
     "predict": models.predict,
     "predict-text": partial(models.predict, models.LEVELS),
 }
-SETS = {"queries": QUERIES, "models": MODELS}
-WORKLOADS = HEADLINE | QUERIES | MODELS
+CAMPAIGNS = {"target": campaigns.target, "panel": campaigns.panel, "uplift-gains": campaigns.uplift_gains}
+SETS = {"queries": QUERIES, "models": MODELS, "campaigns": CAMPAIGNS}
+WORKLOADS = HEADLINE | QUERIES | MODELS | CAMPAIGNS
 ITEMSETS_MEAN_TARGET = 3
 
 
 def run(name):
     workload = WORKLOADS[name]()
-    return workload.title, workload.target, measure(workload)
+    seconds = measure(workload)
+    for child in multiprocessing.active_children():  # joblib's would idle for minutes, and hold this process open
+        child.terminate()
+    return workload.title, workload.target, seconds
 
 
 def main(names):

@@ -9,6 +9,7 @@ __version__ = "0.1.0"
 
 __all__ = [
     "Baskets",
+    "Campaign",
     "ConfusionMatrix",
     "DataError",
     "LiftkitError",
@@ -19,6 +20,7 @@ __all__ = [
     "MultinomialModel",
     "OrdinalModel",
     "SvmModel",
+    "UpliftModel",
     "baskets",
     "best_threshold",
     "compare",
@@ -31,14 +33,31 @@ __all__ = [
     "logistic",
     "multinomial",
     "ordinal",
+    "panel",
+    "profit",
+    "sample_size",
+    "select",
     "source",
     "svm",
     "synthetic_retailer",
+    "target",
+    "uplift",
+    "uplift_gains",
+    "uplift_model",
 ]
 
 if TYPE_CHECKING:
     from liftkit.baskets.loading import baskets
     from liftkit.baskets.queries import Baskets
+    from liftkit.campaign.panel import panel
+    from liftkit.campaign.persuading import uplift_model
+    from liftkit.campaign.power import sample_size
+    from liftkit.campaign.profit import profit
+    from liftkit.campaign.qini import uplift_gains
+    from liftkit.campaign.results import Campaign
+    from liftkit.campaign.selection import select
+    from liftkit.campaign.targeting import target
+    from liftkit.campaign.uplift import uplift
     from liftkit.data.sources import source
     from liftkit.demo.retailer import synthetic_retailer
     from liftkit.evaluation.classes import ConfusionMatrix, confusion
@@ -55,10 +74,12 @@ if TYPE_CHECKING:
     from liftkit.models.regressions import LogisticModel, MultinomialModel, OrdinalModel
     from liftkit.models.svm import svm
     from liftkit.models.svm_model import SvmModel
+    from liftkit.models.uplift import UpliftModel
 else:
     # polars, numba and duckdb load with the first name that needs them.
     _HOMES = {
         "Baskets": "baskets.queries",
+        "Campaign": "campaign.results",
         "Classifier": "models.estimator",
         "ConfusionMatrix": "evaluation.classes",
         "LogisticModel": "models.regressions",
@@ -66,6 +87,7 @@ else:
         "MultinomialModel": "models.regressions",
         "OrdinalModel": "models.regressions",
         "SvmModel": "models.svm_model",
+        "UpliftModel": "models.uplift",
         "baskets": "baskets.loading",
         "best_threshold": "evaluation.thresholds",
         "compare": "evaluation.comparing",
@@ -78,9 +100,17 @@ else:
         "logistic": "models.regressing",
         "multinomial": "models.regressing",
         "ordinal": "models.regressing",
+        "panel": "campaign.panel",
+        "profit": "campaign.profit",
+        "sample_size": "campaign.power",
+        "select": "campaign.selection",
         "source": "data.sources",
         "svm": "models.svm",
         "synthetic_retailer": "demo.retailer",
+        "target": "campaign.targeting",
+        "uplift": "campaign.uplift",
+        "uplift_gains": "campaign.qini",
+        "uplift_model": "campaign.persuading",
     }
 
     # Python binds a subpackage to its parent once, on first import. Let that happen now and undo it,

@@ -5,9 +5,11 @@ import sys
 import warnings
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
+from contextvars import ContextVar
 from typing import SupportsInt
 
 _PACKAGE = __file__.rpartition(os.sep)[0] + os.sep
+_collector: ContextVar[list[str] | None] = ContextVar("collector", default=None)
 
 
 class LiftkitError(ValueError):
@@ -26,8 +28,22 @@ class LiftkitWarning(UserWarning):
     """Something was left out, merged or filled in on the way to a table."""
 
 
+@contextmanager
+def collected_notes() -> Iterator[list[str]]:
+    """Within it, notes go to a list and are not issued, for a caller that keeps notes of its own."""
+    notes: list[str] = []
+    token = _collector.set(notes)
+    try:
+        yield notes
+    finally:
+        _collector.reset(token)
+
+
 def warn(notes: Iterable[str]) -> None:
     """Issue notes as warnings, from the line that called the public function."""
+    if (collector := _collector.get()) is not None:
+        collector.extend(notes)
+        return
     frame, level = sys._getframe(), 1
     while frame.f_back and frame.f_code.co_filename.startswith(_PACKAGE):
         frame, level = frame.f_back, level + 1

@@ -33,7 +33,7 @@ def basket_keys(ids: list[pl.Series], by: list[pl.Series], rows: int) -> Keys:
     run_lengths = np.diff(firsts, append=rows)
     parts = [encode_labels(column[firsts], is_id=True) for column in ids]
     for part in parts:
-        refuse_rounded_codes(part)
+        refuse_rounded_codes(part.values)
     codes, count = combine_codes(parts)
     notes = []
     if (has_null := np.any([part.codes < 0 for part in parts], axis=0)).any():

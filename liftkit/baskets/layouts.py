@@ -7,22 +7,20 @@ import numpy as np
 import polars as pl
 
 from liftkit.baskets.keys import Keys, basket_keys
-from liftkit.data.columns import is_unnamed
+from liftkit.data.columns import is_unnamed, quantity_column
 from liftkit.data.frames import is_one_column
 from liftkit.data.labels import Labels, encode_labels, is_text
 from liftkit.data.lines import read_lines, split_lines
 from liftkit.data.numbers import to_numbers
 from liftkit.data.outcomes import truth_of
 from liftkit.data.sources import Data, as_source, open_table
-from liftkit.data.table import Table, as_names, name_key
+from liftkit.data.table import Table, as_names
 from liftkit.errors import DataError, counted, listed
 from liftkit.runtime import progress
 from liftkit.runtime.arrays import Flags, Floats
 from liftkit.runtime.threads import both, run_all
 
 LAYOUTS = ("long", "lists", "lines", "onehot")
-
-_QUANTITY_NAMES = ("quantity", "qty")
 
 
 @dataclass(frozen=True)
@@ -88,13 +86,6 @@ def _only_other_column(table: Table, named: list[str]) -> str:
     if len(others) != 1:
         raise DataError(f"Name the column that holds the items with item=. The columns are {listed(others, 30)}.")
     return others[0]
-
-
-def quantity_column(table: Table) -> str | None:
-    named = [name for name in table.columns if name_key(name) in _QUANTITY_NAMES]
-    if len(named) > 1:
-        raise DataError(f"Either of {listed(named)} could be the quantity. Name one with quantity=.")
-    return named[0] if named else None
 
 
 def _from_long(table: Table, columns: Columns) -> Lines:

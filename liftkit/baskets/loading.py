@@ -44,7 +44,7 @@ def baskets(
     check_choice("layout", layout, LAYOUTS)
     lines = read_layout(data, Columns(as_names(basket), item, quantity, amount, as_names(by)), layout, separator)
     keys, labels = lines.keys, replace(lines.items, codes=lines.items.codes[:0].copy())
-    refuse_rounded_codes(labels)
+    refuse_rounded_codes(labels.values)
     notes = keys.notes + labels.notes
     hidden = np.zeros(len(labels.values), bool)
     if excluded := as_items(exclude):

@@ -3,11 +3,11 @@
 import numpy as np
 import polars as pl
 
-from liftkit.baskets.layouts import quantity_column
 from liftkit.baskets.measures import Measures, prepared
 from liftkit.baskets.rules import ANTECEDENT, CONSEQUENT, Rules
 from liftkit.baskets.scoring import ItemLists
 from liftkit.baskets.tables import column
+from liftkit.data.columns import quantity_column
 from liftkit.data.frames import is_one_column
 from liftkit.data.labels import encode_labels
 from liftkit.data.numbers import to_numbers

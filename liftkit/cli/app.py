@@ -7,7 +7,7 @@ from typing import Annotated
 import typer
 
 import liftkit
-from liftkit.cli import baskets, demo, evaluation, models
+from liftkit.cli import baskets, campaigns, demo, evaluation, models
 
 app = typer.Typer(add_completion=False, no_args_is_help=True, rich_markup_mode=None, pretty_exceptions_enable=False)
 
@@ -33,6 +33,12 @@ def _root(
 
 for command in (
     demo.demo,
+    campaigns.panel,
+    campaigns.target,
+    campaigns.profit,
+    campaigns.select,
+    campaigns.uplift,
+    campaigns.sample_size,
     models.fit,
     models.score,
     models.sql,

@@ -20,7 +20,7 @@ _TICK = 0.1
 
 _KEYWORDS = (
     "categorical|exclude|positive|layout|basket|item|quantity|separator|sheet|table|by|amount|sort|top|antecedent"
-    "|reference|solver|l1|l2"
+    "|reference|solver|l1|l2|control|treatment"
 )
 _AS_OPTIONS: tuple[tuple[str, str | Callable[[re.Match[str]], str]], ...] = (
     (r"lk\.source\(path, (\w+)=('[^']*')\)", lambda found: f"--{found[1].replace('_', '-')} {found[2]}"),
@@ -29,7 +29,7 @@ _AS_OPTIONS: tuple[tuple[str, str | Callable[[re.Match[str]], str]], ...] = (
     (rf"(?<![\w'=])({_KEYWORDS})=\[?('[^']*'|\d+)\]?", r"--\1 \2"),
     (rf"(?<![\w'=])({_KEYWORDS})=(?=[ .,]|$)", r"--\1"),
     (
-        r"(?<![\w'-])(m(?:in|ax)_[a-z]+|base_rate|at_least|f[pn]_cost)\b",
+        r"(?<![\w'-])(m(?:in|ax)_[a-z]+|base_rate|at_least|log_start|log_end|f[pn]_cost)\b",
         lambda found: f"--{found[1].replace('_', '-')}",
     ),
 )

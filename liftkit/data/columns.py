@@ -6,11 +6,12 @@ import numpy as np
 import polars as pl
 
 from liftkit.data.numbers import to_numbers
-from liftkit.data.table import Spelling
-from liftkit.errors import DataError, counted
+from liftkit.data.table import Spelling, Table, name_key
+from liftkit.errors import DataError, counted, listed
 from liftkit.runtime.arrays import Flags, Floats, frozen
 from liftkit.runtime.threads import SCAN_ROWS, run_all, spans
 
+_QUANTITY_NAMES = ("quantity", "qty")
 _ID_WORDS = {"id", "ids", "uid", "uuid", "guid", "key", "code", "sku", "index", "zip", "zipcode", "postcode", "phone"}
 _ID_ENDINGS = {"no", "nr", "num", "number", "번호"}
 
@@ -26,6 +27,13 @@ def named_like_id(name: str) -> bool:
         return True
     run_together = re.fullmatch(r"(cust|customer|client|user|member|account|order|row)id|\w+번호", words[-1])
     return bool(run_together) or words[0] == "id" or words[-1] in _ID_WORDS | _ID_ENDINGS
+
+
+def quantity_column(table: Table) -> str | None:
+    named = [name for name in table.columns if name_key(name) in _QUANTITY_NAMES]
+    if len(named) > 1:
+        raise DataError(f"Either of {listed(named)} could be the quantity. Name one with quantity=.")
+    return named[0] if named else None
 
 
 def finite_numbers(column: pl.Series, spelling: Spelling, role: str) -> Floats:

@@ -64,7 +64,7 @@ def label_text(label: object) -> str:
     return str(as_text(pl.Series([label]))[0] if isinstance(label, bool | float | datetime) else label)
 
 
-def _tidied(text: pl.Series) -> pl.Series:
+def tidied(text: pl.Series) -> pl.Series:
     """Trimmed and composed, with blanks as null."""
     text = text.alias("label")  # polars would take a name such as `^a$` for a pattern
     if not text.str.contains(r"^$|^\s|\s$|[^[:ascii:]]").any():
@@ -97,13 +97,13 @@ def match_labels(wanted: pl.Series, known: list[str], *, any_case: bool) -> list
     return [places.get(_key(label, any_case), by_value.get(value(label))) for label in as_text(wanted)]
 
 
-def refuse_rounded_codes(labels: Labels) -> None:
+def refuse_rounded_codes(codes: pl.Series) -> None:
     """A spreadsheet saves a long code as 8.80123E+12, and so merges codes that differ."""
-    if labels.values.dtype == pl.String:
-        rounded = labels.values.filter(labels.values.alias("").str.contains(r"^\d[.,]\d{1,5}E\+\d\d$"))
+    if codes.dtype == pl.String:
+        rounded = codes.filter(codes.alias("").str.contains(r"^\d[.,]\d{1,5}E\+\d\d$"))
         if rounded.len():
             raise DataError(
-                f"{labels.values.name!r} holds {counted(len(rounded), 'code')} that a spreadsheet has rounded, such as "
+                f"{codes.name!r} holds {counted(len(rounded), 'code')} that a spreadsheet has rounded, such as "
                 f"{rounded[0]!r}, so different ones would merge. Export the column again, as text."
             )
 
@@ -143,7 +143,7 @@ def in_natural_order(labels: Labels) -> Labels:
 
 def _merged_text(found: Distinct, is_id: bool) -> tuple[pl.Series, bool, list[str]]:
     """The label that each spelling stands for, whether case is ignored, and notes."""
-    text = _tidied(found.values.cast(pl.String))
+    text = tidied(found.values.cast(pl.String))
     any_case, notes = False, list[str]()
     if not is_id and text.str.contains(r"\d").sum() * 2 < text.count():
         any_case, keys = True, text.str.to_lowercase()
@@ -152,7 +152,7 @@ def _merged_text(found: Distinct, is_id: bool) -> tuple[pl.Series, bool, list[st
 
     dtype = found.values.dtype
     if isinstance(dtype, pl.Enum) and not text.drop_nulls().is_in(dtype.categories.implode()).all():
-        dtype = pl.Enum(_tidied(dtype.categories).drop_nulls().unique(maintain_order=True))
+        dtype = pl.Enum(tidied(dtype.categories).drop_nulls().unique(maintain_order=True))
     return text.cast(dtype), any_case, notes
 
 

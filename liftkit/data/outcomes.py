@@ -69,6 +69,20 @@ def binary_outcome(column: pl.Series, positive: object = None) -> Outcome:
     return Outcome(np.array(is_event).take(labels.codes), as_text(labels.values)[is_event.index(True)], labels.notes)
 
 
+def flags_of(column: pl.Series, role: str) -> Flags:
+    """A yes/no column, in which a null is no."""
+    if column.dtype == pl.Boolean:
+        return column.fill_null(False).to_numpy()
+    labels = encode_labels(column)
+    truths = truth_of(labels)
+    if None in truths:
+        example = labels.values[truths.index(None)]
+        raise DataError(
+            f"{role} needs yes or no in every row, and {column.name!r} holds {example!r}. Give a condition."
+        )
+    return np.array([*truths, False], bool).take(labels.codes)
+
+
 def complete_labels(column: pl.Series, null_words: Sequence[str] = (), role: str = "outcome") -> Labels:
     """The labels of a column that needs one in every row."""
     labels = encode_labels(column)

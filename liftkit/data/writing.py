@@ -2,7 +2,7 @@
 
 import os
 from collections.abc import Callable, Iterable, Iterator
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from pathlib import Path
 from typing import IO
 
@@ -45,7 +45,9 @@ def check_target(path: Path, inputs: Iterable[Path]) -> None:
     """Refuse, before any work is done, an output that cannot be written or would destroy an input."""
     if not path.parent.is_dir():
         raise DataError(f"There is no folder {str(path.parent)!r} to write {path.name} in. Make it first.")
-    if path.exists() and any(file.exists() and path.samefile(file) for file in inputs):
+    if any(
+        path.samefile(file) if path.exists() and file.exists() else path.resolve() == file.resolve() for file in inputs
+    ):
         raise DataError(f"{path} is also an input, and would be lost. Write to another name.")
 
 
@@ -62,9 +64,15 @@ def new_files(folder: Path, names: list[str]) -> list[Path]:
 
 
 def write_table(frame: pl.DataFrame, path: Path) -> None:
-    progress.begin(f"Writing {path}")
-    with replacing(path) as draft:
-        WRITERS[path.suffix.lower()](frame, draft)
+    write_tables({path: frame})
+
+
+def write_tables(frames: dict[Path, pl.DataFrame]) -> None:
+    """None takes its place until all are written."""
+    with ExitStack() as drafts:
+        for path, frame in frames.items():
+            progress.begin(f"Writing {path}")
+            WRITERS[path.suffix.lower()](frame, drafts.enter_context(replacing(path)))
 
 
 def keeps_types(path: Path) -> bool:

@@ -11,34 +11,34 @@ from liftkit.runtime.jit import kernel
 from liftkit.runtime.threads import SCAN_ROWS, in_parallel, spans, thread_count
 
 
-def amounts_above(rows: Rows, amounts: Floats, cuts: Cuts, class_weights: Floats) -> Floats:
-    """By group and cut. Rows tied across a cut are shared, as they are for counts."""
+def amounts_above(rows: Rows, amounts: Floats, cuts: Cuts) -> Floats:
+    """By group, cut, power (the total, then that of squares) and class. Rows tied across a cut are shared."""
     keys = np.ascontiguousarray(-cuts.scores)
 
     def tally(chunk: slice) -> Floats:
-        return _tally(*rows.columns(chunk), frozen(amounts[chunk]), class_weights, keys)
+        return _tally(*rows.columns(chunk), frozen(amounts[chunk]), keys)
 
-    chunks = spans(len(amounts), max(SCAN_ROWS, 8 * keys.size))
-    ahead, at = np.moveaxis(reduce(np.add, in_parallel(tally, chunks, ahead=2 * thread_count())), -1, 0)
+    chunks = spans(len(amounts), max(SCAN_ROWS, 32 * keys.size))
+    ahead, at = np.moveaxis(reduce(np.add, in_parallel(tally, chunks, ahead=2 * thread_count())), 2, 0)
     # Several cuts may fall in one tie, whose rows are all at the first.
     is_first = np.diff(keys, axis=1, prepend=-np.inf) > 0
     first = np.maximum.accumulate(is_first * np.arange(keys.shape[1]), axis=1)
-    tied = np.take_along_axis(at, first, axis=1)
-    return np.asarray(np.cumsum(ahead + at, axis=1) - (1 - cuts.share) * tied)
+    tied = np.take_along_axis(at, first[..., None, None], axis=1)
+    return np.asarray(np.cumsum(ahead + at, axis=1) - (1 - cuts.share[..., None, None]) * tied)
 
 
 @kernel
-def _tally(
-    scores: Floats, events: Flags, groups: Ints, weights: Floats, amounts: Floats, class_weights: Floats, keys: Floats
-) -> Floats:
+def _tally(scores: Floats, events: Flags, groups: Ints, weights: Floats, amounts: Floats, keys: Floats) -> Floats:
     """For each cut: the total of the rows between it and the last, and of those with its very score."""
-    totals = np.zeros((*keys.shape, 2))
+    totals = np.zeros((*keys.shape, 2, 2, 2))
     for row in range(len(scores)):
         if amounts[row]:
             group, key, low, size = groups[row] if len(groups) else 0, -scores[row], 0, keys.shape[1]
             while size > 1:
                 low += size // 2 * (keys[group, low + size // 2 - 1] < key)
                 size -= size // 2
-            weight = class_weights[np.int64(events[row])] * (weights[row] if len(weights) else 1.0)
-            totals[group, low, np.int64(keys[group, low] == key)] += weight * amounts[row]
+            is_at, kind = np.int64(keys[group, low] == key), np.int64(events[row])
+            weighted = amounts[row] * (weights[row] if len(weights) else 1.0)
+            totals[group, low, is_at, 0, kind] += weighted
+            totals[group, low, is_at, 1, kind] += weighted * amounts[row]
     return totals

@@ -4,7 +4,7 @@ import numpy as np
 
 from liftkit.evaluation.ranking import Ranking
 from liftkit.evaluation.walks import LEAST_PROBABILITY
-from liftkit.runtime.arrays import Array, Floats, Ints
+from liftkit.runtime.arrays import Array, Floats, Ints, offsets_of
 from liftkit.runtime.jit import summing_kernel
 from liftkit.runtime.threads import run_all, spans
 from liftkit.stats.log_odds import logistic_lines
@@ -16,13 +16,19 @@ _ROWS_A_TASK = 2**16
 
 
 def calibration(ranking: Ranking) -> dict[str, Array]:
-    """The slope, and the intercept with the slope held at 1. For scores within [0, 1]."""
+    """The slope, and the intercept with the slope held at 1. Scores of exactly 0 or 1 have no log odds."""
 
     def lines(groups: slice) -> Floats:
         runs = ranking.bounds[2 * groups.start : 2 * groups.stop + 1]
         chances, weights, ends = _stand_ins(ranking.keys, ranking.running, runs)
         is_event = np.repeat(np.arange(len(ends) - 1) % 2, np.diff(ends))
-        chances = np.clip(chances, LEAST_PROBABILITY, 1 - LEAST_PROBABILITY)
+        has_odds = (chances > 0) & (chances < 1)
+        chances, weights, is_event, ends = (
+            chances[has_odds],
+            weights[has_odds],
+            is_event[has_odds],
+            offsets_of(has_odds)[ends],
+        )
         points = np.log(chances / (1 - chances)), is_event.astype(np.float64), weights * ranking.class_weights[is_event]
         free, held = (logistic_lines(*points, ends[::2].copy(), is_free) for is_free in (True, False))
         return np.array([free[:, 1], held[:, 0]])

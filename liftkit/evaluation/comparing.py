@@ -29,11 +29,13 @@ def compare(
     """DeLong's paired test of the difference in AUC. A row for each pair of scores, within each group.
 
     Columns: `first`, `second`, `auc_first`, `auc_second`, `auc_difference` (first less second) with its interval, `z`
-    and `p_value`. With `data` left out, `scores` is a dict of arrays.
+    and `p_value`. With `data` left out, `scores` is a dict or a list of arrays.
 
         lk.compare(scored, "bought", ["score", "old_score"])
     """
     check_level(level)
+    if data is None and isinstance(scores, list | tuple):
+        scores = {f"score_{place}": each for place, each in enumerate(scores, 1)}
     scored = read_scored(data, outcome, scores, by, weight, positive, None)
     names = [column.name for column in scored.scores]
     if len(names) < 2 or len(set(names)) < len(names):

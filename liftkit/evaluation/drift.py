@@ -13,10 +13,12 @@ from liftkit.data.table import as_names
 from liftkit.errors import DataError, listed, warn
 from liftkit.runtime.arrays import Array, Floats, Ints
 from liftkit.runtime.threads import run_all
+from liftkit.stats.binning import quantile_edges
 from liftkit.stats.checks import check_count
 from liftkit.stats.intervals import chi_square_p
 
-_RARE_ROWS = 5  # in the smaller table; levels expected less often than this share a bin
+_RARE_ROWS = 5  # in the smaller table; levels expected less often than this share bins with their neighbours
+_RARE_SHARE, _SHARED_BIN = 0.02, 0.05
 _EXAMPLES = 5
 _SCHEMA: dict[str, Any] = {
     "column": pl.String,
@@ -84,17 +86,12 @@ def drift(
 
 
 def _number_counts(known: NumberColumn, fresh: NumberColumn, bins: int) -> Floats:
-    """By table and bin, with nulls last. Edges are the reference's quantiles; a value that spans two is a bin."""
+    """By table and bin, with nulls last."""
     old, new = (np.sort(each.values.astype(np.float64, copy=False)) for each in (known, fresh))
-    present = int(np.searchsorted(old, np.nan))
-    bins = min(bins, present)
-    edges = old[np.arange(1, bins) * present // bins] if present else old[:0]
-    ends = np.searchsorted(old, edges, "right")
-    is_common = (ends - np.searchsorted(old, edges)) * bins >= present
-    edges = np.unique(np.append(edges, np.nextafter(edges[is_common], np.inf)))
+    edges = quantile_edges(old, bins)
 
     def counts(values: Array) -> Ints:
-        return np.diff(np.concatenate([[0], np.searchsorted(values, np.append(edges, np.nan)), [len(values)]]))
+        return np.diff(np.concatenate([[0], np.searchsorted(values, edges), [len(values)]]))
 
     return np.array([counts(old), counts(new)], np.float64)
 
@@ -109,8 +106,15 @@ def _level_counts(known: CategoryColumn, fresh: CategoryColumn) -> tuple[Floats,
     places[unseen] += np.arange(len(unseen))
     levels = np.array([np.pad(old[1:], (0, len(unseen))), np.bincount(places, new[1:], size + len(unseen))], np.float64)
     # Judged on both tables: levels chosen for being rare in one would, by chance alone, be commoner in the other.
-    is_rare = levels.sum(axis=0) * min(old.sum(), new.sum()) / (old.sum() + new.sum()) < _RARE_ROWS
-    binned = np.column_stack([levels[:, ~is_rare], levels[:, is_rare].sum(axis=1), [old[0], new[0]]])
+    shares = levels.sum(axis=0) / (old.sum() + new.sum())
+    least = _RARE_ROWS / min(old.sum(), new.sum())
+    in_order = pl.concat([as_text(known.labels.values), as_text(fresh.labels.values)[unseen]]).arg_sort().to_numpy()
+    rare = in_order[shares[in_order] < max(least, _RARE_SHARE)]
+    neighbours = np.cumsum(shares[rare]) - shares[rare] / 2
+    count = max(int(shares[rare].sum() / max(least, _SHARED_BIN)), 1)
+    places = (neighbours / (shares[rare].sum() or 1) * count).astype(np.intp)
+    shared = np.array([np.bincount(places, each[rare], count) for each in levels])
+    binned = np.column_stack([np.delete(levels, rare, axis=1), shared, [old[0], new[0]]])
     unseen = unseen[np.argsort(-new[1:][unseen], kind="stable")]
     return binned, as_text(fresh.labels.values)[unseen].to_list(), int(new[1:][unseen].sum())
 

@@ -1,21 +1,21 @@
 """`gains`: response by depth of file."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 
 import numpy as np
 import polars as pl
 
 from liftkit.data.sources import Data
-from liftkit.errors import DataError, LimitError, warn
+from liftkit.errors import warn
 from liftkit.evaluation.amounts import amounts_above
 from liftkit.evaluation.condensing import condensed
-from liftkit.evaluation.cuts import Cuts, cut, group_sizes, score_sums, scores_after
+from liftkit.evaluation.cuts import Cuts, cut, score_sums, scores_after
+from liftkit.evaluation.depths import check_size, depths_at, marks_of
 from liftkit.evaluation.gains_intervals import Bins, rates_at, reach_around
 from liftkit.evaluation.inputs import Column, read_scored
 from liftkit.evaluation.ranking import OTHERS, Ranking, rank
 from liftkit.runtime.arrays import Array, Floats, ratio
-from liftkit.runtime.limits import MAX_BINS
-from liftkit.stats.checks import check_amount, check_count, check_level, is_number
+from liftkit.stats.checks import check_amount, check_level, is_number
 
 
 def gains(
@@ -44,18 +44,18 @@ def gains(
         lk.gains(scored, "bought", "score", by="region")
     """
     check_level(level)
-    marks = _marks(bins)
+    marks = marks_of(bins)
     if is_number(value):
         check_amount("value", value, "a column, or what one event is worth")
     scored = read_scored(data, outcome, score, by, weight, positive, base_rate, None if is_number(value) else value)
     groups = scored.groups.keys.height if scored.groups else 1
-    _check_size(groups * (len(marks) - 1))
+    check_size(groups * (len(marks) - 1))
     rows = scored.only_rows()
     ranking = rank(condensed(rows, lambda ranking: _every_depth(ranking, marks)))
-    cuts = cut(ranking, _depths(ranking, marks))
+    cuts = cut(ranking, depths_at(ranking, marks))
     columns = _columns(ranking, cuts, marks, level)
     if scored.amounts is not None:
-        columns |= _value_columns(amounts_above(rows, scored.amounts, cuts, ranking.class_weights)[:, 1:], columns)
+        columns |= _value_columns(amounts_above(rows, scored.amounts, cuts)[:, 1:, 0] @ ranking.class_weights, columns)
     elif value is not None:
         columns |= _value_columns(value * columns["cum_events"], columns)
     warn(scored.notes)
@@ -64,40 +64,15 @@ def gains(
     return scored.table(flat, np.repeat(np.arange(groups), shape[1]))
 
 
-def _check_size(bins: int) -> None:
-    if bins > MAX_BINS:
-        raise LimitError(f"That is {bins:,} bins in all, past the limit of {MAX_BINS:,}. Ask for fewer bins or groups.")
-
-
-def _marks(bins: int | Sequence[float]) -> Floats:
-    """Where to cut, from zero, on a scale whose last mark is the whole file. Whole marks keep whole bins exact."""
-    if isinstance(bins, str) or not isinstance(bins, Iterable):
-        check_count("bins", bins, optional=False)
-        _check_size(int(bins))
-        return np.arange(int(bins) + 1.0)
-    depths = list(bins)
-    if not (depths and all(is_number(depth) and 0 < depth <= 1 for depth in depths) and depths == sorted(set(depths))):
-        raise DataError(
-            f"bins must be a count, or rising depths above 0 and up to 1, such as [0.05, 0.2]; got {depths}."
-        )
-    return np.unique([0.0, *depths, 1.0])
-
-
-def _depths(ranking: Ranking, marks: Floats) -> Floats:
-    depths: Floats = group_sizes(ranking) * marks / marks[-1]
-    depths[:, -1:] = group_sizes(ranking)
-    return depths
-
-
 def _every_depth(ranking: Ranking, marks: Floats) -> Floats:
     """The bins' edges, and the depths around them that their intervals look at."""
-    depths = _depths(ranking, marks)
+    depths = depths_at(ranking, marks)
     reach = reach_around(ranking, depths)
     return np.hstack([depths - reach, depths, depths + reach])
 
 
 def _value_columns(so_far: Floats, counts: dict[str, Array]) -> dict[str, Array]:
-    own, total = np.diff(so_far, axis=1, prepend=0), so_far[:, -1:]
+    own, total = np.diff(so_far, axis=1, prepend=0), np.maximum(so_far[:, -1:], 0)  # a share of a loss would flip signs
     overall = total / counts["cum_n"][:, -1:]
     return {
         "value": own,

@@ -145,7 +145,7 @@ def _losses(ranking: Ranking, pieces: _Pieces, name: str, notes: list[str]) -> d
     if events_at_zero.any() or _weight_from(ranking, 1)[:, OTHERS].any():
         notes.append(
             f"{name!r} gives some rows' true class a probability of 0. Its log loss would be infinite, "
-            f"and counts those as {walks.LEAST_PROBABILITY:.1e}."
+            f"and counts those as {walks.LEAST_PROBABILITY:.1e}. Calibration leaves out all scores of 0 and 1."
         )
     arrays = ranking.keys, ranking.running, ranking.bounds
     sums = pieces.by_group(np.vstack(run_all(lambda task: walks.loss_sums(*arrays, *task), pieces.tasks())))

@@ -10,6 +10,7 @@ from liftkit.errors import counted, printable
 _MOST_ROWS = 100
 _HEADINGS = {
     "class": "class",
+    "part": "part",
     "term": "term",
     "estimate": "estimate",
     "std_error": "std_error",

@@ -1,12 +1,13 @@
 """A fit taken from design units to the columns' own, with its errors and intervals."""
 
 import math
+from contextlib import suppress
 from dataclasses import dataclass, fields
 
 import numpy as np
 import polars as pl
 
-from liftkit.errors import counted
+from liftkit.errors import DataError, counted
 from liftkit.models.fitting.families import Ordinal
 from liftkit.models.fitting.firth import firth_objective
 from liftkit.models.fitting.problem import Problem
@@ -162,9 +163,16 @@ class Results:
         affordable = self._profiles_affordable()
         for done, term in enumerate(terms[:affordable]):
             profile, shift = Profile(expand, self._fit.top, contrasts[term]), 0.0 if term else self._shift
-            low[term], high[term] = (profile.bound(sign * z / math.sqrt(unit)) + shift for sign in (-1, 1))
-            p_values[term] = math.erfc(math.sqrt(profile.drop_at(-shift) * unit))
+            low[term] = high[term] = p_values[term] = np.nan
+            with suppress(DataError):
+                low[term], high[term] = (profile.bound(sign * z / math.sqrt(unit)) + shift for sign in (-1, 1))
+            with suppress(DataError):
+                p_values[term] = math.erfc(math.sqrt(profile.drop_at(-shift) * unit))
             progress.advance((done + 1) / len(terms))
+        if lost := np.count_nonzero(np.isnan(low + high + p_values)[terms]):
+            self.notes.append(
+                f"The profile could not be followed for {counted(lost, 'term')}; what is missing is null."
+            )
         if len(terms) > affordable:
             self.notes.append(
                 f"Profiling every term would take too long on these rows. {counted(len(terms) - affordable, 'term')}, "

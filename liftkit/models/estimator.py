@@ -1,6 +1,7 @@
 """`Classifier`: liftkit's models as a scikit-learn estimator."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import Any, Self
 
 import numpy as np
@@ -62,6 +63,7 @@ class Classifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
         check_choice("kind", self.kind, ("auto", *KINDS))
+        order = self.order if self.order is not None else _own_order(y)
         frame, y = self._frame(X, reset=True), column_or_1d(y, warn=True)
         check_classification_targets(y)
         self.classes_, codes = np.unique(y, return_inverse=True)
@@ -71,7 +73,9 @@ class Classifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         options = {name: value for name, value in options.items() if np.ndim(value) or value != defaults[name]}
         options.pop("kind", None)
         if kind == "ordinal":
-            order = self.classes_.tolist() if self.order is None else list(self.order)
+            if order is None and self.classes_.dtype.kind in "OSU":
+                raise DataError("An ordinal model of text needs order: every class, from the lowest up.")
+            order = self.classes_.tolist() if order is None else list(order)
             if sorted(order, key=str) != sorted(self.classes_.tolist(), key=str):
                 raise DataError(f"order must list each class of y once: {self.classes_.tolist()}; got {order}.")
             options["order"] = [self.classes_.tolist().index(each) for each in order]
@@ -81,7 +85,11 @@ class Classifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         columns = {each.name: each for each in frame} | {outcome: codes}
         if sample_weight is not None:
             columns[weight], options["weight"] = np.asarray(sample_weight, float), weight
-        self.model_ = KINDS[kind].fit(columns, outcome, **options)
+        model = KINDS[kind].fit(columns, outcome, **options)
+        # It was fitted on the classes' numbers, which its first note names.
+        codes = np.array([0, 1] if model.is_binary else model.classes, int)
+        self.model_ = replace(model, classes=list(map(str, self.classes_[codes])), notes=model.notes[1:])
+        self._columns = np.argsort(codes)
         return self
 
     def predict_proba(self, X: Any) -> Floats:
@@ -89,7 +97,7 @@ class Classifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         scores = self.model_.predict(self._frame(X, reset=False))
         if isinstance(scores, pl.Series):
             return np.column_stack([1 - scores.to_numpy(), scores.to_numpy()])
-        return scores.select(map(str, range(len(self.classes_)))).to_numpy()
+        return np.asarray(scores.to_numpy()[:, self._columns])
 
     def predict(self, X: Any) -> Array:
         likeliest = self.predict_proba(X).argmax(axis=1)
@@ -106,3 +114,12 @@ class Classifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         names = getattr(self, "feature_names_in_", [f"x{place}" for place in range(X.shape[1])])
         table = open_table(dict(zip(names, X.T, strict=True)))
         return table.read(table.columns)
+
+
+def _own_order(y: Any) -> list[object] | None:
+    """That of a polars Enum or an ordered pandas categorical, less the classes that no row has."""
+    dtype = getattr(y, "dtype", None)
+    if not (isinstance(dtype, pl.Enum) or getattr(dtype, "ordered", False)):
+        return None
+    present = set(y)
+    return [each for each in y.dtype.categories if each in present]

@@ -20,7 +20,7 @@ from liftkit.models.fitting.solving import Fit, blas_for, solve
 from liftkit.models.training import Training
 from liftkit.runtime.arrays import Floats
 from liftkit.stats.intervals import chi_square_p
-from liftkit.stats.newton import Expansion, maximise
+from liftkit.stats.newton import Expansion, maximise_loosely_curved
 
 if TYPE_CHECKING:
     from liftkit.models.regressions import Regression
@@ -80,9 +80,10 @@ def likelihood_ratio_tests(model: "Regression", data: Data) -> tuple[pl.DataFram
 
 
 def _goes_with(part: Part, dropped: Part) -> bool:
-    return part.feature == dropped.feature or (
-        len(dropped.columns) == 1 < len(part.columns) and dropped.columns[0] in part.columns
-    )
+    """A column takes with it its interactions and, if it is there by itself too, its spline."""
+    if len(dropped.columns) > 1 or dropped.columns[0] not in part.columns:
+        return part.feature == dropped.feature
+    return part.feature == dropped.feature or len(part.columns) > 1 or dropped.feature == dropped.columns[0]
 
 
 def _firth_drop(problem: Problem, full: Fit, kept: list[Number | Levels]) -> tuple[int, float]:
@@ -100,7 +101,7 @@ def _firth_drop(problem: Problem, full: Fit, kept: list[Number | Levels]) -> tup
         whole = expand(point)
         return Expansion(whole.value, whole.gradient[free], whole.information[np.ix_(free, free)])
 
-    top = maximise(held, problem.flat_point(parameters)[free])
+    top = maximise_loosely_curved(held, problem.flat_point(parameters)[free])
     return len(parameters) - len(free), (full.top.expansion.value - top.expansion.value) * problem.unit
 
 

@@ -14,6 +14,7 @@ from liftkit.models.regressing import logistic, multinomial, ordinal
 from liftkit.models.regressions import LogisticModel, MultinomialModel, OrdinalModel
 from liftkit.models.svm import svm
 from liftkit.models.svm_model import SvmModel
+from liftkit.models.uplift import UpliftModel
 
 
 @dataclass(frozen=True)
@@ -38,4 +39,4 @@ KINDS = {
 
 def load(path: str | os.PathLike[str]) -> Model:
     """Open a model that `save` wrote. The file is plain JSON: opening it runs no code."""
-    return storage.load(path, {name: kind.model for name, kind in KINDS.items()})
+    return storage.load(path, {name: kind.model for name, kind in KINDS.items()} | {"uplift": UpliftModel})

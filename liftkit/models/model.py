@@ -123,8 +123,8 @@ class Model(ABC):
         return pl.DataFrame(dict(zip(self.classes, scores, strict=True)))
 
     def chances(self, columns: list[TypedColumn], rows: int) -> Floats:
-        """The probability of the last class, for columns that are already read."""
-        return np.asarray(self._scores(self.encoder.read(columns)[0], rows)[-1])
+        """A row for the event or for each class, from columns that are already read."""
+        return self._scores(self.encoder.read(columns)[0], rows)
 
     def explain(self, data: Data, top: int = 3) -> pl.DataFrame:
         """Why does each row score as it does? Its `top` reasons, largest first.

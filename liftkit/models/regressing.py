@@ -1,8 +1,9 @@
 """`logistic`, `multinomial` and `ordinal`: from a table to a fitted model."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import replace
+from functools import partial
 from typing import TypeVar
 
 import numpy as np
@@ -17,12 +18,13 @@ from liftkit.models.estimates import Results
 from liftkit.models.feature_tests import Refit
 from liftkit.models.fitting import tuning
 from liftkit.models.fitting.design import Levels, blocks_of
-from liftkit.models.fitting.families import Binomial, Family, Multinomial, Ordinal
+from liftkit.models.fitting.families import Binomial, Family, Multinomial, Ordinal, TwoArms
 from liftkit.models.fitting.problem import Options, Problem, Strength
 from liftkit.models.fitting.solving import Fit, blas_for, solve
 from liftkit.models.model import Summary
 from liftkit.models.regressions import LogisticModel, MultinomialModel, OrdinalModel, Regression
 from liftkit.models.training import Names, Training, read_training
+from liftkit.models.uplift import UpliftModel
 from liftkit.runtime.blas import single_threaded_blas
 from liftkit.stats.checks import check_base_rate, check_level
 
@@ -65,7 +67,7 @@ def logistic(
         data, outcome, features, lambda column: binary_outcome(column, positive).as_classes(),
         exclude=exclude, categorical=categorical, weight=weight, missing=missing,
     )  # fmt: skip
-    return fit_logistic(training, options, base_rate, level)
+    return _regress(LogisticModel, Binomial(), training, options, level, training.event_note(), base_rate)
 
 
 def multinomial(
@@ -137,8 +139,11 @@ def ordinal(
     return _regress(OrdinalModel, Ordinal(len(names)), training, options, level, note)
 
 
-def fit_logistic(training: Training, options: Options, base_rate: float | None, level: float) -> LogisticModel:
-    return _regress(LogisticModel, Binomial(), training, options, level, training.event_note(), base_rate)
+def fit_uplift(training: Training, is_interaction: bool, options: Options, level: float, note: str) -> UpliftModel:
+    """`training` has the classes of `TwoArms`."""
+    return _regress(
+        partial(UpliftModel, is_interaction=is_interaction), TwoArms(is_interaction), training, options, level, note
+    )
 
 
 def _reference_first(column: pl.Series, reference: object) -> Classes:
@@ -154,7 +159,7 @@ def _reference_first(column: pl.Series, reference: object) -> Classes:
 
 
 def _regress(
-    kind: type[Fitted],
+    kind: Callable[..., Fitted],
     family: Family,
     training: Training,
     options: Options,
@@ -170,7 +175,7 @@ def _regress(
     with blas_for(problem):
         l1, l2 = options.l1, options.l2
         if isinstance(l1, str) or isinstance(l2, str):
-            l1, l2 = tuning.chosen_strengths(problem, training.hashes(options.seed))
+            l1, l2 = tuning.chosen_strengths(problem, training.folds(tuning.FOLDS, options.seed))
         fit = solve(problem, l1, l2)
         results = Results(problem, fit, shift)
         estimates = results.estimates(level)
@@ -195,6 +200,8 @@ def _summary(problem: Problem, fit: Fit, parameters: int, l1: float, l2: float) 
     events = float(totals[1]) if isinstance(problem.family, Binomial) else None
     if problem.design.weights is None:
         n, events = int(n), events and int(events)
+    peers = totals.reshape(2, 2) if isinstance(problem.family, TwoArms) else totals[None]  # the arms are given
+    flat_log_likelihood = float((peers * np.log(peers / peers.sum(axis=1, keepdims=True))).sum())
     is_shrunk = l1 or l2 or problem.wide  # then the terms are fewer than they look
     return Summary(
         n=n,
@@ -202,7 +209,7 @@ def _summary(problem: Problem, fit: Fit, parameters: int, l1: float, l2: float) 
         log_likelihood=fit.log_likelihood,
         aic=None if is_shrunk else 2 * parameters - 2 * fit.log_likelihood,
         bic=None if is_shrunk else math.log(n) * parameters - 2 * fit.log_likelihood,
-        pseudo_r2=1 - fit.log_likelihood / float(totals @ np.log(totals / n)),
+        pseudo_r2=1 - fit.log_likelihood / flat_log_likelihood,
         iterations=int(fit.iterations),
         solver=problem.solver,
         l1=l1,
@@ -215,10 +222,12 @@ def _fit_notes(problem: Problem, fit: Fit, encoder: Encoder) -> list[str]:
     is_estimated = problem.is_estimated[problem.design.term_slots[1:]]
     if aliased := [encoder.terms[place] for place in np.flatnonzero(~is_estimated)]:
         notes.append(f"Aliased (constant, or determined by earlier terms), so not estimated: {listed(aliased, 20)}.")
+    flat = problem.flat_in_an_arm() if fit.separating else []
     for block in fit.separating:
-        part, cause = block.part, "it predicts some rows perfectly"
+        part, cause = block.part, "it does not vary in one arm" if block in flat else "it predicts some rows perfectly"
         if isinstance(block, Levels) and block in problem.one_sided:
-            fault = "a class is absent" if isinstance(problem.family, Multinomial) else "every row has the same outcome"
+            faults = {Multinomial: "a class is absent", TwoArms: "an arm has one outcome only, or no row,"}
+            fault = faults.get(type(problem.family), "every row has the same outcome")
             cause = f"{fault} at {listed(encoder.cell_names(part, block.cells[problem.one_sided[block]]))}"
         notes.append(
             f"Separation in {encoder.part_name(part)!r}: {cause}. A weak prior keeps its effects finite; "

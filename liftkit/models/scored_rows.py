@@ -1,11 +1,9 @@
 """A model's scores and reasons as columns to set beside the rows."""
 
-import warnings
-
 import polars as pl
 
 from liftkit.data.sources import Data
-from liftkit.errors import LiftkitWarning
+from liftkit.errors import collected_notes
 from liftkit.models.model import Model
 
 
@@ -18,7 +16,7 @@ def score_columns(model: Model, data: Data, name: str, reasons: int = 0) -> list
         likeliest = likeliest.alias(f"{name}__class") if "class" in model.classes else likeliest
         columns = [*(each.alias(f"{name}_{each.name}") for each in scores), likeliest]
     if reasons:
-        with warnings.catch_warnings(action="ignore", category=LiftkitWarning):  # predict has given the same ones
+        with collected_notes():  # predict has given the same ones
             found = model.explain(data, reasons)
         for (rank,), rows in found.group_by("rank", maintain_order=True):
             columns += [rows["feature"].alias(f"{name}_reason_{rank}"), rows["effect"].alias(f"{name}_effect_{rank}")]

@@ -1,23 +1,21 @@
 """`svm`: a support-vector machine on standardised terms. scikit-learn solves the exact one."""
 
 import warnings
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
 from liftkit.data.outcomes import binary_outcome
 from liftkit.data.sources import Data
-from liftkit.errors import DataError, LimitError, needs_extra
+from liftkit.errors import DataError, needs_extra
 from liftkit.models.encoding.encoder import Standardiser
-from liftkit.models.encoding.learning import learn_encoder
-from liftkit.models.fitting.design import Design, blocks_of
 from liftkit.models.linear import Coefficients
 from liftkit.models.model import Summary
+from liftkit.models.standardising import standardised_terms
 from liftkit.models.svm_model import KERNELS, Kernel, Support, SvmModel
 from liftkit.models.training import Names, Training, read_training
 from liftkit.runtime import progress
 from liftkit.runtime.arrays import Flags, Floats, Ints
-from liftkit.runtime.limits import MAX_SVM_TERMS
 from liftkit.runtime.threads import run_all
 from liftkit.stats.checks import check_amount, check_base_rate, check_choice, check_count
 from liftkit.stats.folds import shuffled
@@ -28,6 +26,7 @@ _FOLDS = 5
 _EXACT_ROWS = 10_000
 _EXACT_WORK = 5e9  # rows squared times terms
 _EXACT_STEPS = 2e9  # iterations times rows
+_MOST_STEPS = 5_000_000
 _ROUGH, _FINE = 1e-3, 1e-6  # tolerances of the exact solver
 _LANDMARKS = 500
 _MATRIX_CELLS = 2.5e7  # that the approximate solver is given
@@ -76,27 +75,20 @@ def svm(
 def _fit(
     training: Training, name: str, c: float, gamma: float | None, degree: int, base_rate: float | None, seed: int
 ) -> SvmModel:
-    encoder, readings, notes = learn_encoder(training.columns, training.formulas, training.weights)
-    if len(encoder.terms) > MAX_SVM_TERMS:
-        raise LimitError(
-            f"The SVM would have {len(encoder.terms):,} terms, past the limit of {MAX_SVM_TERMS:,}. "
-            "Group rare levels, leave features out with exclude=, or fit a logistic model."
-        )
-    design = Design(blocks_of(encoder, readings), training.classes.codes, training.weights)
-    units = design.by_slot(
-        1, [each.scale for each in design.numbers], [np.ones(len(each.cells)) for each in design.levels]
-    )
-    deviations = (design.deviations * units)[design.term_slots[1:]]
-    if not deviations.any() or np.bincount(training.classes.codes).min() < 2:
-        raise DataError("An SVM needs a feature that varies, and at least two rows of each class.")
+    encoder, readings, deviations, notes = standardised_terms(training)
     kernel = Kernel(name, float(gamma or 1 / np.count_nonzero(deviations)), degree)
 
     width = len(deviations) if name == "linear" else max(len(deviations), _LANDMARKS)
     rows, weights = _sample(training, int(_MATRIX_CELLS // width), seed)
     if len(rows) < training.size:
         notes.append(f"The SVM is fitted on a random {len(rows):,} of the {training.size:,} rows.")
+    folds = replace(training.take(rows), weights=weights).folds(_FOLDS, seed)
+    if folds.fewest_folds(training.classes.codes[rows])[1] < 2:
+        raise DataError("An SVM needs at least two rows of each class.")
     matrix = Standardiser(encoder, deviations).matrix({key: each[rows] for key, each in readings.items()}, len(rows))
-    machine = _Machine(matrix, training.classes.codes[rows] == 1, weights, kernel, c)
+    held = np.zeros((_FOLDS, len(rows)))
+    held[folds.folds, folds.rows] = folds.weights
+    machine = _Machine(matrix, training.classes.codes[rows] == 1, weights, held[held.any(axis=1)], kernel, c)
     progress.begin("Fitting")
     try:
         found = machine.exact()
@@ -104,7 +96,9 @@ def _fit(
         found = machine.approximate()
         through = "" if name == "linear" else f", and approximates the kernel by {len(found.weights)} rows (Nyström)"
         notes.append(f"An exact SVM would {reason} here. This one uses the squared hinge loss{through}.")
-    intercept, slope = _calibration(found.held_out, machine.events, weights, notes)
+    is_held = machine.held > 0
+    events = np.broadcast_to(machine.events, is_held.shape)[is_held]
+    intercept, slope = _calibration(found.held_out[is_held], events, machine.held[is_held], notes)
 
     solution: Coefficients | Support = Support(deviations, found.vectors, found.weights, found.intercept)
     if name == "linear":
@@ -138,7 +132,7 @@ class _Solution:
     vectors: Floats
     weights: Floats
     intercept: float
-    held_out: Floats  # each row's decision from a fit that did not see it
+    held_out: Floats  # by fold and row: the decision of the fit without that fold
 
 
 @dataclass(frozen=True)
@@ -146,13 +140,12 @@ class _Machine:
     matrix: Floats
     events: Flags
     weights: Floats
+    held: Floats  # by fold and row: the weight held out
     kernel: Kernel
     c: float
 
-    def _folds(self) -> list[Flags]:
-        """Rows to hold out: none, for the fit itself, and then each fold."""
-        fold_of_row = np.arange(len(self.events)) % _FOLDS
-        return [fold_of_row == fold for fold in range(-1, min(_FOLDS, len(self.events)))]
+    def _left(self, fold: int | None) -> Floats:
+        return self.weights if fold is None else np.delete(self.held, fold, axis=0).sum(axis=0)
 
     def exact(self) -> _Solution:
         from sklearn.exceptions import ConvergenceWarning
@@ -161,25 +154,27 @@ class _Machine:
         rows, kernel = len(self.events), self.kernel
         if rows > _EXACT_ROWS or rows * self.matrix.size > _EXACT_WORK:
             raise _NoExactFit("take too long")
-        held_out = np.empty(rows)
+        held_out = np.zeros(self.held.shape)
 
-        def fitted(is_held: Flags, tolerance: float = _ROUGH) -> SVC:
+        def fitted(fold: int | None, tolerance: float = _ROUGH) -> SVC:
             machine = SVC(C=self.c, kernel=kernel.name, gamma=kernel.gamma, degree=kernel.degree, coef0=1)
-            machine.set_params(tol=tolerance, max_iter=int(_EXACT_STEPS // rows))
-            machine.fit(self.matrix[~is_held], self.events[~is_held], self.weights[~is_held])
-            if is_held.any():
-                held_out[is_held] = machine.decision_function(self.matrix[is_held])
+            machine.set_params(tol=tolerance, max_iter=int(min(_EXACT_STEPS // rows, _MOST_STEPS)))
+            is_left = (weights := self._left(fold)) > 0
+            machine.fit(self.matrix[is_left], self.events[is_left], weights[is_left])
+            if fold is not None:
+                held_out[fold, self.held[fold] > 0] = machine.decision_function(self.matrix[self.held[fold] > 0])
             return machine
 
-        everything, *folds = self._folds()
         with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):
-            rough = fitted(everything)
+            rough = fitted(None)
             if rough.fit_status_:
                 raise _NoExactFit("take too long")
             # Where events are in the minority everywhere, the best line under the hinge loss is no line at all.
             if kernel.name == "linear" and np.std(self.matrix @ rough.coef_[0]) < 10 * _ROUGH:
                 raise _NoExactFit("give every row the same decision")
-            fine = run_all(lambda is_held: fitted(is_held, _ROUGH if is_held.any() else _FINE), [everything, *folds])[0]
+            fine = run_all(
+                lambda fold: fitted(fold, _FINE if fold is None else _ROUGH), [None, *range(len(self.held))]
+            )[0]
         whole = rough if fine.fit_status_ else fine
         return _Solution(whole.support_vectors_, whole.dual_coef_[0], float(whole.intercept_[0]), held_out)
 
@@ -193,11 +188,9 @@ class _Machine:
             whitening = axes[:, is_kept] / np.sqrt(strengths[is_kept])
             features = self.kernel.between(self.matrix, vectors) @ whitening
         rows = np.column_stack([np.ones(len(features)), features]) * np.where(self.events, 1, -1)[:, None]
-        costs, held_out = self.c * self.weights, np.empty(len(rows))
-        whole = _squared_hinge(rows, costs, np.zeros(rows.shape[1]))
-        for is_held in self._folds()[1:]:
-            trained = _squared_hinge(rows, costs * ~is_held, whole)
-            held_out[is_held] = trained[0] + features[is_held] @ trained[1:]
+        whole = _squared_hinge(rows, self.c * self.weights, np.zeros(rows.shape[1]))
+        trained = np.array([_squared_hinge(rows, self.c * self._left(fold), whole) for fold in range(len(self.held))])
+        held_out = trained[:, :1] + trained[:, 1:] @ features.T
         return _Solution(vectors, whitening @ whole[1:], float(whole[0]), held_out)
 
 
@@ -219,7 +212,7 @@ def _squared_hinge(rows: Floats, costs: Floats, start: Floats) -> Floats:
 
 def _calibration(decisions: Floats, events: Flags, weights: Floats, notes: list[str]) -> tuple[float, float]:
     """Platt's: a logistic line through held-out decisions, with outcomes drawn in a little so that it stays finite."""
-    others_seen, events_seen = np.bincount(events)
+    others_seen, events_seen = np.maximum(np.bincount(events), np.bincount(events, weights))
     targets = np.where(events, (events_seen + 1) / (events_seen + 2), 1 / (others_seen + 2))
     intercept, slope = logistic_lines(decisions, targets, weights, np.array([0, len(events)]), True)[0]
     if not slope > 0:

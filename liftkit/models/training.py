@@ -15,10 +15,10 @@ from liftkit.data.table import Table, as_names
 from liftkit.errors import DataError, counted, listed
 from liftkit.models.encoding.formulas import Formula, parse, plain
 from liftkit.runtime import progress
-from liftkit.runtime.arrays import Flags, Floats, Ints
+from liftkit.runtime.arrays import Array, Flags, Floats, Ints
 from liftkit.runtime.threads import run_all
 from liftkit.stats.checks import check_choice
-from liftkit.stats.folds import row_hashes
+from liftkit.stats.folds import Folds, dealt, row_hashes
 from liftkit.stats.log_odds import logit
 
 Names: TypeAlias = str | Sequence[str]
@@ -52,9 +52,32 @@ class Training:
 
     def hashes(self, seed: int) -> Ints:
         """A random number for each row, which follows from what the row holds."""
-        columns = [each.values if isinstance(each, NumberColumn) else each.labels.codes for each in self.columns]
         weights = [] if self.weights is None else [self.weights]
-        return row_hashes([self.classes.codes, *columns, *weights], self.size, seed)
+        return row_hashes([self.classes.codes, *self._feature_values(), *weights], self.size, seed)
+
+    def _feature_values(self) -> list[Array]:
+        return [each.values if isinstance(each, NumberColumn) else each.labels.codes for each in self.columns]
+
+    def folds(self, count: int, seed: int) -> Folds:
+        """Each has its share of every class.
+
+        In a table of counts, holding out a cell's events would leave only its non-events to learn from. So a weighted
+        row whose features recur with another outcome is split at random. Others, perhaps sampled customers, stay whole.
+        """
+        hashes, classes = self.hashes(seed), self.classes.codes
+        whole = Folds(np.arange(self.size), self.weights, dealt(hashes, classes, count))
+        if self.weights is None or self.weights.max() < 2:
+            return whole
+        cells = pl.DataFrame({"cell": row_hashes(self._feature_values(), self.size, seed), "class": classes})
+        is_mixed = cells.select(pl.col("class").min().over("cell") != pl.col("class").max().over("cell")).to_series()
+        return whole.with_split(np.flatnonzero(is_mixed.to_numpy() & (self.weights >= 2)), hashes, count, seed)
+
+    def in_pieces(self, folds: Folds) -> "Training":
+        return (
+            self
+            if len(folds.rows) == self.size and folds.weights is self.weights
+            else replace(self.take(folds.rows), weights=folds.weights)
+        )
 
     def usable(self) -> "Training":
         """Without the rows that weigh nothing, or that `missing` leaves out."""
@@ -106,7 +129,9 @@ def read_training(
     weight: str | None,
     missing: str,
 ) -> Training:
-    """Every row, whether or not it is `usable`."""
+    """Every row, whether or not it is `usable`. Rows that are already read, such as a fold, pass straight through."""
+    if isinstance(data, Training):
+        return data
     check_choice("missing", missing, ("keep", "drop"))
     table = open_table(data, [outcome, *as_names(features), *as_names(weight), *as_names(exclude)])
     roles = [table.resolve(name) for name in [outcome, *([] if weight is None else [weight])]]
@@ -132,6 +157,14 @@ def read_training(
     notes += [note for column in columns for note in column.notes]
     formulas = [formula for formula in formulas if formula.columns[0] not in left_out]
     return Training(roles[0], None if weight is None else roles[1], missing, formulas, columns, classes, weights, notes)
+
+
+def feature_columns(table: Table, features: Names | None) -> list[str]:
+    return (
+        table.columns
+        if features is None
+        else [name for text in as_names(features) for name in parse(text, table).columns]
+    )
 
 
 def _formulas(table: Table, features: Names | None, roles: list[str], exclude: list[str]) -> list[Formula]:

@@ -1,4 +1,4 @@
-"""False-discovery control."""
+"""Corrections for testing many things at once."""
 
 import numpy as np
 
@@ -14,3 +14,11 @@ def q_values(p_values: Floats, tests: int) -> Floats:
     order = hopeful[descending_order(p_values[hopeful])]
     q[order] = np.minimum(np.minimum.accumulate(p_values[order] * family / np.arange(len(order), 0, -1)), 1)
     return q
+
+
+def holm(p_values: Floats) -> Floats:
+    """Holm's, which bound the chance of any false finding. NaN stays NaN, and is not a test."""
+    order = np.argsort(p_values)[: np.count_nonzero(~np.isnan(p_values))]
+    adjusted = np.full(len(p_values), np.nan)
+    adjusted[order] = np.minimum(np.maximum.accumulate(p_values[order] * np.arange(len(order), 0, -1)), 1)
+    return adjusted

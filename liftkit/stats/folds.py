@@ -1,14 +1,47 @@
 """Random folds that follow from the rows' contents, so that the rows' order cannot change them."""
 
 from collections.abc import Iterable
+from dataclasses import dataclass
 
 import numpy as np
 
-from liftkit.runtime.arrays import Array, Ints, frozen
+from liftkit.runtime.arrays import Array, Floats, Ints, frozen
 from liftkit.runtime.jit import kernel
 from liftkit.runtime.threads import run_all, spans
 
 _CHUNK_ROWS = 2**16
+
+
+@dataclass(frozen=True)
+class Folds:
+    """Pieces of rows, in the rows' order. Most rows are one piece."""
+
+    rows: Ints
+    weights: Floats | None
+    folds: Ints
+
+    def with_split(self, split: Ints, hashes: Ints, count: int, seed: int) -> "Folds":
+        """These whole rows' weights dealt at random, a unit at a time."""
+        if self.weights is None or not len(split):
+            return self
+        split = split[np.argsort(hashes[split])]
+        units = np.minimum(self.weights[split], 1e15).astype(np.int64)
+        table = np.zeros((len(self.rows), count))
+        table[self.rows, self.folds] = self.weights
+        table[split] = (
+            np.random.default_rng(seed).multinomial(units, [1 / count] * count) * (self.weights[split] / units)[:, None]
+        )
+        rows, folds = np.nonzero(table)
+        return Folds(rows, table[rows, folds], folds)
+
+    def fewest_folds(self, classes: Ints) -> tuple[int, int]:
+        """The class that is in the fewest folds, and in how many. `classes` are by row."""
+        count = int(self.folds.max()) + 1
+        present = np.bincount(
+            classes.take(self.rows).astype(np.intp) * count + self.folds, minlength=(int(classes.max()) + 1) * count
+        )
+        by_class = np.count_nonzero(present.reshape(-1, count), axis=1)
+        return int(np.argmin(by_class)), int(by_class.min())
 
 
 def row_hashes(columns: Iterable[Array], rows: int, seed: int) -> Ints:

@@ -15,7 +15,7 @@ def z_value(level: float) -> float:
 
 
 def two_sided_p(z: Floats) -> Floats:
-    return np.array([math.erfc(abs(value) / math.sqrt(2)) for value in z])
+    return np.array([math.erfc(abs(value) / math.sqrt(2)) for value in z.ravel().tolist()]).reshape(z.shape)
 
 
 def chi_square_p(statistic: Floats | float, degrees: Floats | float) -> Floats:

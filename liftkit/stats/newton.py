@@ -1,6 +1,7 @@
 """Newton's method for a concave objective, and the test for terms that it cannot tell apart."""
 
 from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import dataclass
 
 import numpy as np
@@ -14,11 +15,13 @@ MAX_ITERATIONS = 100
 # Twice the gain that a full step promises, in log-likelihood.
 _CONVERGED = 1e-15
 _NEARLY_FLAT = 1e-9
+_ROUGHLY_FLAT = 1e-5  # the log-determinant of an ill-conditioned matrix is no more exact
 
 _SETTLED = 0.25
 _SINGULAR_PIVOT = 1e-14
 _SAFE_STEP = 4.0
 _MAX_HALVINGS = 30
+_PATIENCE, _RESTARTS = 30, 5
 _PANEL = 128
 
 
@@ -61,6 +64,7 @@ def maximise(
     is_large: Callable[[Floats], bool] = lambda _: False,
     l1: Floats | None = None,
     tolerance: float = _CONVERGED,
+    most: int = MAX_ITERATIONS,
 ) -> Optimum:
     """The top of the objective less `l1 @ abs(point)`.
 
@@ -69,7 +73,7 @@ def maximise(
     l1 = np.zeros_like(start) if l1 is None else l1
     point, here = start, expand(start)
     step, last_gain, last_curvature = np.zeros_like(start), np.inf, np.zeros_like(start)
-    for iteration in range(1, MAX_ITERATIONS + 1):
+    for iteration in range(1, most + 1):
         full_step = _lasso_step(here, point, l1) if l1.any() else newton_step(here)
         if full_step is None:
             break
@@ -88,6 +92,32 @@ def maximise(
     if is_large(step):
         raise Unbounded(step)
     raise not_converged()
+
+
+def maximise_loosely_curved(
+    expand: Callable[[Floats], Expansion], start: Floats, tolerance: float = _CONVERGED
+) -> Optimum:
+    """Where the information only resembles the curvature. If that makes Newton's method crawl, BFGS takes over."""
+    with suppress(DataError):
+        return maximise(expand, start, tolerance=tolerance, most=_PATIENCE)
+    from scipy.optimize import minimize
+
+    point, iterations = start, _PATIENCE
+    for _ in range(_RESTARTS):
+        if (step := newton_step(here := expand(point))) is None:
+            break
+        if iterations > _PATIENCE and step @ here.gradient < _ROUGHLY_FLAT:
+            return Optimum(point, point, here, iterations)
+        curvatures, axes = np.linalg.eigh(here.information)
+        whitening = axes / np.sqrt(np.maximum(curvatures, 1e-300))
+
+        def loss(moves: Floats, point: Floats = point, whitening: Floats = whitening) -> tuple[float, Floats]:
+            there = expand(point + whitening @ moves)
+            return min(-there.value, 1e30), -there.gradient @ whitening
+
+        result = minimize(loss, np.zeros(len(point)), jac=True, method="BFGS", options={"gtol": 1e-7})
+        point, iterations = point + whitening @ result.x, iterations + result.nit + 1
+    raise not_converged("Try leaving out firth. ")
 
 
 def not_converged(first_resort: str = "") -> DataError:

@@ -6,7 +6,7 @@ from collections.abc import Callable
 import numpy as np
 
 from liftkit.runtime.arrays import Floats
-from liftkit.stats.newton import MAX_ITERATIONS, Expansion, Optimum, inverse, maximise
+from liftkit.stats.newton import MAX_ITERATIONS, Expansion, Optimum, inverse, maximise_loosely_curved
 
 _ON_TARGET = 1e-7  # in log-likelihood
 _NEAR_TOP = 1e-9
@@ -55,7 +55,11 @@ class Profile:
             return Expansion(full.value, full.gradient @ self._moves, self._moves.T @ full.information @ self._moves)
 
         if self._moves.size:
-            base = base + self._moves @ maximise(expand, np.zeros(self._moves.shape[1]), tolerance=_NEAR_TOP).point
+            base = (
+                base
+                + self._moves
+                @ maximise_loosely_curved(expand, np.zeros(self._moves.shape[1]), tolerance=_NEAR_TOP).point
+            )
         else:
             expand(np.zeros(0))
         steepness = abs(float(seen[0].gradient @ self._ridge))

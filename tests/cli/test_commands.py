@@ -1,35 +1,10 @@
-import io
-import shlex
-
 import polars as pl
 import pytest
 from polars.testing import assert_frame_equal
-from typer.testing import CliRunner
 
 import liftkit as lk
-from liftkit.cli.app import app
+from tests.cli.conftest import CUSTOMERS, LINES, table_of
 from tests.conftest import ROOT
-
-CUSTOMERS, LINES = ROOT / "datasets/customers.csv", ROOT / "datasets/order_lines.csv"
-
-
-@pytest.fixture
-def run(tmp_path, monkeypatch):
-    """Run a command line in a folder that has the demo's files."""
-    monkeypatch.chdir(tmp_path)
-    for path in (CUSTOMERS, LINES):
-        (tmp_path / path.name).write_bytes(path.read_bytes())
-
-    def run(line, status=0):
-        result = CliRunner().invoke(app, shlex.split(line), catch_exceptions=False)
-        assert result.exit_code == status, result.stderr
-        return result
-
-    return run
-
-
-def table_of(result):
-    return pl.read_csv(io.StringIO(result.stdout))
 
 
 def test_fit_score_gains_evaluate(run):

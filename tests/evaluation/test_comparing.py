@@ -155,3 +155,14 @@ def test_value_as_a_number_and_with_blanks():
         assert_frame_equal(lk.gains(data, "y", "a", value="spend"), lk.gains(data, "y", "a", value=30))
     with pytest.raises(lk.DataError, match="value 'spend' is null"):
         lk.gains(data.with_columns(spend=None), "y", "a", value="spend")
+
+
+def test_a_loss_has_no_lift():
+    assert lk.gains(scored(200).with_columns(pl.col("spend") - 1), "y", "a", value="spend")["value_lift"].count() == 0
+
+
+def test_scores_of_zero_and_one_are_left_out_of_calibration():
+    data = scored(500)
+    with pytest.warns(lk.LiftkitWarning, match="Calibration leaves out"):
+        found = lk.evaluate(pl.concat([data, data[:20].with_columns(pl.col("a").round())]), "y", "a")
+    assert_frame_equal(found[:, -2:], lk.evaluate(data, "y", "a")[:, -2:])

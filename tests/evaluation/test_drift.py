@@ -64,3 +64,12 @@ def test_what_is_left_out_is_said():
     assert "lacks 'y'" in str(caught[0].message) and "'customer_id' is left out" in str(caught[1].message)
     with pytest.raises(lk.DataError, match="no column 'y'"):
         lk.drift(old, {"x": [1]}, ["x", "y"])
+
+
+def test_shifts_that_coarse_bins_would_hide_and_none_from_float32():
+    random = np.random.default_rng(0)
+    spend, prices = np.append(np.zeros(9200), random.exponential(size=800)), random.choice([9.99, 19.99, 29.99], 10_000)
+    old = {"spend": spend, "code": [f"a{row % 1000}" for row in range(10_000)], "price": prices}
+    new = {"spend": spend * 100, "code": [f"b{row % 1000}" for row in range(10_000)], "price": prices.astype("f4")}
+    spend, code, price = lk.drift(old, new)["psi"]
+    assert spend > 0.25 and code > 1 and price == 0

@@ -1,6 +1,7 @@
 import pickle
 
 import numpy as np
+import pandas as pd
 import polars as pl
 import pytest
 from sklearn.compose import make_column_transformer
@@ -51,3 +52,11 @@ def test_a_grid_search_sets_options():
 def test_an_option_of_another_kind_is_refused():
     with pytest.raises(lk.DataError, match="kernel does not apply"):
         lk.Classifier(kernel="rbf").fit(np.eye(4), [0, 1, 0, 1])
+
+
+def test_an_ordinal_classifier_takes_its_order_from_y_and_never_guesses():
+    x, y = graded(300).drop("y"), graded(300)["y"]
+    for ordered in (y.cast(pl.Enum(GRADES)), y.to_pandas().astype(pd.CategoricalDtype(GRADES, ordered=True))):
+        assert lk.Classifier("ordinal").fit(x, ordered).model_.classes == GRADES
+    with pytest.raises(lk.DataError, match="needs order"):
+        lk.Classifier("ordinal").fit(x, y)

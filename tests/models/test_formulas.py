@@ -103,3 +103,8 @@ def test_bad_features(data, feature, message):
 def test_too_many_slopes(data):
     with pytest.raises(lk.LimitError, match="3,000 slopes"):
         lk.logistic(data, "y", "x:z", categorical="z")
+
+
+def test_a_spline_beside_its_own_column(data):
+    model = lk.logistic(data, "y", ["x", "spline(x)", "x:tier"])
+    assert "straight line" not in notes(model) and model.feature_tests(data)["df"].to_list() == [6, 5, 2]

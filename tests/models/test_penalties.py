@@ -1,6 +1,7 @@
 """Ridge, lasso, Firth's penalty and the solvers."""
 
 import math
+from functools import partial
 
 import numpy as np
 import polars as pl
@@ -207,3 +208,21 @@ def test_firth_matches_a_slow_twin(seed):
 def test_bad_options(options, message):
     with pytest.raises(lk.DataError, match=message):
         lk.logistic({"x": [1, 2, 3, 4], "y": [0, 1, 0, 1]}, "y", **options)
+
+
+@pytest.mark.parametrize(
+    "fit", [partial(lk.logistic, l1="cv"), partial(lk.logistic, l2="cv"), partial(lk.svm, kernel="rbf")]
+)
+def test_folds_of_a_table_of_counts_act_like_those_of_its_rows(fit):
+    rows = customers(3000).select("group", "y", x=pl.col("x").round().clip(-2, 2))
+    counts = rows.group_by(pl.all()).len()
+    assert np.abs(fit(counts, "y", weight="len").predict(rows) - fit(rows, "y").predict(rows)).mean() < 0.02
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_firth_with_rows_of_very_high_leverage(seed):
+    random = np.random.default_rng(seed)
+    terms = lk.logistic(
+        {"z": random.lognormal(3, 1.5, 200), "y": random.random(200) < 0.2}, "y", "spline(z)", firth=True
+    ).terms
+    assert ((terms["estimate_low"] < terms["estimate"]) & (terms["estimate"] < terms["estimate_high"])).sum() == 5

@@ -26,6 +26,7 @@ TYPES = {
     pl.Int16: "SMALLINT",
     pl.String: "TEXT",
     pl.Date: "DATE",
+    pl.Datetime("us"): "TIMESTAMP",
     pl.Boolean: "BOOLEAN",
 }
 
@@ -48,7 +49,9 @@ def scores_in(dialect, model, rows, setting=None):
         if setting:
             connection.execute(setting)
         connection.execute(f"CREATE TEMP TABLE t ({columns})")
-        for row in (rows.cast({pl.Date: pl.String}) if dialect == "sqlite" else rows).iter_rows():
+        for row in (
+            rows.cast({pl.Date: pl.String, pl.Datetime: pl.String}) if dialect == "sqlite" else rows
+        ).iter_rows():
             connection.execute(f"INSERT INTO t VALUES ({marks})", row)
         return np.array(connection.execute(f"SELECT {model.to_sql(dialect)} FROM t ORDER BY place").fetchall(), float)
 
@@ -127,3 +130,9 @@ def test_what_cannot_be_sql():
         lk.logistic(customers(), "y").to_sql("oracle")
     with pytest.raises(lk.DataError, match="too much for one SQL expression"):
         lk.svm(customers(100), "y", kernel="rbf").to_sql()
+
+
+def test_categories_of_floats_with_nan_and_of_times(dialect):
+    data = customers(600).with_columns(x=pl.col("x").round().clip(-1, 1).replace(0, math.nan) * 2.5)
+    data = data.with_columns(z=pl.datetime(2024, pl.col("z").ceil().clip(1, 3), 1))
+    assert_equals_predict(dialect, lk.logistic(data, "y", categorical=["x", "z"]), data[:40])

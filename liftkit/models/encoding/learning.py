@@ -123,7 +123,11 @@ class _Learner:
                 notes.append(f"{name!r} is null in {nulls}: they {treatment}.")
             if isinstance(source, CategoryInput) and len(source.cells) == 1:
                 notes.append(f"{name!r} has one level only, {source.cells[0]!r}, and so no term.")
-        straight = {part.numbers[0] for part in parts if len(part.numbers) == 1 and not part.knots}
+        straight = {
+            part.numbers[0]
+            for part in parts
+            if len(part.columns) == 1 and part.numbers and not part.knots and part.feature != part.numbers[0]
+        }
         return notes + [
             f"{name!r} has too few distinct values for a spline, and is a straight line."
             for name, factor in self.alone.items()

@@ -148,7 +148,10 @@ class Design:
         levels = [np.sqrt(each.shares * (1 - each.shares)) for each in self.levels]
         return self.by_slot(0.0, run_all(deviation, self.numbers), levels)
 
-    def batches(self, rows: slice | Ints = slice(None), size: int | None = None) -> list[Batch]:
+    def batches(
+        self, rows: slice | Ints = slice(None), size: int | None = None, weights: Floats | None = None
+    ) -> list[Batch]:
+        """`weights`, one for each row chosen, stand in for the rows' own."""
         size = size or int(np.clip(_BATCH_CELLS // (len(self.numbers) + 1), *_BATCH_ROWS))
         chosen = range(len(self.classes))[rows] if isinstance(rows, slice) else rows
         cuts, width = spans(len(chosen), size), len(self.numbers)
@@ -158,7 +161,8 @@ class Design:
         def batch(cut: slice) -> Batch:
             part = chosen[cut]
             own = slice(part.start, part.stop, part.step) if isinstance(part, range) else part
-            return self._batch(own, store[cut.start * width : cut.stop * width])
+            found = self._batch(own, store[cut.start * width : cut.stop * width])
+            return found if weights is None else replace(found, weights=weights[cut])
 
         return run_all(batch, cuts)
 

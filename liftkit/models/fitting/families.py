@@ -161,4 +161,40 @@ def _cuts(gaps: Floats) -> Floats:
     return np.concatenate([[-np.inf, 0.0], np.cumsum(gaps), [np.inf]])
 
 
-Family: TypeAlias = Binomial | Multinomial | Ordinal
+@dataclass(frozen=True)
+class TwoArms:
+    """A logistic model in each arm of a trial. A row's class is twice its arm (1 if treated) plus its outcome.
+
+    The first predictor is the control's log odds. The second is the treated arm's, or how much higher those are.
+    """
+
+    is_interaction: bool
+    classes = 4
+    predictors = 2
+    gaps = 0
+
+    def by_arm(self, predictors: Floats) -> Floats:
+        return np.cumsum(predictors, axis=0) if self.is_interaction else predictors
+
+    def flat_fit(self, totals: Floats) -> tuple[Floats, Floats]:
+        control, treated = np.log(totals[1::2] / totals[::2])
+        return np.array([control, treated - control * self.is_interaction]), np.zeros(0)
+
+    def is_one_sided(self, present: Flags) -> Flags:
+        return Binomial().is_one_sided(present)
+
+    def probabilities(self, predictors: Floats, gaps: Floats) -> Floats:
+        """Of the event in each arm, and then their difference."""
+        control, treated = expit(self.by_arm(predictors))
+        return np.array([control, treated, treated - control])
+
+    def terms(self, predictors: Floats, gaps: Floats, classes: Ints, weights: Floats | None) -> RowTerms:
+        is_treated = classes > 1
+        loads = np.array([~is_treated | self.is_interaction, is_treated], np.float64)
+        own = Binomial().terms((predictors * loads).sum(axis=0, keepdims=True), gaps, classes & 1, weights)
+        return RowTerms(
+            own.value, own.residuals * loads, lambda one, other: own.curvature(0, 0) * loads[one] * loads[other]
+        )
+
+
+Family: TypeAlias = Binomial | Multinomial | Ordinal | TwoArms

@@ -9,7 +9,7 @@ import numpy as np
 from liftkit.errors import DataError, LimitError
 from liftkit.models.fitting import separation
 from liftkit.models.fitting.design import Batch, Design, Levels, Number
-from liftkit.models.fitting.families import Family, Multinomial
+from liftkit.models.fitting.families import Family, Multinomial, TwoArms
 from liftkit.models.fitting.likelihood import Likelihood, Parameters, summed, symmetric
 from liftkit.models.fitting.objective import Objective, Penalty
 from liftkit.runtime import progress
@@ -78,6 +78,14 @@ class Problem:
         self.batches = design.batches()
         self.sample = design.batches(slice(None, None, SAMPLE_EVERY)) if len(classes) >= _SAMPLE_FROM else None
         self.is_estimated = self._estimable()
+
+    def flat_in_an_arm(self) -> list[Number]:
+        """Numbers that have no slope in one arm of a trial."""
+        if not isinstance(self.family, TwoArms):
+            return []
+        arms = self.design.classes > 1, self.design.classes <= 1
+        numbers = (each for each in self.design.numbers if self.is_estimated[self.design.slots[each]].all())
+        return [each for each in numbers if any(np.ptp(each.values[rows]) == 0 for rows in arms)]
 
     def _frees_reference(self, has_penalty: bool) -> bool:
         return has_penalty and isinstance(self.family, Multinomial) and self.family.classes > 2

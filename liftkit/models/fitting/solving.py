@@ -3,6 +3,7 @@
 from collections.abc import Callable
 from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass, replace
+from functools import partial
 
 import numpy as np
 
@@ -16,9 +17,19 @@ from liftkit.models.fitting.problem import SAMPLE_EVERY, Problem
 from liftkit.runtime.arrays import Floats
 from liftkit.runtime.blas import single_threaded_blas
 from liftkit.runtime.limits import MAX_HESSIAN
-from liftkit.stats.newton import Expansion, Optimum, Unbounded, maximise, newton_step, not_converged
+from liftkit.stats.newton import (
+    Expansion,
+    Optimum,
+    Unbounded,
+    maximise,
+    maximise_loosely_curved,
+    newton_step,
+    not_converged,
+)
 
 _THREADED_BLAS_FROM = 1000  # coefficients, from which solving outweighs the passes over the rows
+
+_CHEAP_HESSIAN = 500  # coefficients
 
 _SAMPLE_TOLERANCE = 1.0
 _SAMPLE_PRIOR = 0.25  # keeps levels that the sample lacks or separates near zero
@@ -43,23 +54,34 @@ def blas_for(problem: Problem) -> AbstractContextManager[None]:
 def solve(problem: Problem, l1: float = 0, l2: float = 0) -> Fit:
     if problem.options.firth:
         return _firth(problem)
+    separating: list[Number | Levels] = []
+    if not (l1 or l2):
+        separating += [*(each for each in problem.one_sided if each not in problem.wide), *problem.flat_in_an_arm()]
+    if problem.solver == "newton":
+        return _with_priors(problem, l1, l2, separating, _newton)
+    # Which features get the blame depends on the way a solver runs off, so where it is cheap Newton's method decides.
+    is_settled = bool(l1 or l2)
+    if not is_settled and problem.size <= _CHEAP_HESSIAN:
+        is_settled, separating = True, _with_priors(problem, l1, l2, separating, _newton).separating
+    return _with_priors(problem, l1, l2, separating, partial(_without_hessian, is_bounded=is_settled))
+
+
+def _with_priors(
+    problem: Problem, l1: float, l2: float, separating: list[Number | Levels], run: Callable[[Problem, Objective], Fit]
+) -> Fit:
     design = problem.design
-    separating: list[Number | Levels] = (
-        [] if l1 or l2 else [each for each in problem.one_sided if each not in problem.wide]
-    )
     while True:
         deviations = {**dict.fromkeys(separating, separation.WEAK_PRIOR)}
         deviations.update(problem.wide.items())
         objective = problem.objective(separation.priors(design, deviations) + problem.elastic_net(l1, l2))
         try:
-            run = _newton if problem.solver == "newton" else _without_hessian
             return replace(run(problem, objective), separating=separating)
         except Unbounded as unbounded:
             direction = objective.likelihood.parameters.coefficients(unbounded.direction)[0]
             culprits = separation.at_fault(design, direction, [each for each in design.slots if each not in deviations])
             if not culprits:
                 raise not_converged() from None
-            separating += culprits
+            separating = separating + culprits
 
 
 def _newton(problem: Problem, objective: Objective) -> Fit:
@@ -70,7 +92,7 @@ def _newton(problem: Problem, objective: Objective) -> Fit:
 
 def _firth(problem: Problem) -> Fit:
     objective = problem.objective(problem.elastic_net(0, 0))
-    top = maximise(firth_objective(objective), _warm_start(problem, objective))
+    top = maximise_loosely_curved(firth_objective(objective), _warm_start(problem, objective))
     return Fit(objective, top.point, objective.likelihood.slope(top.point).value, top.iterations, top, [])
 
 
@@ -95,7 +117,7 @@ def _near(centre: Floats, expand: Callable[[Floats], Expansion]) -> Callable[[Fl
     return with_prior
 
 
-def _without_hessian(problem: Problem, objective: Objective) -> Fit:
+def _without_hessian(problem: Problem, objective: Objective, is_bounded: bool) -> Fit:
     from liftkit.models.fitting import descent  # scipy loads only for these
 
     design, parameters = problem.design, objective.likelihood.parameters
@@ -114,7 +136,8 @@ def _without_hessian(problem: Problem, objective: Objective) -> Fit:
         step = np.zeros(len(parameters))
         full_step = newton_step(here)
         step[places] = (found.point - start)[places] if full_step is None else full_step
-        if (full_step is None or full_step @ here.gradient < _NEAR_TOP) and objective.likelihood.is_large(step):
+        is_flat = full_step is None or full_step @ here.gradient < _NEAR_TOP
+        if is_flat and not is_bounded and objective.likelihood.is_large(step):
             raise Unbounded(step)
         if width == design.slot_count and full_step is not None:
             top = Optimum(found.point, found.point, here, found.iterations)

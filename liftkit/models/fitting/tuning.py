@@ -9,8 +9,8 @@ from liftkit.models.fitting import separation
 from liftkit.models.fitting.likelihood import Likelihood
 from liftkit.models.fitting.objective import Objective, Penalty
 from liftkit.models.fitting.problem import Problem
-from liftkit.runtime.arrays import Floats, Ints
-from liftkit.stats.folds import dealt
+from liftkit.runtime.arrays import Floats
+from liftkit.stats.folds import Folds
 from liftkit.stats.newton import maximise
 
 FOLDS = 5
@@ -22,26 +22,32 @@ _PATIENCE = 3  # weaker penalties that do no better, before the search stops
 _ROUGH = 1e-2  # held-out losses need no tighter fits than this
 
 
-def chosen_strengths(problem: Problem, hashes: Ints) -> tuple[float, float]:
+def chosen_strengths(problem: Problem, folds: Folds) -> tuple[float, float]:
     """From strong to weak, each fit starting at the last; the l1 and l2 with the least held-out log loss win."""
     design = problem.design
-    if np.bincount(design.classes).min() < FOLDS:
+    if folds.fewest_folds(design.classes)[1] < 2 or (
+        design.weights is None and np.bincount(design.classes).min() < FOLDS
+    ):
         raise DataError(f"'cv' needs {FOLDS} rows of every class, one for each fold. Give the strength as a number.")
     priors = separation.priors(design, dict(problem.wide.items()))
     whole = problem.objective(priors + problem.elastic_net(1, 1))
-    fold_of_row = dealt(hashes, design.classes, FOLDS)
-    batches = [design.batches(np.flatnonzero(fold_of_row == fold)) for fold in range(FOLDS)]
-    shares = 1 - np.bincount(fold_of_row, design.weights) / design.total_weight
+    pieces = [np.flatnonzero(folds.folds == fold) for fold in np.unique(folds.folds)]
+    weights = [None if folds.weights is None else folds.weights[each] for each in pieces]
+    batches = [design.batches(folds.rows[each], weights=own) for each, own in zip(pieces, weights, strict=True)]
+    shares = [
+        1 - (len(each) if own is None else own.sum()) / design.total_weight
+        for each, own in zip(pieces, weights, strict=True)
+    ]
     parameters = whole.likelihood.parameters
     held_out = [Likelihood(each, parameters) for each in batches]
     trained = [Likelihood([b for each in batches if each is not own for b in each], parameters) for own in batches]
 
-    points = [problem.flat_point(parameters)] * FOLDS
+    points = [problem.flat_point(parameters)] * len(pieces)
     path = _path(problem, whole, points[0])
     values: list[float] = []
     for strengths in path:
         value = 0.0
-        for fold in range(FOLDS):
+        for fold in range(len(pieces)):
             penalty: Penalty = priors + problem.elastic_net(*strengths) * shares[fold]
             points[fold], top = _rough_fit(
                 problem, replace(whole, likelihood=trained[fold], penalty=penalty), points[fold]

@@ -8,6 +8,7 @@ from itertools import pairwise
 import numpy as np
 
 from liftkit.data.labels import TRUTH_WORDS
+from liftkit.errors import DataError
 from liftkit.models.encoding.encoder import Effect, Encoder, effects_of
 from liftkit.models.encoding.inputs import CategoryInput, Input, NumberInput
 from liftkit.models.encoding.parts import basis_of
@@ -134,6 +135,11 @@ def _lookup(dialect: Dialect, sources: list[Input], table: Floats) -> str:
     source, results = sources[0], [_lookup(dialect, sources[1:], each) for each in table]
     if isinstance(source, NumberInput):
         return f"CASE WHEN {_value(dialect, source)} IS NULL THEN {results[1]} ELSE {results[0]} END"
+    if any(re.fullmatch(r"\d{4}-\d\d-\d\d [\d:.]+[+-]\d\d:\d\d", level) for level in source.levels[:1]):
+        raise DataError(
+            f"{source.name!r} is a category of times with a zone, which each database writes its own way. Make "
+            "it a date."
+        )
     key = f"COALESCE(TRIM(CAST({dialect.name(source.name)} AS {dialect.text_type})), '')"
     branches = [
         f" WHEN {f'LOWER({dialect.text(text)})' if source.any_case and not text.isascii() else dialect.text(text)} "
@@ -151,6 +157,8 @@ def _spellings(source: CategoryInput) -> dict[str, int]:
     for text, cell in seen:
         text = text.strip(" ")
         cells[text.lower() if source.any_case and text.isascii() else text] = cell
+    if source.had_nulls and all(re.fullmatch(r"-?[\d.]+(e[+-]?\d+)?", level) for level in source.levels):
+        cells |= dict.fromkeys(("nan", "NaN"), len(source.levels))
     return _other_types(source.levels) | cells
 
 
@@ -165,4 +173,6 @@ def _other_types(levels: list[str]) -> dict[str, int]:
         elif whole := re.fullmatch(r"(-?(?:0|[1-9]\d*))(?:\.0+)?", level):
             cells[whole[1]].append(cell)
             cells[whole[1] + ".0"].append(cell)
+        elif moment := re.fullmatch(r"(\d{4}-\d\d-\d\d \d\d:\d\d:\d\d\.\d+)", level):
+            cells[moment[1].rstrip("0").rstrip(".")].append(cell)
     return {text: found[0] for text, found in cells.items() if len(found) == 1}

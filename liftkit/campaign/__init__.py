@@ -1,0 +1,1 @@
+"""From a transaction log to a contact list, and from a finished campaign to what it earned."""

@@ -1,0 +1,87 @@
+"""A trial's arms and outcome, read and checked once."""
+
+from dataclasses import dataclass
+
+import numpy as np
+import polars as pl
+
+from liftkit.data.columns import finite_numbers
+from liftkit.data.labels import Labels, as_text, encode_labels, is_text
+from liftkit.data.numbers import to_numbers
+from liftkit.data.outcomes import binary_outcome, class_labels, find_classes, flags_of, truth_of
+from liftkit.data.table import Spelling
+from liftkit.errors import DataError, counted, listed
+from liftkit.runtime.arrays import Floats, frozen
+from liftkit.stats import differences
+from liftkit.stats.differences import Difference, Sample
+
+_GLANCE = 1000
+
+
+@dataclass(frozen=True)
+class Arms:
+    labels: Labels
+    control: int
+    treated: list[int]
+
+    def only_treated(self) -> int:
+        if len(self.treated) > 1:
+            names = self.labels.values[self.treated]
+            raise DataError(
+                f"{names.name!r} has several treated arms: {listed(names)}. Name one, as in treatment={names[0]!r}."
+            )
+        return self.treated[0]
+
+
+def read_arms(column: pl.Series, control: object, treatment: object = None) -> Arms:
+    labels = class_labels(column, "arm")
+    names = as_text(labels.values).to_list()
+
+    def place_of(role: str, wanted: object) -> int:
+        place = None if wanted is None else find_classes([wanted], names)[0]
+        if place is None:
+            raise DataError(f"{role}={wanted!r} is not an arm of {column.name!r}, which holds {listed(labels.values)}.")
+        return place
+
+    held_out = place_of("control", control)
+    wanted = range(len(names)) if treatment is None else [place_of("treatment", treatment)]
+    if not (treated := [place for place in wanted if place != held_out]):
+        raise DataError(f"{column.name!r} has no arm but the control, {names[held_out]!r}. A trial needs both.")
+    return Arms(labels, held_out, treated)
+
+
+@dataclass(frozen=True)
+class Response:
+    values: Floats
+    is_yes_no: bool
+    notes: list[str]
+
+    def difference(self, treated: Sample, control: Sample, level: float) -> Difference:
+        return (differences.of_rates if self.is_yes_no else differences.of_means)(treated, control, level)
+
+
+def read_response(column: pl.Series, spelling: Spelling, positive: object) -> Response:
+    """Yes or no, or an amount such as spend. Everyone assigned counts, so a blank amount is nothing spent."""
+    if positive is not None:
+        outcome = binary_outcome(column, positive)
+        return Response(frozen(outcome.events.astype(np.float64)), True, outcome.notes)
+    if (
+        is_text(column)
+        and not column.gather_every(len(column) // _GLANCE + 1).cast(pl.String).str.contains(r"\d").any()
+    ):
+        labels = encode_labels(column)
+        if not as_text(labels.values).str.contains(r"\d").any():
+            if None in truth_of(labels) or labels.null_count:
+                binary_outcome(column)  # raises, with the way out
+            return Response(frozen(flags_of(column, "outcome").astype(np.float64)), True, labels.notes)
+
+    numbers = to_numbers(column, spelling).fill_nan(None)
+    values = finite_numbers(numbers.fill_null(0), spelling, "outcome")
+    ones = np.count_nonzero(values == 1)
+    is_yes_no = ones == np.count_nonzero(values)
+    if (is_yes_no and numbers.has_nulls()) or (ones and ones + np.count_nonzero(values == 2) == len(values) > ones):
+        binary_outcome(column)  # raises for a null, and for classes coded 1 and 2
+    notes = [
+        f"{column.name!r} is null in {counted(numbers.null_count(), 'row')}, which count as 0."
+    ] * numbers.has_nulls()
+    return Response(values, bool(is_yes_no), notes)

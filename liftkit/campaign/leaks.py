@@ -1,0 +1,88 @@
+"""Features that know more about the outcome than anything known beforehand usually does."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from liftkit.data.kinds import NumberColumn, TypedColumn
+from liftkit.data.outcomes import Classes
+from liftkit.errors import LiftkitError, counted
+from liftkit.models.encoding.formulas import plain
+from liftkit.models.regressing import logistic
+from liftkit.models.training import Training
+from liftkit.runtime.arrays import Flags, Floats, Ints
+from liftkit.runtime.threads import run_all
+from liftkit.stats.binning import quantile_edges
+
+_ROWS_A_CLASS = 20_000
+_FEWEST_ROWS = 20
+_BINS = 50
+_SUSPECT_ALONE = 0.95  # AUC
+_SUSPECT_BESIDE_OTHERS, _MARGIN, _ENOUGH_OTHERS = 0.75, 0.02, 4
+_BY_CHANCE = 1e-12
+_ADVICE = "If it is recorded during or after the campaign, prospects will not have it: leave it out with exclude=."
+
+
+def leak_notes(training: Training, events: Flags, hashes: Ints) -> list[str]:
+    counts = np.bincount(events, minlength=2)
+    if not training.columns or counts.min() < _FEWEST_ROWS:
+        return []
+    rows = np.flatnonzero(hashes >> np.uint64(11) < np.minimum(_ROWS_A_CLASS / counts, 1).take(events) * 2.0**53)
+    sample = replace(
+        training.take(rows), classes=Classes(events[rows].view(np.uint8), ["no", "yes"], []), missing="keep"
+    )
+    weights = np.ones(len(rows)) if sample.weights is None else sample.weights
+    cells = sample.classes.codes + 2 * (hashes[rows] & np.uint64(1)).astype(np.intp)
+    bins = run_all(_bins, sample.columns)
+
+    def tables(codes: Ints, weights: Floats | None) -> Floats:
+        """By bin, half of the rows and class."""
+        return np.bincount(4 * codes + cells, weights, 4 * codes.max() + 4).reshape(-1, 2, 2).astype(np.float64)
+
+    aucs, notes = [_held_out_auc(tables(codes, weights)) for codes in bins], []
+    rate = float(sample.classes.codes.mean())
+    for column, codes, auc in zip(sample.columns, bins, aucs, strict=True):
+        by_bin, reason = tables(codes, None).sum(axis=1), None
+        sure = by_bin[(by_bin[:, 0] == 0) & (by_bin[:, 1] * np.log(rate) < np.log(_BY_CHANCE)), 1].sum()
+        if auc >= _SUSPECT_ALONE:
+            reason = f"alone it has an AUC of {auc:.2f}"
+        elif sure and counts[1] < counts[0]:
+            reason = f"some of its values occur only with the event (in at least {counted(sure, 'row')})"
+        elif auc == max(aucs) >= _SUSPECT_BESIDE_OTHERS and len(aucs) > _ENOUGH_OTHERS:
+            others = _auc_without(sample, column, cells, weights)
+            if auc > others + _MARGIN:
+                reason = f"alone it predicts better (AUC {auc:.2f}) than all other features together ({others:.2f})"
+        notes += [f"{column.name!r} looks like a leak: {reason}. {_ADVICE}"] * bool(reason)
+    return notes
+
+
+def _bins(column: TypedColumn) -> Ints:
+    if not isinstance(column, NumberColumn):
+        return column.labels.codes.astype(np.intp) + 1
+    values = column.values.astype(np.float64, copy=False)
+    return np.searchsorted(quantile_edges(np.sort(values), _BINS), values, "right")
+
+
+def _held_out_auc(tables: Floats) -> float:
+    """Each half of the rows is ranked by the rates that its bins have in the other half."""
+    found = []
+    for learned, judged in ((tables[:, 0], tables[:, 1]), (tables[:, 1], tables[:, 0])):
+        if not (learned.any() and judged.sum(axis=0).all()):
+            return 0.5
+        rates = (learned[:, 1] + learned[:, 1].sum() / learned.sum()) / (learned.sum(axis=1) + 1)
+        ranks = np.unique(rates, return_inverse=True)[1]
+        others, events = (np.bincount(ranks, each) for each in judged.T)
+        found.append(events @ (np.cumsum(others) - others / 2) / events.sum() / others.sum())
+    return float(np.mean(found))
+
+
+def _auc_without(sample: Training, suspect: TypedColumn, cells: Ints, weights: Floats) -> float:
+    columns = [column for column in sample.columns if column is not suspect]
+    try:
+        model = logistic(replace(sample, columns=columns, formulas=[plain(each.name) for each in columns]), "", l2=1e-3)
+    except LiftkitError:  # the real fit will say why
+        return 1.0
+    codes = _bins(NumberColumn("", model.chances(columns, sample.size)[0]))
+    return _held_out_auc(
+        np.bincount(4 * codes + cells, weights, 4 * codes.max() + 4).reshape(-1, 2, 2).astype(np.float64)
+    )

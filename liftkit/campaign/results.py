@@ -1,0 +1,97 @@
+"""What `target` and `uplift_model` return."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import polars as pl
+
+from liftkit.campaign.profit import Economics, profit
+from liftkit.campaign.selection import select_by
+from liftkit.data.sources import Data
+from liftkit.errors import DataError
+from liftkit.models.model import Model
+
+
+@dataclass(frozen=True, repr=False, eq=False)
+class Campaign:
+    """`model` is fitted on every row. The tables come from scores that other models gave rows they had not seen."""
+
+    model: Model
+    scores: pl.DataFrame
+    gains: pl.DataFrame
+    metrics: pl.DataFrame
+    profit: pl.DataFrame | None  # with a cost and a value
+    notes: list[str]
+    headline: str
+    id: str | None
+    economics: Economics | None
+    event_class: int = -1
+
+    def predict(self, data: Data) -> pl.Series:
+        """The model's score for new rows."""
+        scores = self.model.predict(data)
+        return scores if isinstance(scores, pl.Series) else scores.to_series(self.event_class).alias("score")
+
+    def select(self, prospects: Data, *, id: str | None = None, **options: Any) -> pl.DataFrame:
+        """Score new rows and pass them to `lk.select`. By default it lists to the most profitable depth in the budget.
+
+        campaign.select(prospects, salt="2025-spring", exclude="opted_out.csv")
+        """
+        if self.economics is not None:
+            options = {"cost": self.economics.cost, "budget": self.economics.budget} | options
+        if all(options.get(name) is None for name in ("n", "fraction", "min_score")):
+            options["fraction"] = self._best_depth(has_budget=options.get("budget") is not None)
+        return select_by(self.predict, self.model.columns, prospects, id or self.id, **options)
+
+    def _best_depth(self, *, has_budget: bool) -> float | None:
+        """Whatever the budget, which `select` applies to the prospects themselves."""
+        if self.profit is not None:
+            return float(self.profit["depth"][self.profit["profit"].arg_max() or 0])
+        if not has_budget:
+            raise DataError("Say how many to list with n, fraction or min_score, or fit with a cost and a value.")
+        return None
+
+    def __repr__(self) -> str:
+        shown = [
+            name
+            for name in ("depth", "n", "rate", "lift", "cum_lift", "capture", "uplift", "cum_incremental")
+            if name in self.gains.columns
+        ]
+        with pl.Config(tbl_rows=20, float_precision=3, tbl_hide_dataframe_shape=True, tbl_hide_column_data_types=True):
+            return "\n".join([self.headline, str(self.gains.select(shown)), *(f"Note: {note}" for note in self.notes)])
+
+
+def economics_of(
+    cost: float | None,
+    value: float | str | None,
+    incrementality: float | None,
+    budget: float | None,
+    *,
+    has_control: bool,
+) -> Economics | None:
+    if (cost, value, incrementality, budget) == (None,) * 4:
+        return None
+    if cost is None or value is None:
+        raise DataError("A profit needs both cost, of one contact, and value, of one event.")
+    economics = Economics(cost, value, incrementality, budget)
+    economics.check(has_control=has_control)
+    return economics
+
+
+def earnings_of(economics: Economics | None, scores: Data, **options: Any) -> pl.DataFrame | None:
+    """From held-out scores, whose column of values, if there is one, is named "value"."""
+    if economics is None:
+        return None
+    options |= vars(economics) | {"value": "value" if isinstance(economics.value, str) else economics.value}
+    return profit(scores, "outcome", "score", **options)
+
+
+def profit_sentence(profit: pl.DataFrame | None) -> str:
+    if profit is None:
+        return ""
+    best = profit.filter("best").row(0, named=True)
+    if not best["depth"]:
+        return " No depth pays for itself."
+    return (
+        f" Contacting the top {best['depth']:.0%} earns most: {best['profit']:,.0f} after costs of {best['cost']:,.0f}."
+    )

@@ -1,0 +1,152 @@
+"""`select`: the contact list, and its control group."""
+
+import math
+from collections.abc import Callable
+from hashlib import sha256
+from typing import Any
+
+import numpy as np
+import polars as pl
+
+from liftkit.campaign.exclusions import Exclusions
+from liftkit.data.columns import finite_numbers
+from liftkit.data.labels import as_text, refuse_rounded_codes, tidied
+from liftkit.data.sources import Data, open_table
+from liftkit.data.table import as_names, frame_table
+from liftkit.errors import DataError, counted, warn
+from liftkit.runtime.arrays import Ints
+from liftkit.stats.checks import check_amount, check_count, is_number
+
+CONTACT, HOLDOUT = "contact", "holdout"
+
+
+def select(
+    data: Data,
+    id: str,
+    score: str,
+    *,
+    n: int | None = None,
+    fraction: float | None = None,
+    min_score: float | None = None,
+    budget: float | None = None,
+    cost: float | None = None,
+    holdout: float = 0.1,
+    salt: str,
+    exclude: object = None,
+) -> pl.DataFrame:
+    """Whom to contact? The best-scored customers, each in the arm "contact" or "holdout": `id`, `score`, `rank`, `arm`.
+
+    `n` or `fraction` counts both arms, after `exclude`; a `budget` pays `cost` for contacts only. A customer's arm
+    follows from their id and the `salt` alone, so use a new salt for each campaign. `exclude` is a list of ids, a
+    table or file of them, or a yes/no column of `data`. Mail only the rows whose arm is "contact".
+
+        lk.select(scored, "customer_id", "score", fraction=0.2, salt="2025-spring", exclude="opted_out.csv")
+    """
+    _check(n, fraction, min_score, budget, cost, holdout, salt)
+    table = open_table(data, [id, score])
+    exclusions = Exclusions(table, id, exclude)
+    frame = table.read([id, score, *exclusions.columns])
+    ids = frame.get_column(id)
+    keys = _keys(ids)
+    is_excluded, notes = exclusions.among(frame, keys)
+    rows = np.flatnonzero(~is_excluded)
+    scores = finite_numbers(
+        frame.get_column(score)[rows] if is_excluded.any() else frame.get_column(score), table.spelling, "score"
+    )
+
+    wanted = len(rows) if n is None else n
+    if fraction is not None:
+        wanted = math.floor(fraction * len(rows) + 0.5)
+    if wanted > len(rows):
+        notes.append(f"Only {counted(len(rows), 'customer')} can be listed, fewer than the {wanted:,} asked for.")
+    if min_score is not None:
+        least = float(np.float32(min_score)) if frame.get_column(score).dtype == pl.Float32 else min_score
+        wanted = min(wanted, int(np.count_nonzero(scores >= least)))
+    contacts = len(rows) if budget is None or not cost else int(min(budget / cost + 1e-9, len(rows)))
+    # Far more than the budget can reach, whatever the draw.
+    wanted = min(wanted, len(rows), int((contacts + 10 * math.sqrt(contacts) + 100) / (1 - holdout)))
+
+    lowest = np.partition(scores, -wanted)[-wanted] if wanted else np.inf
+    listed = np.flatnonzero(scores >= lowest)
+    draws = _draws(keys[rows[listed]], salt)
+    order = np.lexsort((draws[:, 1], -scores[listed]))[:wanted]
+    is_held_out = draws[order, 0] < np.uint64(holdout * 2**64)
+    size = int(np.searchsorted(np.cumsum(~is_held_out), contacts, "right")) if contacts else 0
+    listed, is_held_out = listed[order[:size]], is_held_out[:size]
+    warn(notes)
+    return pl.DataFrame(
+        {
+            "id": ids[rows[listed]],
+            "score": scores[listed],
+            "rank": np.arange(1, size + 1),
+            "arm": pl.Series([CONTACT, HOLDOUT])[is_held_out.astype(np.uint8)],
+        }
+    )
+
+
+def select_by(
+    predict: Callable[[Data], Any], columns: list[str], data: Data, id: str | None, **options: Any
+) -> pl.DataFrame:
+    """`select` on a model's scores, from these columns. Without an id, rows are numbered."""
+    table = open_table(data, [*as_names(id), *columns])
+    flags = Exclusions(table, id or "id", options.get("exclude")).columns
+    frame = table.read([*as_names(id), *columns, *flags] or table.columns[:1])
+    # Names that none of the table's own can clash with.
+    score, number = (name + "_" * max(map(len, frame.columns)) for name in ("score", "row"))
+    scores = predict(frame_table(frame, table.title, table.spelling)).alias(score)
+    frame = frame.hstack([scores, pl.Series(number, np.arange(frame.height))])
+    return select(frame_table(frame, table.title, table.spelling), id or number, score, **options)
+
+
+def arms_apart(listed: pl.DataFrame) -> tuple[pl.DataFrame, pl.DataFrame]:
+    """The contacts and the holdout, for files of their own, so that nobody mails the control group."""
+    return listed.filter(arm=CONTACT), listed.filter(arm=HOLDOUT)
+
+
+def _check(
+    n: int | None,
+    fraction: float | None,
+    min_score: float | None,
+    budget: float | None,
+    cost: float | None,
+    holdout: float,
+    salt: str,
+) -> None:
+    check_count("n", n, 0)
+    if fraction is not None and (n is not None or not (is_number(fraction) and 0 <= fraction <= 1)):
+        raise DataError(f"fraction is the share to list, from 0 to 1, in place of n; got {fraction!r}.")
+    if min_score is not None and not (is_number(min_score) and min_score == min_score):
+        raise DataError(f"min_score must be a number on the score's scale; got {min_score!r}.")
+    if not (is_number(holdout) and 0 <= holdout < 1):
+        raise DataError(f"holdout is the share kept as a control group, such as 0.1; got {holdout!r}.")
+    if budget is not None:
+        check_amount("budget", budget, "the most to spend on contacts")
+        check_amount("cost", cost, "what one contact costs, which a budget needs")
+    if not (isinstance(salt, str) and salt.strip()):
+        raise DataError(f"salt is this campaign's own name, such as '2025-spring', which fixes its arms; got {salt!r}.")
+
+
+def _keys(ids: pl.Series) -> pl.Series:
+    """Ids as text, the same whichever type or file carried them."""
+    keys = tidied(as_text(ids.fill_nan(None) if ids.dtype.is_float() else ids))
+    if keys.has_nulls():
+        raise DataError(
+            f"The id {ids.name!r} is null in {counted(keys.null_count(), 'row')}, which could not be contacted. "
+            f"Fill it in, or pass data.drop_nulls({ids.name!r})."
+        )
+    if ids.dtype == pl.String:
+        refuse_rounded_codes(keys.alias(ids.name))
+    if keys.n_unique() < len(keys):
+        repeated = keys.filter(keys.is_duplicated())
+        raise DataError(
+            f"The id {ids.name!r} repeats in {counted(len(repeated), 'row')}, such as {repeated[0]!r}, who would be "
+            "contacted twice. Keep one row a customer; from a panel, one cut-off."
+        )
+    return keys
+
+
+def _draws(keys: pl.Series, salt: str) -> Ints:
+    """Two random numbers an id: one for its arm, one to break ties. Users rely on these never changing."""
+    prefix = f"{salt}:"
+    digests = b"".join([sha256((prefix + key).encode()).digest() for key in keys.to_list()])
+    return np.frombuffer(digests, ">u8").reshape(-1, 4)[:, :2].astype(np.uint64)

@@ -1,0 +1,163 @@
+"""`uplift`: what a campaign changed, against its control group."""
+
+from collections.abc import Mapping
+
+import numpy as np
+import polars as pl
+
+from liftkit.campaign.adjusting import Covariates
+from liftkit.campaign.arms import Arms, read_arms, read_response
+from liftkit.data.columns import row_weights
+from liftkit.data.groups import find_groups
+from liftkit.data.labels import as_text
+from liftkit.data.outcomes import find_classes
+from liftkit.data.sources import Data, open_table
+from liftkit.data.table import as_names
+from liftkit.errors import DataError, counted, listed, warn
+from liftkit.evaluation.confusion import as_count
+from liftkit.models.training import Names
+from liftkit.runtime.arrays import Array, Floats, Ints, ratio
+from liftkit.stats import differences
+from liftkit.stats.checks import check_amount, check_level
+from liftkit.stats.differences import Sample
+from liftkit.stats.discovery import holm
+
+_UNBALANCED = 0.01
+_FEW_BUYERS = 30
+
+
+def uplift(
+    data: Data,
+    outcome: str,
+    arm: str,
+    *,
+    control: object,
+    by: Names | None = None,
+    pre: Names | None = None,
+    cost: float | Mapping[object, float] | None = None,
+    value: float | None = None,
+    weight: str | None = None,
+    positive: object = None,
+    level: float = 0.95,
+) -> pl.DataFrame:
+    """Did the campaign work? A row for each arm against `control`, within each group, for a yes/no or money outcome.
+
+    Columns: `arm`, `n`, `n_control`, `mean`, `mean_control`; `uplift`, `relative_uplift` and `incremental` with
+    intervals; `p_value`, and `p_adjusted` for the number of rows. `by` adds `heterogeneity_p_value`, a test of whether
+    the groups differ. `pre`, columns known before the campaign, narrows the intervals and checks the arms' balance.
+    `cost` a contact and `value` a unit of outcome add `cost`, `revenue`, `profit` and `roi`.
+
+        lk.uplift(campaign, "spend", "arm", control="holdout", by="channel", cost=0.6, value=0.3)
+    """
+    check_level(level)
+    names = [outcome, arm, *as_names(by), *as_names(pre), *as_names(weight)]
+    table = open_table(data, names)
+    frame = table.read(names)
+    if {table.resolve(name) for name in [*as_names(pre), *as_names(by)]} & {table.resolve(outcome), table.resolve(arm)}:
+        raise DataError("by and pre take columns known before the campaign, not its outcome or its arm.")
+    arms, response = (
+        read_arms(frame.get_column(arm), control),
+        read_response(frame.get_column(outcome), table.spelling, positive),
+    )
+    weights = None if weight is None else row_weights(frame.get_column(weight), table.spelling)
+    groups = find_groups([frame.get_column(name) for name in as_names(by)]) if as_names(by) else None
+    shape = groups.keys.height if groups else 1, len(arms.labels.values)
+    cells = arms.labels.codes.astype(np.intp) + (groups.codes * shape[1] if groups else 0)
+    notes = response.notes + arms.labels.notes + (groups.notes if groups else [])
+
+    def sides(values: Floats) -> tuple[Sample, Sample]:
+        sample = _by_cell(values, cells, weights, shape)
+        return sample[:, arms.treated], sample[:, [arms.control] * len(arms.treated)]
+
+    treated, held_out = compared = sides(response.values)
+    found = response.difference(treated, held_out, level)
+    extra: dict[str, Array] = {}
+    if as_names(pre):
+        covariates = Covariates(frame, table.spelling, as_names(pre), cells, weights, shape)
+        compared = sides(covariates.adjusted(response.values))
+        plain, found = treated.variance_of_mean + held_out.variance_of_mean, differences.of_means(*compared, level)
+        extra = {"variance_reduction": 1 - ratio(found.variance, plain), **covariates.balance(arms)}
+        notes += covariates.notes
+        if (holm(extra["balance_p_value"].ravel()) < _UNBALANCED).any():
+            notes.append(
+                f"The arms differed in {listed(as_names(pre))} before the campaign. If they were not drawn at "
+                "random, the uplift may be biased."
+            )
+    if not response.is_yes_no:
+        buyers = _by_cell((response.values != 0) * 1.0, cells, weights, shape)
+        notes += _few_buyers(np.nan_to_num(buyers.n * buyers.mean), buyers.n, outcome)
+
+    whole = weights is None
+    columns = {
+        "n": as_count(treated.n, whole),
+        "n_control": as_count(held_out.n, whole),
+        "mean": treated.mean,
+        "mean_control": held_out.mean,
+        **_with_interval("uplift", found.estimate, found.low, found.high),
+        **_with_interval(
+            "relative_uplift",
+            ratio(found.estimate, np.where(compared[1].mean > 0, compared[1].mean, 0)),
+            *differences.relative_interval(*compared, level),
+        ),
+        **_with_interval("incremental", *(treated.n * each for each in (found.estimate, found.low, found.high))),
+        "p_value": found.p_value,
+        "p_adjusted": holm(found.p_value.ravel()).reshape(found.p_value.shape),
+    }
+    if groups:
+        columns["heterogeneity_p_value"] = np.tile(
+            differences.heterogeneity_p(found.estimate, found.variance), (shape[0], 1)
+        )
+    columns |= extra
+    if cost is not None or value is not None:
+        columns |= _money(columns, treated.n * _costs(cost, arms), _worth(value, response.is_yes_no))
+    warn(notes)
+    labels = arms.labels.values[arms.treated * shape[0]].alias("arm")
+    result = pl.DataFrame({"arm": labels, **{name: each.ravel() for name, each in columns.items()}}, nan_to_null=True)
+    return groups.beside(result, np.repeat(np.arange(shape[0]), len(arms.treated))) if groups else result
+
+
+def _by_cell(values: Floats, cells: Ints, weights: Floats | None, shape: tuple[int, int]) -> Sample:
+    def total(amounts: Floats | None) -> Floats:
+        weighted = weights if amounts is None else amounts if weights is None else amounts * weights
+        return np.bincount(cells, weighted, shape[0] * shape[1]).astype(np.float64)
+
+    n = total(None)
+    mean = ratio(total(values), n)
+    squares = total((values - np.nan_to_num(mean).take(cells)) ** 2)
+    return Sample(*(each.reshape(shape) for each in (n, mean, squares)))
+
+
+def _with_interval(name: str, estimate: Floats, low: Floats, high: Floats) -> dict[str, Array]:
+    return {name: estimate, f"{name}_low": low, f"{name}_high": high}
+
+
+def _few_buyers(buyers: Floats, sizes: Floats, outcome: str) -> list[str]:
+    thin = np.count_nonzero((buyers < _FEW_BUYERS) & (2 * buyers < sizes))
+    return [
+        f"{outcome!r} is above zero for fewer than {_FEW_BUYERS} customers in {counted(thin, 'arm or segment')}. "
+        "An interval that rests on so few amounts is rough."
+    ] * bool(thin)
+
+
+def _costs(cost: float | Mapping[object, float] | None, arms: Arms) -> Floats:
+    names = as_text(arms.labels.values).to_list()
+    by_arm = (
+        dict(zip(find_classes(list(cost), names), cost.values(), strict=True)) if isinstance(cost, Mapping) else None
+    )
+    costs = [cost if by_arm is None else by_arm.get(place) for place in arms.treated]
+    for place, each in zip(arms.treated, costs, strict=True):
+        check_amount("cost", each, f"what one contact costs in the arm {names[place]!r}")
+    return np.array(costs, float)
+
+
+def _worth(value: float | None, is_yes_no: bool) -> float:
+    if value is None and not is_yes_no:
+        return 1.0
+    check_amount("value", value, "what one event is worth, or the margin on one unit of money")
+    return float(value or 0)
+
+
+def _money(columns: dict[str, Array], cost: Floats, value: float) -> dict[str, Array]:
+    revenue, low, high = (columns[name] * value for name in ("incremental", "incremental_low", "incremental_high"))
+    profit = _with_interval("profit", revenue - cost, low - cost, high - cost)
+    return {"cost": cost, "revenue": revenue, **profit, "roi": ratio(revenue - cost, cost)}

@@ -1,0 +1,30 @@
+"""Terms for methods that need them as a full matrix, with mean 0 and deviation 1."""
+
+import numpy as np
+
+from liftkit.errors import DataError, LimitError
+from liftkit.models.encoding.encoder import Encoder
+from liftkit.models.encoding.inputs import Readings
+from liftkit.models.encoding.learning import learn_encoder
+from liftkit.models.fitting.design import Design, blocks_of
+from liftkit.models.training import Training
+from liftkit.runtime.arrays import Floats
+from liftkit.runtime.limits import MAX_DENSE_TERMS
+
+
+def standardised_terms(training: Training) -> tuple[Encoder, Readings, Floats, list[str]]:
+    """The encoder, the rows as it reads them, each term's standard deviation, and notes."""
+    encoder, readings, notes = learn_encoder(training.columns, training.formulas, training.weights)
+    if len(encoder.terms) > MAX_DENSE_TERMS:
+        raise LimitError(
+            f"The features make {len(encoder.terms):,} terms, past the limit of {MAX_DENSE_TERMS:,} for this method. "
+            "Group rare levels, or leave features out."
+        )
+    design = Design(blocks_of(encoder, readings), training.classes.codes, training.weights)
+    units = design.by_slot(
+        1, [each.scale for each in design.numbers], [np.ones(len(each.cells)) for each in design.levels]
+    )
+    deviations = (design.deviations * units)[design.term_slots[1:]]
+    if not deviations.any():
+        raise DataError("This method needs a feature that varies, and there is none.")
+    return encoder, readings, deviations, notes

@@ -1,0 +1,54 @@
+"""A fitted uplift model: the chance of the event with contact, less that without."""
+
+from dataclasses import dataclass
+from typing import cast
+
+import numpy as np
+import polars as pl
+
+from liftkit.data.sources import Data
+from liftkit.errors import DataError
+from liftkit.models.encoding.inputs import Readings
+from liftkit.models.fitting.families import TwoArms
+from liftkit.models.linear import Coefficients
+from liftkit.models.regressions import Regression
+from liftkit.models.sql import scoring
+from liftkit.models.sql.dialects import Dialect
+from liftkit.runtime.arrays import Floats
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class UpliftModel(Regression):
+    """The `model` of what `uplift_model` returns. Its `classes` are each arm's non-events and events, control first."""
+
+    kind = "uplift"
+
+    is_interaction: bool
+
+    @property
+    def family(self) -> TwoArms:
+        return TwoArms(self.is_interaction)
+
+    def _term_labels(self) -> dict[str, list[str]]:
+        terms, parts = super()._term_labels()["term"], ("control", "difference" if self.is_interaction else "treated")
+        return {"part": [part for part in parts for _ in terms], "term": terms * 2}
+
+    def predict(self, data: Data) -> pl.Series:
+        """What contact adds to each row's probability of the event, in row order."""
+        return cast(pl.Series, super().predict(data))
+
+    def feature_tests(self, data: Data) -> pl.DataFrame:
+        raise DataError("An uplift model has no feature tests. Read the p-values of the 'difference' part in terms.")
+
+    def _change(self, column: str, readings: Readings, changed: Readings, predictors: Floats) -> Floats:
+        without = predictors - super()._change(column, readings, changed, predictors)
+        return np.asarray(self._probabilities(predictors)[-1:] - self._probabilities(without)[-1:])
+
+    def _sql(self, dialect: Dialect) -> list[str]:
+        baselines, slopes = (
+            self.family.by_arm(each) for each in (self.coefficients.baselines, self.coefficients.slopes)
+        )
+        control, treated = (
+            scoring.binary(dialect, self.encoder, Coefficients(baselines[[arm]], slopes[[arm]])) for arm in (0, 1)
+        )
+        return [f"({treated} - {control})"]

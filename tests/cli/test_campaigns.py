@@ -1,0 +1,65 @@
+from pathlib import Path
+
+import polars as pl
+import pytest
+from polars.testing import assert_frame_equal
+
+import liftkit as lk
+from tests.cli.conftest import CAMPAIGN, CUSTOMERS, LINES, table_of
+
+
+@pytest.mark.filterwarnings("ignore:Returns")
+def test_from_a_log_to_two_files(run):
+    options = "--customer customer_id --time date --lookback 3mo --amount 'quantity * unit_price'"
+    run(f"panel order_lines.csv {options} --cutoffs 2025-07-01,2025-10-01 --horizon 3mo -o panel.csv")
+    run(f"panel order_lines.csv {options} --cutoffs 2026-01-01 -o today.parquet")
+    result = run("target panel.csv --outcome outcome --save-model model.json")
+    windows = {"cutoffs": ["2025-07-01", "2025-10-01"], "lookback": "3mo", "horizon": "3mo"}
+    campaign = lk.target(lk.panel(LINES, "customer_id", "date", **windows, amount="quantity * unit_price"), "outcome")
+    assert_frame_equal(table_of(result), campaign.gains)
+    assert "out of time" in result.stderr and campaign.headline in result.stderr
+
+    line = "select today.parquet --model model.json --id customer_id --n 200 --salt spring"
+    run(f"{line} -o mail.csv")
+    listed = campaign.select("today.parquet", n=200, salt="spring")
+    assert_frame_equal(pl.read_csv("mail.csv"), listed.filter(arm="contact"))
+    assert_frame_equal(pl.read_csv("mail.holdout.csv"), listed.filter(arm="holdout"))
+    assert set(table_of(run(line))["arm"]) == {"contact"}
+    assert set(table_of(run(f"{line} --exclude mail.csv"))["id"]).isdisjoint(listed.filter(arm="contact")["id"])
+    assert "also an input" in run(f"{line} --exclude mail.holdout.csv -o mail.csv", 4).stderr
+
+
+@pytest.mark.parametrize(
+    ("line", "expected"),
+    [
+        (
+            "uplift campaign.csv --outcome bought --arm arm --control holdout --by channel --cost 0.5 --value 20",
+            lambda: lk.uplift(CAMPAIGN, "bought", "arm", control="holdout", by="channel", cost=0.5, value=20),
+        ),
+        (
+            "uplift campaign.csv --outcome bought --arm arm --control holdout --score spend --bins 2",
+            lambda: lk.uplift_gains(CAMPAIGN, "bought", "arm", "spend", control="holdout", bins=2),
+        ),
+        (
+            "target campaign.csv --outcome bought --arm arm --control holdout --features channel",
+            lambda: lk.uplift_model(CAMPAIGN, "bought", "arm", "channel", control="holdout").gains,
+        ),
+        (
+            "target customers.csv --outcome responded --cost 1 --value average_spend --incrementality 1 --show profit",
+            lambda: lk.target(CUSTOMERS, "responded", cost=1, value="average_spend", incrementality=1).profit,
+        ),
+        (
+            "profit customers.csv --outcome responded --score orders_last_year --cost 1 --value 9 --incrementality 1",
+            lambda: lk.profit(CUSTOMERS, "responded", "orders_last_year", cost=1, value=9, incrementality=1),
+        ),
+        ("sample-size --base-rate 0.05 --uplift 0.01", lambda: lk.sample_size(base_rate=0.05, uplift=0.01)),
+    ],
+)
+def test_commands_give_the_librarys_tables(run, line, expected):
+    assert_frame_equal(table_of(run(line)), expected(), check_dtypes=False)
+
+
+def test_a_refused_command_writes_nothing(run):
+    assert "--control" in run("target campaign.csv --outcome bought --arm arm", 2).stderr
+    assert "repeats" in run("select order_lines.csv --id customer_id --score quantity --salt a -o mail.csv", 4).stderr
+    assert not list(Path().glob("mail*"))
