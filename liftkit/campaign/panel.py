@@ -197,8 +197,9 @@ def _rows_at(database: Database, window: Window, shares: dict[int, str], columns
             f"SELECT customer, category, CAST(sum({size}) AS DOUBLE) AS size FROM lines "
             f"WHERE customer >= 0 AND bought AND {recent} GROUP BY ALL"
         ).fetchnumpy()
+        places = np.cumsum(np.bincount(rows["customer"].to_numpy())) - 1
         table = np.zeros((max(shares) + 2, rows.height))
-        table[totals["category"], np.searchsorted(rows["customer"].to_numpy(), totals["customer"])] = totals["size"]
+        table[totals["category"], places.take(totals["customer"])] = totals["size"]
         table /= np.maximum(table.sum(axis=0), 1e-300)
         rows = rows.hstack([pl.Series(name, table[code]) for code, name in shares.items()])
     return rows.select(pl.exclude("outcome"), "outcome") if window.end else rows

@@ -108,8 +108,9 @@ def maximise_loosely_curved(
             break
         if iterations > _PATIENCE and step @ here.gradient < _ROUGHLY_FLAT:
             return Optimum(point, point, here, iterations)
-        curvatures, axes = np.linalg.eigh(here.information)
-        whitening = axes / np.sqrt(np.maximum(curvatures, 1e-300))
+        unit, scale = _unit_diagonal(here.information)
+        curvatures, axes = np.linalg.eigh(unit)
+        whitening = scale[:, None] * axes / np.sqrt(np.maximum(curvatures, _SINGULAR_PIVOT))
 
         def loss(moves: Floats, point: Floats = point, whitening: Floats = whitening) -> tuple[float, Floats]:
             there = expand(point + whitening @ moves)
