@@ -24,6 +24,7 @@ def beside_the_datasets(tmp_path, monkeypatch):
 @pytest.mark.parametrize(
     "page", [page for page in PAGES if blocks(page, "python")], ids=lambda page: str(page.relative_to(ROOT))
 )
+@pytest.mark.filterwarnings("ignore:Returns")
 def test_python_examples_run(page, capsys):
     exec("\n".join(blocks(page, "python")), {})
     assert "shape:" in capsys.readouterr().out

@@ -38,9 +38,8 @@ class Covariates:
         )
         columns = [column for column in found if not isinstance(column, LeftOut)]
         formulas, classes = [plain(column.name) for column in columns], Classes(np.zeros(len(cells), np.uint8), [], [])
-        encoder, self._readings, deviations, self.notes = standardised_terms(
-            Training("", None, "keep", formulas, columns, classes, weights, [])
-        )
+        training = Training("", None, "keep", formulas, columns, classes, weights, [])
+        encoder, self._readings, deviations, self.notes = standardised_terms(training)
         self._standardiser, self._cells, self._shape = Standardiser(encoder, deviations), cells, shape
         self._weights = np.ones(len(cells)) if weights is None else weights
         self._chunks = spans(len(cells), _CHUNK_CELLS // len(deviations))
@@ -57,12 +56,10 @@ class Covariates:
             sums += np.column_stack([np.bincount(cells[rows], each, len(sums)) for each in weighted.T])
             products += weighted.T @ matrix
         self._means = np.nan_to_num(ratio(sums, self._sizes[:, None]))
-        spreads, axes = np.linalg.eigh(products - sums.T @ self._means)
-        is_real = spreads > 1e-9 * self._sizes.sum()
-        self._rank, self._inverse = int(is_real.sum()), axes[:, is_real] / spreads[is_real] @ axes[:, is_real].T
+        self._inverse = _inverse(products - sums.T @ self._means, self._sizes.sum())[0]
 
-    def _matrix(self, rows: slice) -> Floats:
-        return self._standardiser.matrix(some_rows(self._readings, rows), rows.stop - rows.start)
+    def _matrix(self, rows: slice | Ints) -> Floats:
+        return self._standardiser.matrix(some_rows(self._readings, rows), len(self._cells[rows]))
 
     def adjusted(self, values: Floats) -> Floats:
         """The outcome less what the covariates predict of it, leaving each group's mean as it was."""
@@ -79,17 +76,33 @@ class Covariates:
         return np.asarray(values - predicted + by_group.take(self._cells // self._shape[1]))
 
     def balance(self, arms: Arms) -> dict[str, Array]:
-        """By group and arm: the largest gap from the control, in standard deviations, and Hotelling's test of all."""
+        """By group and arm: the largest gap from the control, in standard deviations, and a test of all the gaps.
+
+        Each group has its own covariance, that of its rows dealt to the arms at random.
+        """
         means, sizes = self._means.reshape(*self._shape, -1), self._sizes.reshape(self._shape)
-        gaps, treated, control = (
-            means[:, arms.treated] - means[:, [arms.control]],
-            sizes[:, arms.treated],
-            sizes[:, [arms.control]],
-        )
-        degrees = self._sizes.sum() - np.count_nonzero(self._sizes)
+        gaps = means[:, arms.treated] - means[:, [arms.control]]
+        treated, control = sizes[:, arms.treated], sizes[:, [arms.control]]
         evidence = np.where(treated * control > 0, ratio(treated * control, treated + control), np.nan)
-        statistic = (gaps @ self._inverse * gaps).sum(axis=2) * degrees * evidence
-        return {
-            "imbalance": np.where(np.isnan(evidence), np.nan, np.abs(gaps).max(axis=2)),
-            "balance_p_value": chi_square_p(statistic, float(self._rank)),
-        }
+        statistic, ranks, imbalance = (np.full(evidence.shape, np.nan) for _ in range(3))
+        groups = self._cells // self._shape[1]
+        members = np.split(np.argsort(groups, kind="stable"), np.cumsum(np.bincount(groups))[:-1])
+        for group, rows in enumerate(members):
+            if (size := sizes[group].sum()) > 1:
+                products = np.zeros(2 * gaps.shape[-1:])
+                for chunk in spans(len(rows), self._chunks[0].stop):
+                    matrix = self._matrix(rows[chunk]) - sizes[group] @ means[group] / size
+                    products += matrix.T * self._weights[rows[chunk]] @ matrix
+                inverse, ranks[group] = _inverse(products, size)
+                statistic[group] = (gaps[group] @ inverse * gaps[group]).sum(axis=1) * (size - 1) * evidence[group]
+                imbalance[group] = (np.abs(gaps[group]) / np.sqrt(np.maximum(np.diag(products) / size, 1e-9))).max(
+                    axis=1
+                )
+        return {"imbalance": imbalance + 0 * evidence, "balance_p_value": chi_square_p(statistic, ranks)}
+
+
+def _inverse(products: Floats, size: float) -> tuple[Floats, int]:
+    """Over the directions in which the terms vary; and how many those are."""
+    spreads, axes = np.linalg.eigh(products)
+    is_real = spreads > 1e-9 * size
+    return axes[:, is_real] / spreads[is_real] @ axes[:, is_real].T, int(is_real.sum())

@@ -71,7 +71,8 @@ def read_response(column: pl.Series, spelling: Spelling, positive: object) -> Re
     ):
         labels = encode_labels(column)
         if not as_text(labels.values).str.contains(r"\d").any():
-            if None in truth_of(labels) or labels.null_count:
+            _refuse_blanks(column.name, labels.null_count)
+            if None in truth_of(labels):
                 binary_outcome(column)  # raises, with the way out
             return Response(frozen(flags_of(column, "outcome").astype(np.float64)), True, labels.notes)
 
@@ -79,9 +80,18 @@ def read_response(column: pl.Series, spelling: Spelling, positive: object) -> Re
     values = finite_numbers(numbers.fill_null(0), spelling, "outcome")
     ones = np.count_nonzero(values == 1)
     is_yes_no = ones == np.count_nonzero(values)
-    if (is_yes_no and numbers.has_nulls()) or (ones and ones + np.count_nonzero(values == 2) == len(values) > ones):
-        binary_outcome(column)  # raises for a null, and for classes coded 1 and 2
+    _refuse_blanks(column.name, numbers.null_count() * bool(is_yes_no))
+    if ones and ones + np.count_nonzero(values == 2) == len(values) > ones:
+        binary_outcome(column)  # raises for classes coded 1 and 2
     notes = [
         f"{column.name!r} is null in {counted(numbers.null_count(), 'row')}, which count as 0."
     ] * numbers.has_nulls()
     return Response(values, bool(is_yes_no), notes)
+
+
+def _refuse_blanks(name: str, nulls: int) -> None:
+    if nulls:
+        raise DataError(
+            f"The outcome {name!r} is null in {counted(nulls, 'row')}. If that means no, fill it in: dropping those "
+            "who did not respond would overstate every rate."
+        )

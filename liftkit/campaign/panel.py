@@ -45,7 +45,7 @@ def panel(
 
     A row for each customer who bought in the `lookback` before a cut-off: the customer, `cutoff`, `outcome_end`,
     `recency` and `tenure` in days, `frequency`, `spend`, a `share_` of each category, and `outcome`: 1 if they bought,
-    or had a line that meets `event`, within the `horizon`. Without a horizon there is no outcome, for scoring.
+    or bought a line that meets `event`, within the `horizon`. Without a horizon there is no outcome, for scoring.
     `event` and `amount` are columns or expressions, such as "quantity * price".
 
         lk.panel(lines, "customer_id", "date", cutoffs=["2025-07-01", "2025-09-01"], lookback="6mo", horizon="2mo")
@@ -137,7 +137,8 @@ def _read_lines(
         notes += [
             f"The amount is null in {counted(amounts.null_count(), 'line')}, which add no spend."
         ] * amounts.has_nulls()
-        columns["amount"] = amounts = amounts.fill_null(0)
+        amounts = amounts.fill_null(0)
+        columns["amount"] = (-amounts.abs()).zip_with(is_return, amounts) if is_return.any() else amounts
         is_return |= amounts < 0
     if is_return.any():
         effect = "lower spend but are" if amount is not None else "are"
@@ -147,7 +148,11 @@ def _read_lines(
         )
     columns["bought"] = ~is_return
     if event is not None:
-        columns["event"] = flags_of(computed(table, frame, event, "event"), "event")
+        columns["event"] = is_event = pl.Series(flags_of(computed(table, frame, event, "event"), "event"))
+        if is_event.any() and is_return.filter(is_event).all():
+            raise DataError(
+                "event is met only by returns, and the outcome counts purchases. Pass quantity=None, and no amount."
+            )
     if basket is not None:
         ids = frame.get_column(basket)
         ids = ids.cast(pl.String).str.strip_chars().replace("", None) if is_text(ids) else ids

@@ -114,4 +114,6 @@ def uplift_model(
         f"{metrics['uplift'][0]:.1%} to everyone's.{profit_sentence(earnings)}"
     )
     notes = [*leak_notes(study.training, events, study.training.hashes(seed)), how, *notes, *fitted.notes, *table_notes]
-    return Campaign(fitted, scores, table, metrics, earnings, list(dict.fromkeys(notes)), headline, study.id, economics)
+    return Campaign(
+        fitted, scores, table, metrics, earnings, list(dict.fromkeys(notes)), headline, study.customer, economics
+    )

@@ -84,7 +84,11 @@ def profit(
     Economics(cost, value, incrementality, budget).check(has_control=arm is not None)
     check_level(level)
     check_amount("population", 1 if population is None else population, "how many customers there are", positive=True)
-    if (arm is None) != (control is None) or (arm is not None and base_rate is not None):
+    if (
+        (arm is None) != (control is None)
+        or (arm is None and treatment is not None)
+        or (arm is not None and base_rate is not None)
+    ):
         raise DataError("A trial needs both arm and control, and takes no base_rate.")
     marks, column = marks_of(bins), value if isinstance(value, str) else None
 

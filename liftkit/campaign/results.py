@@ -32,24 +32,25 @@ class Campaign:
         scores = self.model.predict(data)
         return scores if isinstance(scores, pl.Series) else scores.to_series(self.event_class).alias("score")
 
-    def select(self, prospects: Data, *, id: str | None = None, **options: Any) -> pl.DataFrame:
-        """Score new rows and pass them to `lk.select`. By default it lists to the most profitable depth in the budget.
+    def select(self, prospects: Data, *, salt: str, id: str | None = None, **options: Any) -> pl.DataFrame:
+        """Score new rows and pass them to `lk.select`. By default it lists those who pay, within the budget.
 
         campaign.select(prospects, salt="2025-spring", exclude="opted_out.csv")
         """
         if self.economics is not None:
             options = {"cost": self.economics.cost, "budget": self.economics.budget} | options
         if all(options.get(name) is None for name in ("n", "fraction", "min_score")):
-            options["fraction"] = self._best_depth(has_budget=options.get("budget") is not None)
-        return select_by(self.predict, self.model.columns, prospects, id or self.id, **options)
+            options |= self._paying(has_budget=options.get("budget") is not None)
+        return select_by(self.predict, self.model.columns, prospects, id or self.id, salt=salt, **options)
 
-    def _best_depth(self, *, has_budget: bool) -> float | None:
-        """Whatever the budget, which `select` applies to the prospects themselves."""
+    def _paying(self, *, has_budget: bool) -> dict[str, float]:
+        """The score at the best depth, since prospects may be better or worse than the rows judged."""
         if self.profit is not None:
-            return float(self.profit["depth"][self.profit["profit"].arg_max() or 0])
+            depth, score = self.profit.select("depth", "score_min").row(self.profit["profit"].arg_max() or 0)
+            return {"n": 0} if not depth else {"min_score": score} if depth < 1 else {}
         if not has_budget:
             raise DataError("Say how many to list with n, fraction or min_score, or fit with a cost and a value.")
-        return None
+        return {}
 
     def __repr__(self) -> str:
         shown = [

@@ -10,7 +10,7 @@ import polars as pl
 
 from liftkit.campaign.exclusions import Exclusions
 from liftkit.data.columns import finite_numbers
-from liftkit.data.labels import as_text, refuse_rounded_codes, tidied
+from liftkit.data.labels import id_text, refuse_rounded_codes
 from liftkit.data.sources import Data, open_table
 from liftkit.data.table import as_names, frame_table
 from liftkit.errors import DataError, counted, warn
@@ -38,7 +38,7 @@ def select(
 
     `n` or `fraction` counts both arms, after `exclude`; a `budget` pays `cost` for contacts only. A customer's arm
     follows from their id and the `salt` alone, so use a new salt for each campaign. `exclude` is a list of ids, a
-    table or file of them, or a yes/no column of `data`. Mail only the rows whose arm is "contact".
+    table or file of them, a yes/no column, or several of those. Mail only the rows whose arm is "contact".
 
         lk.select(scored, "customer_id", "score", fraction=0.2, salt="2025-spring", exclude="opted_out.csv")
     """
@@ -89,13 +89,13 @@ def select_by(
 ) -> pl.DataFrame:
     """`select` on a model's scores, from these columns. Without an id, rows are numbered."""
     table = open_table(data, [*as_names(id), *columns])
-    flags = Exclusions(table, id or "id", options.get("exclude")).columns
-    frame = table.read([*as_names(id), *columns, *flags] or table.columns[:1])
-    # Names that none of the table's own can clash with.
-    score, number = (name + "_" * max(map(len, frame.columns)) for name in ("score", "row"))
-    scores = predict(frame_table(frame, table.title, table.spelling)).alias(score)
-    frame = frame.hstack([scores, pl.Series(number, np.arange(frame.height))])
-    return select(frame_table(frame, table.title, table.spelling), id or number, score, **options)
+    exclusions = Exclusions(table, id, options.pop("exclude", None))
+    frame = table.read([*as_names(id), *columns, *exclusions.columns] or table.columns[:1])
+    scores = predict(frame_table(frame, table.title, table.spelling))
+    ids = pl.Series("row", np.arange(frame.height)) if id is None else frame.get_column(id)
+    is_excluded, notes = exclusions.among(frame, _keys(ids))
+    warn(notes + ["With no id, rows are numbered from 0, and their arms follow their order."] * (id is None))
+    return select({"id": ids, "score": scores}, "id", "score", exclude=is_excluded, **options)
 
 
 def arms_apart(listed: pl.DataFrame) -> tuple[pl.DataFrame, pl.DataFrame]:
@@ -127,8 +127,7 @@ def _check(
 
 
 def _keys(ids: pl.Series) -> pl.Series:
-    """Ids as text, the same whichever type or file carried them."""
-    keys = tidied(as_text(ids.fill_nan(None) if ids.dtype.is_float() else ids))
+    keys = id_text(ids)
     if keys.has_nulls():
         raise DataError(
             f"The id {ids.name!r} is null in {counted(keys.null_count(), 'row')}, which could not be contacted. "

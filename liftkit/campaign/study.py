@@ -119,7 +119,9 @@ def read_study(
     table, notes = open_table(data, [*named, *as_names(features), *as_names(exclude)]), []
     apart = [table.resolve(name) for name in others]
     if _is_panel(table):
-        time = time or CUTOFF
+        if time is not None and table.resolve(time) != table.resolve(CUTOFF):
+            raise DataError(f"A panel is judged by its {CUTOFF!r}, which keeps later outcomes out. Leave out time.")
+        time = CUTOFF
         apart += [table.resolve(CUTOFF), table.resolve(OUTCOME_END)]
         if id is None and table.columns.index(table.resolve(CUTOFF)) == 1:
             id = table.columns[0]

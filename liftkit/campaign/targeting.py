@@ -91,7 +91,16 @@ def target(
     )
     notes = [*leak_notes(training, events, hashes), how, *study.notes, *fitted.notes, *table_notes]
     return Campaign(
-        fitted, scores, table, metrics, earnings, list(dict.fromkeys(notes)), headline, study.id, economics, event_class
+        fitted,
+        scores,
+        table,
+        metrics,
+        earnings,
+        list(dict.fromkeys(notes)),
+        headline,
+        study.customer,
+        economics,
+        event_class,
     )
 
 

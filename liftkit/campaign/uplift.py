@@ -1,6 +1,8 @@
 """`uplift`: what a campaign changed, against its control group."""
 
 from collections.abc import Mapping
+from dataclasses import replace
+from typing import TypeVar
 
 import numpy as np
 import polars as pl
@@ -16,14 +18,16 @@ from liftkit.data.table import as_names
 from liftkit.errors import DataError, counted, listed, warn
 from liftkit.evaluation.confusion import as_count
 from liftkit.models.training import Names
-from liftkit.runtime.arrays import Array, Floats, Ints, ratio
+from liftkit.runtime.arrays import Array, Flags, Floats, Ints, ratio
 from liftkit.stats import differences
 from liftkit.stats.checks import check_amount, check_level
-from liftkit.stats.differences import Sample
+from liftkit.stats.differences import Difference, Sample
 from liftkit.stats.discovery import holm
 
 _UNBALANCED = 0.01
-_FEW_BUYERS = 30
+_ENOUGH = 20
+
+Record = TypeVar("Record", Sample, Difference)
 
 
 def uplift(
@@ -71,21 +75,30 @@ def uplift(
 
     treated, held_out = compared = sides(response.values)
     found = response.difference(treated, held_out, level)
+    # With few who respond, a sample's own variance is a poor guide, and often far too small.
+    responders = _expected_responders(*sides((response.values != 0) * 1.0), response.is_yes_no)
     extra: dict[str, Array] = {}
     if as_names(pre):
         covariates = Covariates(frame, table.spelling, as_names(pre), cells, weights, shape)
-        compared = sides(covariates.adjusted(response.values))
-        plain, found = treated.variance_of_mean + held_out.variance_of_mean, differences.of_means(*compared, level)
-        extra = {"variance_reduction": 1 - ratio(found.variance, plain), **covariates.balance(arms)}
+        adjusted, is_enough = sides(covariates.adjusted(response.values)), responders >= _ENOUGH
+        compared = _where(is_enough, adjusted[0], treated), _where(is_enough, adjusted[1], held_out)
+        found = _where(is_enough, differences.of_means(*compared, level), found)
+        before, after = (
+            one.variance_of_mean + other.variance_of_mean for one, other in ((treated, held_out), compared)
+        )
+        extra = {"variance_reduction": 1 - ratio(after, before), **covariates.balance(arms)}
         notes += covariates.notes
         if (holm(extra["balance_p_value"].ravel()) < _UNBALANCED).any():
             notes.append(
                 f"The arms differed in {listed(as_names(pre))} before the campaign. If they were not drawn at "
                 "random, the uplift may be biased."
             )
-    if not response.is_yes_no:
-        buyers = _by_cell((response.values != 0) * 1.0, cells, weights, shape)
-        notes += _few_buyers(np.nan_to_num(buyers.n * buyers.mean), buyers.n, outcome)
+    is_rough = (responders < _ENOUGH) & (not response.is_yes_no)
+    if is_rough.any():
+        notes.append(
+            f"In {counted(np.count_nonzero(is_rough), 'comparison')}, an arm has fewer than about {_ENOUGH} customers "
+            f"with any {outcome!r}. Such intervals are rough{', and not tested for heterogeneity' * bool(groups)}."
+        )
 
     whole = weights is None
     columns = {
@@ -105,7 +118,7 @@ def uplift(
     }
     if groups:
         columns["heterogeneity_p_value"] = np.tile(
-            differences.heterogeneity_p(found.estimate, found.variance), (shape[0], 1)
+            differences.heterogeneity_p(np.where(is_rough, np.nan, found.estimate), found.variance), (shape[0], 1)
         )
     columns |= extra
     if cost is not None or value is not None:
@@ -131,12 +144,16 @@ def _with_interval(name: str, estimate: Floats, low: Floats, high: Floats) -> di
     return {name: estimate, f"{name}_low": low, f"{name}_high": high}
 
 
-def _few_buyers(buyers: Floats, sizes: Floats, outcome: str) -> list[str]:
-    thin = np.count_nonzero((buyers < _FEW_BUYERS) & (2 * buyers < sizes))
-    return [
-        f"{outcome!r} is above zero for fewer than {_FEW_BUYERS} customers in {counted(thin, 'arm or segment')}. "
-        "An interval that rests on so few amounts is rough."
-    ] * bool(thin)
+def _expected_responders(treated: Sample, held_out: Sample, is_yes_no: bool) -> Floats:
+    """In the smaller arm, at both arms' rate. For yes or no, of the rarer answer."""
+    rate = ratio(treated.n * treated.mean + held_out.n * held_out.mean, treated.n + held_out.n)
+    return np.asarray(np.minimum(treated.n, held_out.n) * (np.minimum(rate, 1 - rate) if is_yes_no else rate))
+
+
+def _where(condition: Flags, chosen: Record, other: Record) -> Record:
+    return replace(
+        chosen, **{name: np.where(condition, each, getattr(other, name)) for name, each in vars(chosen).items()}
+    )
 
 
 def _costs(cost: float | Mapping[object, float] | None, arms: Arms) -> Floats:

@@ -226,7 +226,8 @@ def select(
     cost: Cost = None,
     holdout: Annotated[float, typer.Option(help="The share kept as a control group.")] = 0.1,
     exclude: Annotated[
-        str | None, typer.Option(metavar="FILE|COLUMN", help="A file of ids not to contact, or a yes/no column.")
+        list[str] | None,
+        typer.Option(metavar="FILE|COLUMN", help="A file of ids not to contact, or a yes/no column. Repeatable."),
     ] = None,
     output: Annotated[
         Path | None, output_option("The contacts' file. The holdout goes beside it, as NAME.holdout.csv.")
@@ -239,13 +240,16 @@ def select(
     """
     from liftkit.campaign.selection import arms_apart, select_by
     from liftkit.cli.printing import emit
+    from liftkit.data.sources import open_table
     from liftkit.data.writing import check_target, write_tables
 
-    banned: Any = exclude
-    inputs = [*source.files(), *([model] if model else [])]
-    if exclude is not None and Path(exclude).expanduser().is_file():
-        banned = replace(source, path=exclude, table=None, sql=None, sheet=None)
-        inputs += banned.files()
+    table = open_table(source, [id])
+    banned = [
+        each if table.matches(each) else replace(source, path=each, table=None, sql=None, sheet=None)
+        for each in exclude or ()
+    ]
+    inputs = [file for each in (source, *banned) if not isinstance(each, str) for file in each.files()]
+    inputs += [model] if model else []
     beside = output and output.with_suffix(f".holdout{output.suffix}")
     for path in filter(None, (output, beside)):
         check_target(path, inputs)

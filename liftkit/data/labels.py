@@ -73,6 +73,16 @@ def tidied(text: pl.Series) -> pl.Series:
     return text.set((text == "").fill_null(False), None)
 
 
+def id_text(ids: pl.Series) -> pl.Series:
+    """Ids as text, the same whichever type or file carried them."""
+    if ids.dtype.is_float():
+        ids = ids.fill_nan(None)
+        if (ids.abs() >= (2**24 if ids.dtype == pl.Float32 else 2**53)).any():
+            raise DataError(f"{ids.name!r} holds long ids as floats, which round them. Load them as text or integers.")
+    text = tidied(as_text(ids))
+    return text if ids.dtype.is_integer() else text.str.replace(r"^(-?\d+)\.0+$", "$1")
+
+
 def _key(label: str, any_case: bool) -> str:
     label = unicodedata.normalize("NFC", label.strip())
     return label.lower() if any_case else label

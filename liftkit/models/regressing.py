@@ -1,6 +1,7 @@
 """`logistic`, `multinomial` and `ordinal`: from a table to a fitted model."""
 
 import math
+from collections import defaultdict
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 from functools import partial
@@ -223,16 +224,20 @@ def _fit_notes(problem: Problem, fit: Fit, encoder: Encoder) -> list[str]:
     if aliased := [encoder.terms[place] for place in np.flatnonzero(~is_estimated)]:
         notes.append(f"Aliased (constant, or determined by earlier terms), so not estimated: {listed(aliased, 20)}.")
     flat = problem.flat_in_an_arm() if fit.separating else []
+    causes = defaultdict(list)
     for block in fit.separating:
         part, cause = block.part, "it does not vary in one arm" if block in flat else "it predicts some rows perfectly"
         if isinstance(block, Levels) and block in problem.one_sided:
             faults = {Multinomial: "a class is absent", TwoArms: "an arm has one outcome only, or no row,"}
             fault = faults.get(type(problem.family), "every row has the same outcome")
             cause = f"{fault} at {listed(encoder.cell_names(part, block.cells[problem.one_sided[block]]))}"
-        notes.append(
-            f"Separation in {encoder.part_name(part)!r}: {cause}. A weak prior keeps its effects finite; "
-            "their intervals and p-values are approximate."
-        )
+        causes[cause].append(encoder.part_name(part))
+    for cause, names in causes.items():
+        notes += [
+            f"Separation in {each}: {cause}. A weak prior keeps its effects finite; their intervals and p-values are "
+            "approximate."
+            for each in (map(repr, names) if len(set(names)) < 4 else [listed(dict.fromkeys(names), 20)])
+        ]
     notes += [
         f"{levels.part.feature!r} has {len(levels.cells):,} levels. Each is shrunk toward their average, the more so "
         f"the fewer rows it has (a normal prior with a standard deviation of {deviation:.2g} in log odds)."

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from liftkit.errors import DataError, LimitError
+from liftkit.errors import DataError, LimitError, listed
 from liftkit.models.encoding.encoder import Encoder
 from liftkit.models.encoding.inputs import Readings
 from liftkit.models.encoding.learning import learn_encoder
@@ -26,5 +26,7 @@ def standardised_terms(training: Training) -> tuple[Encoder, Readings, Floats, l
     )
     deviations = (design.deviations * units)[design.term_slots[1:]]
     if not deviations.any():
-        raise DataError("This method needs a feature that varies, and there is none.")
+        raise DataError(
+            f"This needs a feature that varies, and none does among {listed(encoder.by_name) or 'those given'}."
+        )
     return encoder, readings, deviations, notes

@@ -170,3 +170,10 @@ def test_any_text_is_a_duration_or_our_error(text):
         assert to_duration("lookback", text).after(FIRST) > FIRST
     except lk.DataError as error:
         assert "length of time" in str(error) or "off the calendar" in str(error)
+
+
+def test_a_return_lowers_spend_whatever_its_sign():
+    lines = {"c": [1, 1], "t": [date(2025, 1, 1), date(2025, 1, 2)], "qty": [1, -1], "total": [100, 30]}
+    assert lk.panel(lines, "c", "t", cutoffs="2025-01-03", lookback=2, amount="total")["spend"].item() == 70
+    with pytest.raises(lk.DataError, match="met only by returns"):
+        lk.panel(lines, "c", "t", cutoffs="2025-01-02", lookback=1, horizon=1, event="qty < 0")

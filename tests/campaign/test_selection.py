@@ -37,7 +37,12 @@ def test_the_same_list_with_one_row_removed_keeps_every_arm():
 
 def test_ids_of_any_type_draw_alike_and_another_salt_draws_anew():
     listed = select(n=3000)
-    for ids in (pl.col("who").cast(pl.Float64), pl.format(" {} ", "who")):
+    for ids in (
+        pl.col("who").cast(pl.Float64),
+        pl.format(" {} ", "who"),
+        pl.format("{}.0", "who"),
+        pl.col("who").cast(pl.Decimal(10, 2)),
+    ):
         assert select(CUSTOMERS.with_columns(who=ids), n=3000).drop("id").equals(listed.drop("id"))
     both = select().join(select(salt="autumn"), on="id").filter(arm="holdout")
     assert (both["arm_right"] == "holdout").mean() == pytest.approx(0.1, abs=0.02)
@@ -69,6 +74,11 @@ def test_exclusions_in_every_form(file):
         file("who\n" + lines, "header.csv"),
         str(file(lines, "bare.csv")),
         "out",
+        flagged["out"] == "Yes",
+        flagged.to_pandas()["out"].notna(),
+        iter(banned),
+        [str(file("who\n" + "\n".join(map(str, banned[:20])), "first.csv")), banned[20:40], *banned[40:]],
+        select(n=50),
         pl.col("out").is_not_null(),
     ):
         assert_frame_equal(select(flagged, n=100, exclude=exclude), expected)
@@ -78,7 +88,7 @@ def test_an_opt_out_that_lost_its_zeros_or_its_case_still_holds():
     data = {"who": ["00123", "Ann@example.com", "007", "7"], "p": [1, 2, 3, 4]}
     with pytest.warns(lk.LiftkitWarning, match="2 customers excluded by an id that differs only"):
         assert select(data, exclude=["123", "ann@example.com", "7"])["id"].to_list() == ["007"]
-    with pytest.warns(lk.LiftkitWarning, match="None of the ids to exclude"):
+    with pytest.warns(lk.LiftkitWarning, match="None of 1 id to exclude"):
         select(data, exclude=["C1"])
 
 
@@ -91,6 +101,8 @@ def test_an_opt_out_that_lost_its_zeros_or_its_case_still_holds():
         (CUSTOMERS, {"n": 5, "fraction": 0.1}, "in place of n"),
         (CUSTOMERS, {"holdout": 10}, "such as 0.1"),
         (CUSTOMERS, {"budget": 10}, "which a budget needs"),
+        (CUSTOMERS, {"exclude": {"id": [1], "customer": [7]}}, "need a column 'who'"),
+        (CUSTOMERS, {"exclude": [2.0**60]}, "long ids as floats"),
         (CUSTOMERS, {"salt": ""}, "campaign's own name"),
         (CUSTOMERS, {"exclude": "absent.csv"}, "no file 'absent.csv'"),
     ],

@@ -108,7 +108,10 @@ def test_any_kind_of_model():
         np.testing.assert_allclose(lk.target(data, "y", model=model).scores["score"], plain.scores["score"], atol=1e-6)
     assert lk.target(data, "y", model=partial(lk.logistic, l2=0.1)).model == lk.target(data, "y", l2=0.1).model
     for campaign in (lk.target(data, "y", model=LinearSVC()), lk.target(data, "y", model=lk.svm, kernel="rbf")):
-        assert campaign.metrics["auc"].item() > 0.6 and campaign.select(data, n=5, salt="a").height == 5
+        assert (
+            campaign.metrics["auc"].item() > 0.6
+            and campaign.select(data.with_row_index(), id="index", n=5, salt="a").height == 5
+        )
     top = lk.target(graded(), "y", model="ordinal", order=GRADES, positive="top")
     assert (
         top.predict(data).equals(top.model.predict(data)["top"])
@@ -132,11 +135,12 @@ def test_select_lists_to_the_best_depth_within_the_budget():
     data, prospects = customers(4000).with_row_index("who"), customers(10_000, 1).with_row_index("who").drop("y")
     economics = {"id": "who", "cost": 3, "value": 10, "incrementality": 1}
     campaign = lk.target(data, "y", **economics)
-    depth = campaign.profit.filter("best")["depth"].item()
+    depth, least = campaign.profit.filter("best")["depth", "score_min"].row(0)
     expected = lk.select(
-        prospects.with_columns(campaign.model.predict(prospects)), "who", "score", fraction=depth, salt="a"
+        prospects.with_columns(campaign.model.predict(prospects)), "who", "score", min_score=least, salt="a"
     )
     assert_frame_equal(campaign.select(prospects, salt="a"), expected)
+    assert campaign.select(prospects, salt="b", exclude=expected["id"]).is_empty()
     assert 0.2 < depth < 0.7 and f"the top {depth:.0%} earns most" in repr(campaign)
     assert (lk.target(data, "y", **economics, budget=600).select(prospects, salt="a")["arm"] == "contact").sum() == 200
     with pytest.raises(lk.DataError, match="Say how many"):
@@ -218,3 +222,13 @@ def test_a_table_of_counts_is_judged_like_its_rows():
     rows = customers(5000).select("group", "y", x=pl.col("x").round())
     counts = lk.target(rows.group_by(pl.all()).len(), "y", weight="len")
     assert counts.metrics["n", "auc"].row(0) == pytest.approx(lk.target(rows, "y").metrics["n", "auc"].row(0), abs=0.01)
+
+
+def test_ids_to_exclude_are_never_matched_against_row_numbers():
+    data = customers(500).with_columns(customer_id=pl.int_range(500, 0, -1))
+    campaign = lk.target(data, "y", ["x"])
+    best = campaign.select(data, n=50, salt="a")["id"]
+    assert set(best) == set(data.top_k(50, by="x")["customer_id"])
+    assert set(campaign.select(data, n=50, salt="a", exclude=best)["id"]).isdisjoint(best)
+    with pytest.raises(lk.DataError, match="name the column that holds them"):
+        lk.target(data.drop("customer_id"), "y").select(data, n=50, salt="a", exclude=best)

@@ -199,3 +199,14 @@ def test_a_trial_of_that_size_finds_the_effect_four_times_in_five():
     n = lk.sample_size(base_rate=0.2, uplift=0.08, holdout=0.3)["n"].item()
     data = trial(1000 * n, effect=0.08).with_columns(sample=pl.int_range(pl.len()) // n)
     assert 0.76 < (lk.uplift(data, "bought", "arm", control="none", by="sample")["p_value"] < 0.05).mean() < 0.84
+
+
+@pytest.mark.parametrize("outcome", ["conversion", "spend"])
+def test_small_and_unlike_segments_of_a_random_trial_raise_no_false_alarm(hillstrom, outcome):
+    alarms = []
+    for seed in range(10):
+        rows = hillstrom.with_columns(pl.col("segment").shuffle(seed))
+        with lk.errors.collected_notes() as notes:
+            table = lk.uplift(rows, outcome, "segment", **CONTROL, by=["history_segment", "recency"], pre="history")
+        alarms.append([(table["heterogeneity_p_value"] < 0.05).any(), "may be biased" in " ".join(notes)])
+    assert (np.sum(alarms, axis=0) <= 2).all()

@@ -26,7 +26,8 @@ def test_from_a_log_to_two_files(run):
     assert_frame_equal(pl.read_csv("mail.holdout.csv"), listed.filter(arm="holdout"))
     assert set(table_of(run(line))["arm"]) == {"contact"}
     assert set(table_of(run(f"{line} --exclude mail.csv"))["id"]).isdisjoint(listed.filter(arm="contact")["id"])
-    assert "also an input" in run(f"{line} --exclude mail.holdout.csv -o mail.csv", 4).stderr
+    assert set(table_of(run(f"{line} --exclude mail.csv --exclude mail.holdout.csv"))["id"]).isdisjoint(listed["id"])
+    assert "also an input" in run(f"{line} --exclude 'mail.h*.csv' -o mail.csv", 4).stderr
 
 
 @pytest.mark.parametrize(

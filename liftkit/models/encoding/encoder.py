@@ -115,5 +115,5 @@ class Standardiser:
         return np.ascontiguousarray(matrix)
 
 
-def some_rows(readings: Readings, rows: slice) -> Readings:
+def some_rows(readings: Readings, rows: slice | Ints) -> Readings:
     return {name: reading[rows] for name, reading in readings.items()}
