@@ -28,6 +28,7 @@ class Workload:
     ours: Contender
     peers: dict[str, Contender]
     check: Callable[[Any, Any], None] = field(repr=False)  # raises unless our answer and a peer's agree
+    allowed_seconds: float | None = None  # where there is no peer
 
 
 def measure(workload: Workload) -> dict[str, float]:
@@ -46,7 +47,8 @@ def measure(workload: Workload) -> dict[str, float]:
         for name, contender in contenders.items():
             if done < _FEWEST_ROUNDS or sum(seconds[name]) < _SECONDS_A_CONTENDER:
                 seconds[name].append(_timed(contender.run))
-    return {name: statistics.median(each) for name, each in seconds.items()}
+    limit = {"(the limit)": workload.allowed_seconds} if workload.allowed_seconds else {}
+    return {name: statistics.median(each) for name, each in seconds.items()} | limit
 
 
 def _timed(run: Callable[[], Any]) -> float:

@@ -19,6 +19,7 @@ __all__ = [
     "Model",
     "MultinomialModel",
     "OrdinalModel",
+    "Report",
     "SvmModel",
     "UpliftModel",
     "baskets",
@@ -34,7 +35,9 @@ __all__ = [
     "multinomial",
     "ordinal",
     "panel",
+    "plot",
     "profit",
+    "report",
     "sample_size",
     "select",
     "source",
@@ -47,6 +50,7 @@ __all__ = [
 ]
 
 if TYPE_CHECKING:
+    from liftkit import plot
     from liftkit.baskets.loading import baskets
     from liftkit.baskets.queries import Baskets
     from liftkit.campaign.panel import panel
@@ -75,6 +79,7 @@ if TYPE_CHECKING:
     from liftkit.models.svm import svm
     from liftkit.models.svm_model import SvmModel
     from liftkit.models.uplift import UpliftModel
+    from liftkit.report.running import Report, report
 else:
     # polars, numba and duckdb load with the first name that needs them.
     _HOMES = {
@@ -86,6 +91,7 @@ else:
         "Model": "models.model",
         "MultinomialModel": "models.regressions",
         "OrdinalModel": "models.regressions",
+        "Report": "report.running",
         "SvmModel": "models.svm_model",
         "UpliftModel": "models.uplift",
         "baskets": "baskets.loading",
@@ -102,6 +108,7 @@ else:
         "ordinal": "models.regressing",
         "panel": "campaign.panel",
         "profit": "campaign.profit",
+        "report": "report.running",
         "sample_size": "campaign.power",
         "select": "campaign.selection",
         "source": "data.sources",
@@ -114,11 +121,14 @@ else:
     }
 
     # Python binds a subpackage to its parent once, on first import. Let that happen now and undo it,
-    # so that `liftkit.baskets` is always the function.
-    import_module("liftkit.baskets")
-    del globals()["baskets"]
+    # so that `liftkit.baskets` and `liftkit.report` are always the functions.
+    for _name in ("baskets", "report"):
+        import_module(f"liftkit.{_name}")
+        del globals()[_name]
 
     def __getattr__(name):
+        if name == "plot":
+            return import_module("liftkit.plot")
         if name not in _HOMES:
             raise AttributeError(f"module 'liftkit' has no attribute {name!r}")
         return getattr(import_module(f"liftkit.{_HOMES[name]}"), name)

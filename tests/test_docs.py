@@ -5,6 +5,7 @@ import shutil
 import pytest
 from typer.testing import CliRunner
 
+import liftkit as lk
 from liftkit.cli.app import app
 from tests.conftest import ROOT
 
@@ -34,3 +35,11 @@ def test_command_examples_run():
     lines = [line for page in PAGES for block in blocks(page, "sh") for line in block.splitlines()]
     commands = [shlex.split(line, comments=True)[1:] for line in lines if line.startswith("liftkit ")]
     assert {CliRunner().invoke(app, command).exit_code for command in commands} == {0}
+
+
+def test_example_specs_run(tmp_path):
+    specs = [block for page in PAGES for block in blocks(page, "toml")]
+    for place, spec in enumerate(specs):
+        (tmp_path / "spec.toml").write_text(spec, encoding="utf-8")
+        assert lk.report("spec.toml", as_of="2025-11-19", out=f"reports-{place}").findings
+    assert specs

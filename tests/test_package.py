@@ -9,7 +9,8 @@ def run_python(code):
 
 
 def test_every_export_exists():
-    assert all(callable(getattr(lk, name)) for name in lk.__all__)
+    assert all(callable(getattr(lk, name)) for name in lk.__all__ if name != "plot")
+    assert all(callable(getattr(lk.plot, name)) for name in lk.plot.__all__)
 
 
 def test_importing_loads_no_heavy_library():

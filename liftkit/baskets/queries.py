@@ -20,14 +20,16 @@ from liftkit.baskets.recommending import read_carts, recommendations
 from liftkit.baskets.rules import recount
 from liftkit.baskets.scoring import SIDES, coded, score_table, unknown_note
 from liftkit.baskets.tables import View, rule_table
+from liftkit.data.flattening import unflattened
 from liftkit.data.groups import Groups
 from liftkit.data.labels import as_text
 from liftkit.data.sources import Data, open_table
-from liftkit.data.writing import unflattened
 from liftkit.errors import DataError, counted, did_you_mean, listed, warn
 from liftkit.runtime.arrays import Ints
 from liftkit.runtime.limits import MAX_RESULTS
 from liftkit.stats.checks import check_choice, check_count, check_level
+
+SHORT_LIST = {"top": 100, "max_q": 0.05, "redundant": False}  # the rules worth a look, when there is no threshold
 
 _PAIR_COUNT = 5
 

@@ -23,7 +23,7 @@ _FILE_NAME = re.compile(r"(?i).*\.(csv|tsv|txt|parquet|pq|xlsx?|jsonl?|ndjson)(\
 
 
 def _is_table(value: object) -> bool:
-    return isinstance(value, Source | os.PathLike | Mapping | pl.LazyFrame) or hasattr(value, "columns")
+    return isinstance(value, Source | Table | os.PathLike | Mapping | pl.LazyFrame) or hasattr(value, "columns")
 
 
 def _as_list(table: Table, exclude: Any) -> Sequence[Any]:

@@ -7,7 +7,7 @@ from typing import Annotated
 import typer
 
 import liftkit
-from liftkit.cli import baskets, campaigns, demo, evaluation, models
+from liftkit.cli import baskets, campaigns, demo, evaluation, models, reports
 
 app = typer.Typer(add_completion=False, no_args_is_help=True, rich_markup_mode=None, pretty_exceptions_enable=False)
 
@@ -27,7 +27,7 @@ def _root(
     """Marketing lift: whom to contact, and what sells together. Start with `liftkit demo`.
 
     Results are a table on a terminal and CSV in a pipe; -o writes a file. Notes go to standard error.
-    Exit status: 0 done, 1 internal error, 2 usage, 4 bad data or a limit.
+    Exit status: 0 done, 1 internal error, 2 usage, 3 an alert fired, 4 bad data or a limit.
     """
 
 
@@ -51,6 +51,9 @@ for command in (
     evaluation.drift,
     baskets.rules,
     baskets.pairs,
+    reports.report,
+    reports.check,
+    reports.init,
 ):
     app.command(no_args_is_help=command is not demo.demo)(command)
 app.command("with", no_args_is_help=True)(baskets.bought_with)

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Annotated, Any, Literal
 import typer
 
 import liftkit as lk
-from liftkit.cli.options import Output, column_option, columns_option, file_command, loaded_by
+from liftkit.cli.options import PageOutput, column_option, columns_option, file_command, loaded_by
 from liftkit.cli.running import show_notes
 from liftkit.runtime.limits import MAX_RESULTS
 
@@ -33,9 +33,6 @@ SPARE_RULE_COLUMNS = (
     *("consequent_count", "antecedent_count", "support", "lift_high", "lift_low", "basket_amount"),
     *("adjusted_lift_high", "adjusted_lift_low", "lift", "q_value", "expected_count", "confidence"),
 )
-
-_SHORT_LIST = 100
-_SIGNIFICANT = 0.05
 
 
 def _load(
@@ -83,10 +80,22 @@ def _load(
 def _answer(baskets: "lk.Baskets", query: str, sql: str | None, output: Path | None, options: dict[str, Any]) -> None:
     from liftkit.cli.printing import emit
 
-    if sql is None:
-        emit(getattr(baskets, query)(**options), output, spare=SPARE_RULE_COLUMNS)
-    else:
+    if sql is not None:
         emit(baskets.sql(sql), output)
+        return
+    table = getattr(baskets, query)(**options)
+
+    def content(pages: Any) -> Any:
+        if query == "bought_with":
+            return pages.baskets.companions(table, options["item"])
+        return pages.baskets.links(table, baskets.n_baskets, options.get("top"))
+
+    emit(
+        table,
+        output,
+        spare=SPARE_RULE_COLUMNS,
+        page=None if query == "substitutes" else ("What sells together", content),
+    )
 
 
 def _given(options: dict[str, Any], sql: str | None) -> dict[str, Any]:
@@ -122,7 +131,7 @@ def rules(
     sql: Sql = None,
     level: Level = None,
     max_results: MaxResults = None,
-    output: Output = None,
+    output: PageOutput = None,
 ) -> None:
     """Find association rules: baskets with these hold that.
 
@@ -134,7 +143,9 @@ def rules(
     """
     options = _given(locals(), sql)
     if min_support is None and min_count is None:
-        options = {"top": _SHORT_LIST, "max_q": _SIGNIFICANT, "redundant": False} | options
+        from liftkit.baskets.queries import SHORT_LIST
+
+        options = SHORT_LIST | options
         if sql is None:
             pruned = "" if options["redundant"] else ", and no shorter rule that explains them"
             show_notes([f"The best {options['top']:,} rules with a q-value of at most {options['max_q']}{pruned}."])
@@ -159,7 +170,7 @@ def pairs(
     sql: Sql = None,
     level: Level = None,
     max_results: MaxResults = None,
-    output: Output = None,
+    output: PageOutput = None,
 ) -> None:
     """Show the lift of every two items bought together.
 
@@ -183,7 +194,7 @@ def bought_with(
     ] = False,
     measures: Measures = None,
     level: Level = None,
-    output: Output = None,
+    output: PageOutput = None,
 ) -> None:
     """Show what sells with one product, best first.
 

@@ -15,6 +15,7 @@ from liftkit.cli.options import (
     Level,
     Outcome,
     Output,
+    PageOutput,
     Positive,
     Seed,
     Weight,
@@ -134,7 +135,7 @@ def target(
         Literal["gains", "metrics", "profit", "scores", "terms"], typer.Option(help="The table to give.")
     ] = "gains",
     save_model: Annotated[Path | None, typer.Option(metavar="FILE", help="Also save the model, as JSON.")] = None,
-    output: Output = None,
+    output: PageOutput = None,
 ) -> None:
     """Fit a model, and show how well it picks customers that it has not seen.
 
@@ -166,8 +167,9 @@ def target(
         campaign.model.save(save_model)
         display.say(f"Saved the model to {save_model}.")
     spare = (*SPARE_GAINS_COLUMNS, *SPARE_TERM_COLUMNS) if arm is None else (*_SPARE_QINI, *SPARE_TERM_COLUMNS)
+    page = "Whom to contact", lambda pages: pages.campaigns.targeting(campaign, base_rate)
     table = campaign.model.terms if show == "terms" else getattr(campaign, show)
-    emit(table, output, spare=_SPARE_PROFIT if show == "profit" else spare, turned=show == "metrics")
+    emit(table, output, spare=_SPARE_PROFIT if show == "profit" else spare, turned=show == "metrics", page=page)
 
 
 _NOT_FOR_THE_CALL = ("source", "outcome", "show", "save_model", "output")
@@ -192,7 +194,7 @@ def profit(
     positive: Positive = None,
     base_rate: BaseRate = None,
     level: Level = 0.95,
-    output: Output = None,
+    output: PageOutput = None,
 ) -> None:
     """Show what contacting down to each depth would earn.
 
@@ -206,7 +208,7 @@ def profit(
     options |= {"bins": parsed_bins(bins), "value": number_or_column(value)}
     table = lk.profit(source, outcome, **options)
     display.say(profit_sentence(table).strip())
-    emit(table, output, spare=_SPARE_PROFIT)
+    emit(table, output, spare=_SPARE_PROFIT, page=("Profit by depth", lambda pages: pages.campaigns.profit(table)))
 
 
 @file_command
@@ -293,7 +295,7 @@ def uplift(
     weight: Weight = None,
     positive: Positive = None,
     level: Level = 0.95,
-    output: Output = None,
+    output: PageOutput = None,
 ) -> None:
     """Show what a campaign changed, against its control group.
 
@@ -302,16 +304,23 @@ def uplift(
     """
     from liftkit.cli.printing import emit
 
-    shared: dict[str, Any] = {"control": control, "weight": weight, "positive": positive, "level": level}
+    options: dict[str, Any] = {"outcome": outcome, "arm": arm, "control": control}
+    options |= {"weight": weight, "positive": positive, "level": level}
     if score is None:
-        table = lk.uplift(source, outcome, arm, by=by, pre=pre, cost=cost, value=value, **shared)
-        emit(table, output, spare=_SPARE_UPLIFT, turned=True)
+        options |= {"by": by, "pre": pre, "cost": cost, "value": value}
     elif by or pre or cost is not None or value is not None:
         raise typer.BadParameter(
             "it goes without --by, --pre, --cost and --value; see `liftkit profit`.", param_hint="--score"
         )
-    else:
-        emit(lk.uplift_gains(source, outcome, arm, score, bins=parsed_bins(bins), **shared), output, spare=_SPARE_QINI)
+    ranking: dict[str, Any] = {} if score is None else {"score": score, "bins": parsed_bins(bins)}
+    table = lk.uplift_gains(source, **options, **ranking) if ranking else lk.uplift(source, **options)
+
+    def content(pages: Any) -> Any:
+        by_arm = lk.uplift(source, **options) if ranking else table
+        return pages.trial(pages.open_table(source, [outcome, arm]), options | ranking, by_arm)
+
+    spare = _SPARE_QINI if ranking else _SPARE_UPLIFT
+    emit(table, output, spare=spare, turned=not ranking, page=("What the campaign did", content))
 
 
 @supervised

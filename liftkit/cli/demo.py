@@ -1,5 +1,7 @@
 """`liftkit demo`."""
 
+import tempfile
+from importlib.resources import files
 from pathlib import Path
 from typing import Annotated
 
@@ -16,22 +18,25 @@ from liftkit.cli.running import supervised
 def demo(
     customers: Annotated[int, typer.Option(min=1000, help="The size of the retailer.")] = 5000,
     seed: Annotated[int, typer.Option(min=0, max=2**32 - 1, help="Another seed gives another retailer.")] = 0,
-    out: Annotated[Path | None, typer.Option(metavar="FOLDER", help="Also write its tables here, as CSV.")] = None,
+    out: Annotated[
+        Path | None, typer.Option(metavar="FOLDER", help="Where its tables and report go. Default: a temporary folder.")
+    ] = None,
 ) -> None:
     """Run the main job on a synthetic retailer.
 
-    Fits a model, judges it on customers it has not seen, and finds what sells together.
+    Fits a model, judges it on customers it has not seen, finds what sells together, and writes a report.
     """
     import polars as pl
 
-    from liftkit.cli.printing import emit, print_table
-    from liftkit.data.writing import new_files
+    from liftkit.cli.printing import print_table
+    from liftkit.data.writing import new_files, write_tables
 
     shop = lk.synthetic_retailer(customers, seed=seed)
-    if out is not None:
-        files = new_files(out, [f"{name}.csv" for name in shop.tables()])
-        for table, file in zip(shop.tables().values(), files, strict=True):
-            emit(table, file)
+    folder = out or Path(tempfile.mkdtemp(prefix="liftkit-demo-"))
+    spec, *tables = new_files(folder, ["monthly.toml", *(f"{name}.csv" for name in shop.tables())])
+    write_tables(dict(zip(tables, shop.tables().values(), strict=True)))
+    spec.write_bytes(files("liftkit.demo").joinpath("monthly.toml").read_bytes())
+    report = lk.report(spec, as_of=("2025-11-01", "2026-01-01"), out=folder / "reports")
 
     train, test = shop.customers[: customers // 2], shop.customers[customers // 2 :]
     model = lk.logistic(train, "responded")
@@ -68,4 +73,5 @@ def demo(
         pairs.gather_every(2).head(10),
         (),
     )
-    print("\nNext: `liftkit demo --out shop` writes these tables, to try `liftkit fit` and\n`liftkit rules` on.")
+    print(f"\nThe same as a monthly report, with charts. Open it in a browser:\n\n  {report.path / 'report.html'}")
+    print(f"\nIts spec and tables are in {folder}.")

@@ -20,8 +20,11 @@ class Display:
         self._bar: Progress | None = None
         self._due: float | None = None
         self._told_of_compiling = False
+        self.subject = ""  # what the command reads, and the notes on it so far, for a page
+        self.notes: list[str] = []
 
     def start(self) -> None:
+        self.notes = []
         self._due = time.monotonic() + _QUIET_SECONDS if sys.stderr.isatty() else None
 
     def stop(self) -> None:

@@ -14,6 +14,7 @@ from liftkit.cli.options import (
     Level,
     Outcome,
     Output,
+    PageOutput,
     Positive,
     Weight,
     column_option,
@@ -66,7 +67,7 @@ def gains(
     positive: Positive = None,
     base_rate: BaseRate = None,
     level: Level = 0.95,
-    output: Output = None,
+    output: PageOutput = None,
 ) -> None:
     """Show response rate and lift by depth of file.
 
@@ -75,9 +76,11 @@ def gains(
     """
     from liftkit.cli.printing import emit
 
-    options: dict[str, Any] = {"weight": weight, "positive": positive, "base_rate": base_rate, "level": level}
-    table = lk.gains(source, outcome, score, bins=parsed_bins(bins), by=by, value=number_or_column(value), **options)
-    emit(table, output, spare=(*SPARE_GAINS_COLUMNS, *_SPARE_VALUES))
+    options: dict[str, Any] = {"outcome": outcome, "score": score, "weight": weight, "positive": positive}
+    options |= {"base_rate": base_rate, "level": level}
+    table = lk.gains(source, bins=parsed_bins(bins), by=by, value=number_or_column(value), **options)
+    page = "Gains and lift", lambda pages: pages.ranked(pages.open_table(source, [outcome, score]), options, table)
+    emit(table, output, spare=(*SPARE_GAINS_COLUMNS, *_SPARE_VALUES), page=page)
 
 
 @file_command
@@ -92,7 +95,7 @@ def evaluate(
     positive: Positive = None,
     base_rate: BaseRate = None,
     level: Level = 0.95,
-    output: Output = None,
+    output: PageOutput = None,
 ) -> None:
     """Show a score's AUC, precision, recall and more.
 
@@ -101,18 +104,11 @@ def evaluate(
     """
     from liftkit.cli.printing import emit
 
-    table = lk.evaluate(
-        source,
-        outcome,
-        score or "score",
-        threshold=threshold,
-        by=by,
-        weight=weight,
-        positive=positive,
-        base_rate=base_rate,
-        level=level,
-    )
-    emit(table, output, spare=_SPARE_METRICS, turned=True)
+    options: dict[str, Any] = {"outcome": outcome, "score": score or "score", "threshold": threshold, "by": by}
+    options |= {"weight": weight, "positive": positive, "base_rate": base_rate, "level": level}
+    table = lk.evaluate(source, **options)
+    page = "How good is the score?", lambda pages: pages.judged(pages.open_table(source, [outcome]), options, table)
+    emit(table, output, spare=_SPARE_METRICS, turned=True, page=page)
 
 
 @file_command
@@ -148,7 +144,7 @@ def curve(
     weight: Weight = None,
     positive: Positive = None,
     base_rate: BaseRate = None,
-    output: Output = None,
+    output: PageOutput = None,
 ) -> None:
     """Give the ROC, precision-recall, gain and lift curves: a row a threshold.
 
@@ -158,7 +154,12 @@ def curve(
     from liftkit.cli.printing import emit
 
     table = lk.curve(source, outcome, score, by=by, weight=weight, positive=positive, base_rate=base_rate)
-    emit(table, output, spare=("capture", "specificity", "cum_n", "tn", "fn"))
+    emit(
+        table,
+        output,
+        spare=("capture", "specificity", "cum_n", "tn", "fn"),
+        page=("Curves", lambda pages: pages.scores.curves(table)),
+    )
 
 
 @file_command
@@ -224,7 +225,7 @@ def drift(
     columns: Annotated[list[str] | None, columns_option("What to compare. Default: all but identifiers.")] = None,
     categorical: Annotated[list[str] | None, columns_option("Numbers that are really codes.")] = None,
     bins: Annotated[int, typer.Option(help="For numbers: how many quantiles of FILE.")] = 10,
-    output: Output = None,
+    output: PageOutput = None,
 ) -> None:
     """Show how far each column of newer rows has moved from FILE.
 
@@ -234,4 +235,9 @@ def drift(
     from liftkit.cli.printing import emit
 
     table = lk.drift(source, replace(source, path=str(current)), columns, categorical=categorical or (), bins=bins)
-    emit(table, output, spare=("unseen_examples", "kind", "unseen_levels", "p_value"))
+    emit(
+        table,
+        output,
+        spare=("unseen_examples", "kind", "unseen_levels", "p_value"),
+        page=("Drift", lambda pages: pages.scores.drift(table)),
+    )

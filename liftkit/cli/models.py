@@ -87,7 +87,7 @@ def fit(
         typer.Option(help="The table to give: terms, a likelihood-ratio test a feature, or average marginal effects."),
     ] = "terms",
     output: Annotated[
-        Path | None, output_option("Save the model as .json, or the table as .csv, .parquet or .xlsx.")
+        Path | None, output_option("Save the model as .json, or the table as .csv, .parquet, .xlsx or .html.", ".html")
     ] = None,
 ) -> None:
     """Fit a model and show its terms.
@@ -116,7 +116,8 @@ def fit(
         display.say(f"Saved the model to {output}.")
         output = None
     if table.height or output:
-        emit(table, output, spare=SPARE_TERM_COLUMNS)
+        page = (model.title, lambda pages: pages.scores.terms(model)) if show == "terms" else None
+        emit(table, output, spare=SPARE_TERM_COLUMNS, page=page)
 
 
 @file_command

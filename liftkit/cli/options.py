@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
+from liftkit.cli.display import display
 from liftkit.cli.running import supervised
 
 if TYPE_CHECKING:
@@ -36,21 +37,24 @@ def _split_at_commas(values: list[str] | None) -> list[str] | None:
     return [name.replace("\x1f", ",") for row in csv.reader(hidden, skipinitialspace=True) for name in row if name]
 
 
-def _check_extension(path: Path | None) -> Path | None:
-    if path is not None:
+def output_option(help: str, *others: str) -> Any:
+    def checked(path: Path | None) -> Path | None:
+        if path is None:
+            return None
         from liftkit.data.writing import WRITERS
 
-        if path.suffix.lower() not in WRITERS:
-            raise typer.BadParameter(f"the name must end in one of {', '.join(WRITERS)}.")
+        if path.suffix.lower() not in (*WRITERS, *others):
+            raise typer.BadParameter(f"the name must end in one of {', '.join([*WRITERS, *others])}.")
         return path.expanduser()
-    return None
 
-
-def output_option(help: str) -> Any:
-    return typer.Option("-o", "--output", metavar="FILE", help=help, callback=_check_extension)
+    return typer.Option("-o", "--output", metavar="FILE", help=help, callback=checked)
 
 
 Output = Annotated[Path | None, output_option("Write the result to a .csv, .parquet, .json or .xlsx file.")]
+PageOutput = Annotated[
+    Path | None,
+    output_option("Write the result to a .csv, .parquet, .json or .xlsx file, or with charts to .html.", ".html"),
+]
 Outcome = Annotated[str, column_option("The yes/no column.")]
 Positive = Annotated[str | None, typer.Option(metavar="VALUE", help="The event class, unless it is 1, true, yes or y.")]
 Weight = Annotated[str | None, column_option("How many rows each row stands for.")]
@@ -114,6 +118,7 @@ def file_command(command: Callable[..., None]) -> Callable[..., None]:
         if options["output"] is not None:
             others = [value for name, value in options.items() if isinstance(value, Path) and name != "output"]
             check_target(options["output"], [*source.files(), *others])
+        display.subject = Path(source.path).name
         command(source, **options)
 
     return supervised(_wired(_open, command, checked))

@@ -2,23 +2,40 @@
 
 import io
 import sys
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from pathlib import Path
+from typing import TYPE_CHECKING, Any
 
 import polars as pl
 
 from liftkit.cli.display import display
-from liftkit.data.writing import flattened, write_csv, write_table
-from liftkit.errors import counted, printable
+from liftkit.data.flattening import flattened
+from liftkit.data.writing import write_csv, write_table
+from liftkit.errors import DataError, collected_notes, counted, printable
+
+if TYPE_CHECKING:
+    from liftkit.report.content import Content
 
 _TERMINAL_ROWS = 100
 _PIPE_ROWS = 2**16
 _WRAP_TEXT_AT = 32
 
 
-def emit(table: pl.DataFrame, output: Path | None, *, spare: Sequence[str] = (), turned: bool = False) -> None:
-    """A terminal too narrow for all columns gives up the `spare` ones, first to last. `turned` shows a column a row."""
-    if output is not None:
+def emit(
+    table: pl.DataFrame,
+    output: Path | None,
+    *,
+    spare: Sequence[str] = (),
+    turned: bool = False,
+    page: "tuple[str, Callable[[Any], Content]] | None" = None,
+) -> None:
+    """A terminal too narrow for all columns gives up the `spare` ones, first to last. `turned` shows a column a row.
+
+    `page` is a title, and makes what goes under it from the module `pages`, if the output is HTML.
+    """
+    if output is not None and output.suffix.lower() == ".html":
+        _write_page(page, output)
+    elif output is not None:
         write_table(table, output)
         display.say(f"Wrote {counted(table.height, 'row')} to {output}.")
     elif sys.stdout.isatty():
@@ -28,6 +45,19 @@ def emit(table: pl.DataFrame, output: Path | None, *, spare: Sequence[str] = (),
             # Through Python's own stream, so that a closed pipe raises its usual error.
             write_csv(table.slice(first, _PIPE_ROWS), text := io.BytesIO(), header=not first)
             sys.stdout.buffer.write(text.getbuffer())
+
+
+def _write_page(page: "tuple[str, Callable[[Any], Content]] | None", output: Path) -> None:
+    from liftkit.cli import pages
+    from liftkit.report.single import write_page
+
+    if page is None:
+        raise DataError("This table has no chart. Write it as CSV or xlsx.")
+    with collected_notes():  # the command has shown them
+        content = page[1](pages)
+    content.notes = display.notes
+    write_page(page[0], display.subject, content, output)
+    display.say(f"Wrote {output}.")
 
 
 def print_table(table: pl.DataFrame, *, spare: Sequence[str] = (), turned: bool = False) -> None:

@@ -14,7 +14,7 @@ import typer
 from liftkit.cli.display import display
 from liftkit.errors import LiftkitError, LiftkitWarning
 
-BAD_DATA, INTERRUPTED, CLOSED_PIPE = 4, 130, 141
+ALERT, BAD_DATA, INTERRUPTED, CLOSED_PIPE = 3, 4, 130, 141
 
 _TICK = 0.1
 
@@ -44,7 +44,8 @@ def _in_options(message: str) -> str:
 
 def show_notes(notes: Iterable[object]) -> None:
     for note in notes:
-        display.say(f"Note: {_in_options(str(note))}")
+        display.notes.append(_in_options(str(note)))
+        display.say(f"Note: {display.notes[-1]}")
 
 
 def supervised(command: Callable[..., None]) -> Callable[..., None]:
@@ -79,7 +80,8 @@ def supervised(command: Callable[..., None]) -> Callable[..., None]:
             display.say("Interrupted.")
             _exit_now(INTERRUPTED)
         except LiftkitError as error:
-            display.say(f"Error: {_in_options(str(error))}")
+            # A report's messages name the keys of its spec, which are not options.
+            display.say(f"Error: {error if 'spec' in options else _in_options(str(error))}")
             raise typer.Exit(BAD_DATA) from None
         except BrokenPipeError:
             _exit_now(CLOSED_PIPE)

@@ -90,3 +90,28 @@ def to_days(column: pl.Series, spelling: Spelling) -> pl.Series:
     """Dates as days since 1970, with the time of day as a fraction."""
     micros = to_datetimes(column, spelling).to_physical().cast(pl.Float64).to_numpy()
     return pl.Series(column.name, micros / 86_400e6, nan_to_null=True)
+
+
+def on_clock(column: pl.Series, spelling: Spelling, zone: str, own_zone: str | None = None) -> pl.Series:
+    """Times as a clock in `zone` shows them. Those that name no zone are in `own_zone`, or already on that clock."""
+    if column.dtype.is_numeric():
+        raise DataError(f"{column.name!r} holds numbers, and dates or times are needed. Convert it.")
+
+    def moved(times: pl.Series, origin: str) -> pl.Series:
+        known = times.dt.replace_time_zone(origin, ambiguous="earliest", non_existent="null")
+        # A time that the clocks skipped is taken as an hour later.
+        later = times.dt.offset_by("1h").dt.replace_time_zone(origin, ambiguous="earliest", non_existent="null")
+        return known.fill_null(later).dt.convert_time_zone(zone).dt.replace_time_zone(None)
+
+    if isinstance(column.dtype, pl.Datetime) and column.dtype.time_zone:
+        return column.dt.convert_time_zone(zone).dt.replace_time_zone(None).cast(pl.Datetime("us"))
+    times = to_datetimes(column, spelling).alias(column.name)
+    local = times if own_zone in (None, zone) or column.dtype == pl.Date else moved(times, str(own_zone))
+    if column.dtype.is_temporal():
+        return local
+    is_zoned = (
+        column.cast(pl.String)
+        .str.contains(r"(?i)\d:\d\d(?:\.\d+)?\s*(?:z|utc|[+-]\d\d(?::?\d\d)?)\s*$")
+        .fill_null(False)
+    )
+    return moved(times, "UTC").zip_with(is_zoned, local) if is_zoned.any() else local

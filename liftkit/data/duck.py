@@ -1,6 +1,6 @@
 """Connections to duckdb, and its relations as tables."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
@@ -44,22 +44,30 @@ class Database:
     def show(self, name: str, frame: pl.DataFrame) -> None:
         self.connection.register(name, _ArrowStream(frame))
 
-    def select(self, sql: str) -> duckdb.DuckDBPyRelation:
-        if [statement.type for statement in self.connection.extract_statements(sql)] != [duckdb.StatementType.SELECT]:
+    def select(self, sql: str, parameters: Mapping[str, object] | None = None) -> duckdb.DuckDBPyRelation:
+        """`$name` in the query is bound to that parameter's value."""
+        statements, parameters = self.connection.extract_statements(sql), parameters or {}
+        if [statement.type for statement in statements] != [duckdb.StatementType.SELECT]:
             raise DataError("The query must be one SELECT statement.")
-        relation = self.connection.sql(sql)
+        if unset := sorted(statements[0].named_parameters - set(parameters)):
+            raise DataError(f"The query uses the parameter ${unset[0]}, which has no value.")
+        relation = self.connection.sql(
+            sql, params={name: parameters[name] for name in statements[0].named_parameters} or None
+        )
         # As a subquery, a second `count` is renamed `count_1`.
         if len(set(relation.columns)) < len(relation.columns):
             return cast(duckdb.DuckDBPyRelation, relation.query("result", "FROM result"))
         return relation
 
 
-def query_frames(sql: str, frames: dict[str, pl.DataFrame]) -> pl.DataFrame:
+def query_frames(
+    sql: str, frames: dict[str, pl.DataFrame], parameters: Mapping[str, object] | None = None
+) -> pl.DataFrame:
     database = Database()
     with reading("the query"):
         for name, frame in frames.items():
             database.show(name, frame)
-        return pl.DataFrame(database.select(sql))
+        return pl.DataFrame(database.select(sql, parameters))
 
 
 @contextmanager

@@ -1,5 +1,7 @@
 """A column that a caller may name or compute."""
 
+import re
+from collections.abc import Mapping
 from typing import TypeAlias
 
 import polars as pl
@@ -7,7 +9,6 @@ import polars as pl
 from liftkit.data.columns import named_like_id
 from liftkit.data.dates import to_datetimes
 from liftkit.data.kinds import NumberColumn, read_column
-from liftkit.data.numbers import parse_numbers
 from liftkit.data.table import Spelling, Table, name_key
 from liftkit.errors import DataError
 
@@ -23,10 +24,27 @@ def columns_in(table: Table, wanted: Computed | None) -> list[str]:
         return [table.resolve(name) for name in wanted.meta.root_names()]
     if not isinstance(wanted, str) or table.matches(wanted) or wanted.replace(" ", "").isidentifier():
         return [table.resolve(wanted)]
-    return [name for name in table.columns if name and name_key(name) in wanted.casefold()] or [table.resolve(wanted)]
+    return _mentioned(table, wanted) or [table.resolve(wanted)]
 
 
-def computed(table: Table, frame: pl.DataFrame, wanted: Computed, role: str) -> pl.Series:
+def _mentioned(table: Table, sql: str) -> list[str]:
+    words = sql.replace('""', '"').casefold()
+    return [
+        name for name in table.columns if name and re.search(rf"(?<![\w$]){re.escape(name_key(name))}(?!\w)", words)
+    ]
+
+
+def typed_columns(table: Table, query: str) -> pl.DataFrame:
+    """Those that a query may use, with a text file's numbers and dates as such."""
+    mentioned = _mentioned(table, query)
+    may_use_all = re.search(r"(?i)(select|distinct|[,.])\s*\*|columns\s*\(|^\s*from", query)
+    frame = table.read(table.columns if may_use_all else mentioned or table.columns[:1], allow_empty=True)
+    return pl.DataFrame([_typed(each, table.spelling) for each in frame]) if table.spelling.untyped else frame
+
+
+def computed(
+    table: Table, frame: pl.DataFrame, wanted: Computed, role: str, parameters: Mapping[str, object] | None = None
+) -> pl.Series:
     """`frame` holds its `columns_in`."""
     if isinstance(wanted, str) and table.matches(wanted):
         return frame.get_column(table.resolve(wanted))
@@ -41,17 +59,27 @@ def computed(table: Table, frame: pl.DataFrame, wanted: Computed, role: str) -> 
     else:
         from liftkit.data.duck import query_frames
 
-        result = query_frames(f"SELECT ({wanted}) FROM data", {"data": inputs})
+        result = query_frames(f"SELECT ({wanted}\n) FROM data", {"data": inputs}, parameters)
     if result.shape != (frame.height, 1):
         raise DataError(f"{role} must give one value for each row; got {wanted}.")
     return result.to_series().alias(role)
 
 
 def _typed(column: pl.Series, spelling: Spelling) -> pl.Series:
-    """A text file's numbers and dates as such. Invoice numbers with some letters among them stay text."""
-    if column.dtype != pl.String or (named_like_id(column.name) and parse_numbers(column, spelling).strays.len()):
+    """Ids, and anything that does not read cleanly as numbers or dates, stay text."""
+    if column.dtype != pl.String or named_like_id(column.name):
         return column
-    found = read_column(column, spelling, categorical=False, optional=False)
+    try:
+        found = read_column(column, spelling, categorical=False, optional=False)
+    except DataError as error:
+        if "two ways" in str(error) or "which part is the day" in str(error):
+            raise
+        return column
     if not isinstance(found, NumberColumn):
         return column
-    return to_datetimes(column, spelling) if found.is_date else pl.Series(column.name, found.values, nan_to_null=True)
+    if found.is_date:
+        times = to_datetimes(column, spelling)
+        return times.dt.date() if (times == times.dt.truncate("1d")).all() else times
+    numbers = pl.Series(column.name, found.values, nan_to_null=True)
+    whole = numbers.cast(pl.Int64, strict=False)
+    return whole if whole.count() == numbers.count() and (whole == numbers).all() else numbers

@@ -29,7 +29,7 @@ def file_table(source: Source, wanted: list[str]) -> Table:
             database = Database()
             table = _stacked([_one_file(file, source, wanted, database) for file in files], source.path)
             if source.sql is not None:
-                table = _queried(table, source.sql, database)
+                table = _queried(table, source, database)
     spelling = replace(table.spelling, decimal=source.decimal, date_format=source.date_format)
     return replace(table, spelling=spelling)
 
@@ -93,9 +93,14 @@ def _stacked(parts: list[Table], title: str) -> Table:
     return Table(title, parts[0].columns, fetch, spelling)
 
 
-def _queried(table: Table, sql: str, database: Database) -> Table:
+def _queried(table: Table, source: Source, database: Database) -> Table:
     database.show("data", table.read(table.columns, allow_empty=True))
-    return relation_table(database.select(sql), f"the query on {table.title}", table.spelling, database)
+    return relation_table(
+        database.select(source.sql or "", dict(source.parameters)),
+        f"the query on {table.title}",
+        table.spelling,
+        database,
+    )
 
 
 def _database_table(source: Source, files: list[Path]) -> Table:
@@ -103,7 +108,9 @@ def _database_table(source: Source, files: list[Path]) -> Table:
         raise DataError(f"{source.path} matches {len(files)} duckdb files. Name one.")
     database = Database(files[0])
     if source.sql is not None:
-        return relation_table(database.select(source.sql), f"the query on {source.path}", database=database)
+        return relation_table(
+            database.select(source.sql, dict(source.parameters)), f"the query on {source.path}", database=database
+        )
     found = database.connection.sql(
         "SELECT table_schema, table_name FROM information_schema.tables "
         "WHERE table_catalog = current_database() ORDER BY ALL"

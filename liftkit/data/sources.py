@@ -27,6 +27,7 @@ class Source:
     encoding: str = "utf-8"
     decimal: str | None = None
     date_format: str | None = None
+    parameters: tuple[tuple[str, object], ...] = ()  # of `sql`
 
     def files(self) -> list[Path]:
         """The file of that very name or, failing that, those that match it as a glob."""

@@ -8,6 +8,7 @@ MAX_SLOPES = 200  # in one interaction of a number and a category
 MAX_DENSE_TERMS = 2_000  # for an SVM, a scikit-learn classifier, or `pre`
 MAX_CLASSES = 100
 MAX_CUTOFFS = 400
+MAX_PERIODS = 1_000  # in one backfill
 MAX_SHARES = 200  # categories in a panel
 MAX_BINS = 2_000_000  # over all groups
 MAX_LINE_BYTES = 2_000_000

@@ -5,12 +5,14 @@ import tempfile
 import weakref
 from pathlib import Path
 
+PREFIX = ".liftkit-"
+
 _live: "weakref.WeakSet[Scratch]" = weakref.WeakSet()
 
 
 class Scratch:
-    def __init__(self, inside: Path | None = None) -> None:
-        self.path = Path(tempfile.mkdtemp(prefix=".liftkit-", dir=inside))
+    def __init__(self, inside: Path | None = None, label: str = "") -> None:
+        self.path = Path(tempfile.mkdtemp(prefix=PREFIX + label, dir=inside))
         self.remove = weakref.finalize(self, shutil.rmtree, self.path, ignore_errors=True)
         _live.add(self)
 

@@ -1,3 +1,4 @@
+import html
 from pathlib import Path
 
 import polars as pl
@@ -64,3 +65,26 @@ def test_a_refused_command_writes_nothing(run):
     assert "--control" in run("target campaign.csv --outcome bought --arm arm", 2).stderr
     assert "repeats" in run("select order_lines.csv --id customer_id --score quantity --salt a -o mail.csv", 4).stderr
     assert not list(Path().glob("mail*"))
+
+
+@pytest.mark.parametrize(
+    ("line", "chart"),
+    [
+        ("target customers.csv --outcome responded --cost 1 --value 20 --incrementality 0.5", "Profit by depth"),
+        ("target campaign.csv --outcome bought --arm arm --control holdout --features channel", "Qini curve"),
+        ("uplift campaign.csv --outcome spend --arm arm --control holdout --by channel", "Uplift by segment"),
+        ("uplift campaign.csv --outcome bought --arm arm --control holdout --score spend", "Qini curve"),
+        ("gains customers.csv --outcome responded --score age --by region", "Cumulative gains"),
+        ("evaluate customers.csv --outcome responded --score age,orders_last_year", "ROC curve"),
+        ("curve customers.csv --outcome responded --score age", "Precision and recall"),
+        ("fit customers.csv --outcome responded", "What moves the odds"),
+        ("drift customers.csv --current campaign.csv", "Drift by column"),
+        ("rules order_lines.csv --basket order_id --item product", "Item network"),
+        ("pairs order_lines.csv --basket order_id --item product", "Item network"),
+        ("with order_lines.csv Gin --basket order_id --item product", "Bought in the same basket"),
+    ],
+)
+def test_a_page_with_no_spec(run, line, chart):
+    notes = [each[6:] for each in run(f"{line} -o page.html").stderr.splitlines() if each.startswith("Note: ")]
+    page = html.unescape(Path("page.html").read_text(encoding="utf-8"))
+    assert f">{chart}</text>" in page and all(note in page for note in notes)

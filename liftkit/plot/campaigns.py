@@ -1,0 +1,77 @@
+"""Charts of what contact earns and adds."""
+
+import altair as alt
+import polars as pl
+
+from liftkit.plot.drawing import (
+    MOST_ROWS,
+    chart,
+    checked,
+    forest,
+    group_columns,
+    guide,
+    labels,
+    percent,
+    rule_at,
+    some_of,
+    with_series,
+)
+from liftkit.plot.theme import FAINT, GREY, ORANGE, Chart, finished
+
+_DEPTH = "Share of customers, best scores first"
+
+
+def _with_band(rows: pl.DataFrame, title: str, **colour: object) -> list[Chart]:
+    base = chart(rows.gather_every(rows.height // 2000 + 1)).encode(
+        x=percent(alt.X, "x", _DEPTH, domain=[0, 1]), **colour
+    )
+    return [
+        base.mark_line().encode(y=alt.Y("y:Q", title=title, scale=alt.Scale(padding=14), axis=alt.Axis(format=",~r"))),
+        base.mark_area(opacity=0.13).encode(y=alt.Y("low:Q", stack=None), y2="high:Q"),
+    ]
+
+
+def profit(table: pl.DataFrame) -> Chart:
+    """Profit by depth, with its interval, the best depth and the budget. From `profit`."""
+    checked(table, "lk.profit", "depth", "profit", "profit_low", "profit_high", "best", "within_budget")
+    rows = table.select("best", "within_budget", x="depth", y="profit", low="profit_low", high="profit_high")
+    layers, best = [*_with_band(rows, "Profit"), rule_at("y", 0)], rows.filter("best")
+    if not rows["within_budget"].all():
+        beyond = chart(rows.filter("within_budget").tail(1).with_columns(end=1.0))
+        layers += [
+            beyond.mark_rect(color=FAINT, opacity=0.55).encode(x="x:Q", x2="end:Q"),
+            beyond.mark_text(text="Over budget", color=GREY, align="right", dx=-5).encode(x="end:Q", y=alt.value(10)),
+        ]
+    depth, top = best["x"][0], chart(best).encode(x="x:Q", y="y:Q")
+    align = "left" if depth < 0.15 else "right" if depth > 0.85 else "center"
+    layers += [
+        top.mark_point(color=ORANGE, filled=True, size=90, opacity=1),
+        top.mark_text(
+            text=f"Best: {depth:.0%}", color=ORANGE, fontWeight="bold", align=align, dy=-13 if depth == 0 else 18
+        ),
+    ]
+    return finished(layers, "Profit by depth", "What contact adds, less its cost, with its interval")
+
+
+def qini(table: pl.DataFrame) -> Chart:
+    """The Qini curve, against a random list. From `uplift_gains`."""
+    rows, colour, left_out = with_series(
+        checked(table, "lk.uplift_gains", "depth", "cum_incremental", "cum_random"), "bin"
+    )
+    rows = rows.select("series", x="depth", y="cum_incremental", low="cum_incremental_low", high="cum_incremental_high")
+    origins = rows.select(pl.col("series").unique(maintain_order=True), x=0.0, y=0.0, low=0.0, high=0.0)
+    layers = _with_band(pl.concat([origins, rows]), "Added by contact", **colour)
+    for total in rows.filter(pl.col("x") == 1)["y"]:
+        layers += guide([(0, 0), (1, total)], "" if colour else "Random", (0.6, 0.6 * total))
+    return finished(layers, "Qini curve", "Outcome added by contacting down to each depth", left_out)
+
+
+def uplift(table: pl.DataFrame, *, as_share: bool = False) -> Chart:
+    """Each arm's and segment's uplift, with its interval. From `uplift`; `as_share` suits a yes/no outcome."""
+    shown = checked(table, "lk.uplift", "arm", "uplift", "uplift_low", "uplift_high").head(MOST_ROWS)
+    groups = group_columns(shown, "arm")
+    names = groups if groups and table["arm"].n_unique() == 1 else [*groups, shown["arm"]]
+    rows = shown.select(labels(names), x="uplift", low="uplift_low", high="uplift_high")
+    x = alt.X("x:Q", title="Difference from control, per customer", axis=alt.Axis(format="~%" if as_share else ",~r"))
+    title = "Uplift by segment" if groups else "Uplift by arm"
+    return forest(rows, x, 0, title, "Grey: the interval includes no effect", some_of(MOST_ROWS, table.height, "first"))

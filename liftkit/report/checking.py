@@ -1,0 +1,85 @@
+"""`liftkit check`: a spec and its sources, tried without running any section."""
+
+import os
+from collections.abc import Mapping
+from datetime import datetime
+from typing import Any
+
+from liftkit.data.duck import query_frames
+from liftkit.data.expressions import typed_columns
+from liftkit.data.sources import source
+from liftkit.data.table import as_names
+from liftkit.errors import DataError, counted
+from liftkit.models.training import feature_columns
+from liftkit.report import mail
+from liftkit.report.feeds import Feed
+from liftkit.report.job import Job
+from liftkit.report.kinds import KINDS
+from liftkit.report.opening import Opener, named_columns, refuse_bad_sources, sources_of
+from liftkit.report.periods import periods_for
+from liftkit.report.plan import at_key, read_plan
+from liftkit.report.spec import SectionSpec
+
+
+def check(spec: str | os.PathLike[str], parameters: Mapping[str, Any], as_of: object, now: datetime) -> list[str]:
+    """A line on each source. Only with `as_of` must the sources have rows for the period, and be fresh."""
+    plan = read_plan(spec, parameters)
+    job = Opener(plan).job(periods_for(as_of or now, plan.spec.period, plan.spec.timezone, plan.spec.lag)[-1])
+    lines = []
+    for name, feed in job.feeds.items():
+        with at_key(f"sources.{name}"):
+            lines.append(_described(feed))
+    fitted: list[str] = []
+    for section in plan.spec.sections:
+        _check_section(job, section, fitted)
+        fitted += [section.name] * (section.kind == "target")
+    if as_of:
+        refuse_bad_sources(job)
+    if plan.spec.mail:
+        with at_key("mail"):
+            mail.credentials()
+            if plan.spec.mail.ca_file and not plan.beside(plan.spec.mail.ca_file).is_file():
+                raise DataError(f"There is no ca_file {plan.spec.mail.ca_file!r}.")
+    return [*lines, f"{spec} is valid, with {counted(len(plan.spec.sections), 'section')}."]
+
+
+def _described(feed: Feed) -> str:
+    table = feed.all_rows()
+    rows = table.read(as_names(feed.spec.time) or table.columns[:1], allow_empty=True).height
+    times = None if feed.times is None else feed.times.drop_nulls()
+    span = f", from {times.min()!s:.10} to {times.max()!s:.10}" if times is not None and len(times) else ""
+    return f"{feed.name}: {counted(rows, 'row')}{span}."
+
+
+def _check_section(job: Job, section: SectionSpec, fitted: list[str]) -> None:
+    key, arguments = f"sections.{section.name}", section.arguments
+    if section.kind == "sql":
+        with at_key(f"{key}.query"):
+            query = str(arguments["query"])
+            frames = {
+                name: typed_columns(job.feeds[name].all_rows(), query).clear() for name in sources_of(job.plan, section)
+            }
+            query_frames(query, frames, job.parameters)
+        return
+    table, columns = job.feed(section).table, named_columns(section, job.parameters)
+    if section.kind != "target" and "model" in arguments and (model := job.filled(arguments["model"])) not in fitted:
+        with at_key(f"{key}.model"):
+            columns["model"] = job.model(model).columns
+    if section.kind == "target":
+        with at_key(f"{key}.features"):
+            feature_columns(table, job.filled(arguments.get("features")))
+        columns["exclude"] = as_names(job.filled(arguments.get("exclude")))
+    if section.kind in ("gains", "evaluate", "select") and "model" not in arguments:
+        columns.setdefault("score", ["score"])
+    if "basket" in KINDS[section.kind].keys and arguments.get("layout", "long") == "long":
+        for needed in ("basket", "item"):
+            if needed not in columns:
+                raise DataError(f"{key}.{needed} is missing.")
+    for name, each in columns.items():
+        with at_key(f"{key}.{name}"):
+            for column in each:
+                table.resolve(column)
+    for name in as_names(job.filled(arguments.get("exclude"))) if section.kind == "select" else ():
+        if name not in job.feeds and not table.matches(str(name)):
+            with at_key(f"{key}.exclude"):
+                source(job.plan.beside(name)).files()

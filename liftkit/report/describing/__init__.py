@@ -1,0 +1,1 @@
+"""Results as content: findings in plain sentences, figures, charts and tables."""

@@ -1,0 +1,63 @@
+"""Content that takes further calls on the same rows, such as totals beside a table by group."""
+
+import inspect
+from collections.abc import Callable
+from dataclasses import replace
+from typing import Any
+
+import polars as pl
+
+from liftkit import plot
+from liftkit.campaign.arms import read_response
+from liftkit.campaign.qini import uplift_gains
+from liftkit.campaign.uplift import uplift
+from liftkit.data.table import Table, as_names
+from liftkit.evaluation.curve import curve
+from liftkit.evaluation.gains import gains
+from liftkit.evaluation.metrics import evaluate
+from liftkit.report.content import Content
+from liftkit.report.describing import campaigns, scores
+
+Arguments = dict[str, Any]
+
+
+def keys_of(*calls: Callable[..., Any]) -> list[str]:
+    found = (list(inspect.signature(call).parameters.values())[1:] for call in calls)
+    return list(dict.fromkeys(each.name for own in found for each in own if each.kind is not each.VAR_KEYWORD))
+
+
+def only(arguments: Arguments, call: Callable[..., Any], *without: str) -> Arguments:
+    return {name: value for name, value in arguments.items() if name in keys_of(call) and name not in without}
+
+
+def _top(table: Table, arguments: Arguments) -> Content:
+    shared: Arguments = only(arguments, gains, "by", "bins", "value") | {"score": as_names(arguments["score"])[0]}
+    return scores.ranking(gains(table, bins=scores.TOP_DEPTHS, **shared))
+
+
+def ranked(table: Table, arguments: Arguments, found: pl.DataFrame) -> Content:
+    return _top(table, arguments) + scores.gains(found)
+
+
+def judged(table: Table, arguments: Arguments, metrics: pl.DataFrame) -> Content:
+    """Sentences and charts are of the first score, over all rows."""
+    first: Arguments = {name: value for name, value in arguments.items() if name != "by"} | {
+        "score": as_names(arguments["score"])[0]
+    }
+    overall, top = metrics if metrics.height == 1 else evaluate(table, **first), _top(table, first)
+    content = scores.discrimination(overall, top.measures) + replace(top, findings=[]) + scores.metrics(metrics)
+    content += scores.curves(curve(table, **only(first, curve)), overall["threshold"][0])
+    if top.measures["expected"] is not None:
+        content.charts.append(plot.calibration(gains(table, **only(first, gains))))
+    content.charts.append(plot.confusion(overall))
+    return content
+
+
+def trial(table: Table, arguments: Arguments, found: pl.DataFrame) -> Content:
+    outcome = arguments["outcome"]
+    is_yes_no = read_response(table.read([outcome]).to_series(), table.spelling, arguments.get("positive")).is_yes_no
+    overall = uplift(table, **only(arguments, uplift, "by")) if arguments.get("by") else found
+    content = campaigns.uplift(found, overall, outcome, is_yes_no, arguments.get("level", 0.95))
+    if arguments.get("score"):
+        content += campaigns.qini(uplift_gains(table, **only(arguments, uplift_gains)), is_yes_no, "qini")
+    return content

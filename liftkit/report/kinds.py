@@ -1,0 +1,232 @@
+"""The kinds of section: each one's keys, and the calls that it makes."""
+
+import re
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any
+
+import polars as pl
+
+from liftkit.baskets.loading import baskets
+from liftkit.baskets.queries import SHORT_LIST, Baskets
+from liftkit.campaign.selection import arms_apart, select, select_by
+from liftkit.campaign.targeting import target
+from liftkit.campaign.uplift import uplift
+from liftkit.data.duck import query_frames
+from liftkit.data.expressions import typed_columns
+from liftkit.data.sources import source
+from liftkit.data.table import Table, as_names, frame_table
+from liftkit.errors import DataError, counted
+from liftkit.evaluation.drift import drift
+from liftkit.evaluation.gains import gains
+from liftkit.evaluation.metrics import evaluate
+from liftkit.models.scored_rows import score_columns
+from liftkit.report.content import Content, Figure, Result
+from liftkit.report.describing import baskets as about_baskets
+from liftkit.report.describing import campaigns, scores
+from liftkit.report.describing.calls import Arguments, judged, keys_of, only, ranked, trial
+from liftkit.report.feeds import Span
+from liftkit.report.formats import Style, heading, written
+from liftkit.report.job import Job
+from liftkit.report.spec import SectionSpec
+
+SQL_KEYS = ("query",)
+COLUMN_KEYS = (
+    "outcome",
+    "score",
+    "by",
+    "weight",
+    "id",
+    "time",
+    "arm",
+    "pre",
+    "basket",
+    "item",
+    "amount",
+    "categorical",
+)
+
+_MOST_FIGURES = 6
+
+
+@dataclass(frozen=True)
+class Kind:
+    run: Callable[[Job, SectionSpec, Arguments], Content]
+    keys: list[str]
+    required: tuple[str, ...]
+
+
+def _scored(job: Job, section: SectionSpec, arguments: Arguments) -> Table:
+    """The rows with a settled outcome, scored first if the section names a model."""
+    table = job.settled_rows(section)
+    if "model" not in arguments:
+        arguments.setdefault("score", "score")
+        return table
+    if "score" in arguments:
+        raise DataError("Give score, a column, or model, but not both.")
+    predicted = job.model(arguments.pop("model")).predict(table)
+    if not isinstance(predicted, pl.Series):
+        raise DataError("The model scores several classes, and this section needs a yes/no model.")
+    arguments["score"] = "model score"
+    named = [name for key in (*COLUMN_KEYS, "value") for name in as_names(arguments.get(key)) if isinstance(name, str)]
+    frame = table.read([name for name in named if name != "model score"])
+    return frame_table(frame.hstack([predicted.alias("model score")]), table.title, table.spelling)
+
+
+def _gains(job: Job, section: SectionSpec, arguments: Arguments) -> Content:
+    table = _scored(job, section, arguments)
+    return ranked(table, arguments, gains(table, **arguments))
+
+
+def _evaluate(job: Job, section: SectionSpec, arguments: Arguments) -> Content:
+    table = _scored(job, section, arguments)
+    return judged(table, arguments, evaluate(table, **arguments))
+
+
+def _target(job: Job, section: SectionSpec, arguments: Arguments) -> Content:
+    campaign = target(job.settled_rows(section), **arguments)
+    job.models[section.name] = campaign.model
+    return campaigns.targeting(campaign, arguments.get("base_rate")) + Content(model=campaign.model)
+
+
+def _score(job: Job, section: SectionSpec, arguments: Arguments) -> Content:
+    model, table = job.model(arguments["model"]), job.rows(section)
+    added = score_columns(model, table, "score", arguments.get("explain", 0))
+    ids = table.read(as_names(arguments["id"])).get_columns() if "id" in arguments else []
+    if clashes := [each.name for each in ids if each.name in (column.name for column in added)]:
+        raise DataError(f"id is {clashes[0]!r}, which is the name of a result column. Rename it first.")
+    rows = pl.DataFrame([*(ids or [pl.int_range(len(added[0]), eager=True).alias("row")]), *added])
+    figures = [Figure("n", "Customers scored", rows.height, Style.COUNT)]
+    finding = f"{counted(rows.height, 'customer')} scored."
+    if model.is_binary:
+        mean = float(added[0].sum()) / rows.height
+        figures.insert(0, Figure("mean_score", "Mean score", mean, Style.SCORE))
+        finding = f"{counted(rows.height, 'customer')} scored, at {mean:.3f} on average."
+    content = Content([finding], figures, measures={"n": rows.height}, customers={"": rows})
+
+    feed, start = job.feed(section), job.span(section).start
+    if "reference" in arguments:
+        feed = job.feeds[arguments["reference"]]
+    earlier = Span(None, start if start and feed is job.feed(section) else job.period.end)
+    if not model.columns or (
+        feed is job.feed(section) and (feed.times is None or not start or not feed.count(earlier))
+    ):
+        return content + Content(
+            notes=["There are no earlier rows to measure drift against. Name a source as reference."]
+        )
+    feed.refuse_empty(earlier)
+    categories = [each.name for each in model.encoder.inputs if hasattr(each, "levels")]
+    return content + scores.drift(
+        drift(feed.rows(feed.holds(earlier)), table, model.columns, categorical=categories), "drift"
+    )
+
+
+def _select(job: Job, section: SectionSpec, arguments: Arguments) -> Content:
+    table = job.rows(section)
+    arguments["exclude"] = [_exclusion(job, table, each) for each in as_names(arguments.get("exclude"))]
+    if "model" in arguments:
+        model = job.model(arguments.pop("model"))
+        if "score" in arguments or not model.is_binary:
+            raise DataError("Give score, a column, or a yes/no model, but not both.")
+        listed = select_by(model.predict, model.columns, table, **arguments)
+    else:
+        arguments.setdefault("score", "score")
+        listed = select(table, **arguments)
+    contacts, held_out = arms_apart(listed)
+    return Content(
+        [f"{counted(contacts.height, 'customer')} to contact, and {held_out.height:,} held out to measure the effect."],
+        [
+            Figure("contacts", "To contact", contacts.height, Style.COUNT),
+            Figure("holdout", "Held out", held_out.height, Style.COUNT),
+            Figure("score_min", "Lowest score listed", min(listed["score"].tail(1), default=None), Style.SCORE),
+        ],
+        customers={"": contacts, "holdout": held_out},
+        lists={"contact": contacts, "holdout": held_out},
+    )
+
+
+def _exclusion(job: Job, table: Table, name: str) -> object:
+    """A source, all of whose rows count however recent; a yes/no column; or a file."""
+    if name in job.feeds:
+        return job.feeds[name].all_rows()
+    return name if table.matches(str(name)) else source(job.plan.beside(name))
+
+
+def _uplift(job: Job, section: SectionSpec, arguments: Arguments) -> Content:
+    table = _scored(job, section, arguments) if "model" in arguments else job.settled_rows(section)
+    return trial(table, arguments, uplift(table, **only(arguments, uplift)))
+
+
+def _loaded(job: Job, section: SectionSpec, arguments: Arguments, back: int = 0) -> Baskets:
+    return baskets(job.rows(section, back), **only(arguments, baskets))
+
+
+def _links(query: str) -> Callable[[Job, SectionSpec, Arguments], Content]:
+    def run(job: Job, section: SectionSpec, arguments: Arguments) -> Content:
+        loaded, options = _loaded(job, section, arguments), only(arguments, getattr(Baskets, query))
+        if query == "rules" and not {"min_support", "min_count"} & set(options):
+            options = SHORT_LIST | options
+        return about_baskets.links(getattr(loaded, query)(**options), loaded.n_baskets, options.get("top")) + Content(
+            notes=loaded.notes
+        )
+
+    return run
+
+
+def _bought_with(job: Job, section: SectionSpec, arguments: Arguments) -> Content:
+    loaded, product = _loaded(job, section, arguments), arguments["product"]
+    table = loaded.bought_with(product, **only(arguments, Baskets.bought_with, "item"))
+    return about_baskets.companions(table, product) + Content(notes=loaded.notes)
+
+
+def _changes(job: Job, section: SectionSpec, arguments: Arguments) -> Content:
+    now = _loaded(job, section, arguments)
+    if not job.feed(section).count(before := job.span(section, 1)):
+        return Content([f"There are no baskets {before} to compare with."], notes=now.notes)
+    table = now.changes(_loaded(job, section, arguments, 1), **only(arguments, Baskets.changes))
+    return about_baskets.changes(table) + Content(notes=[f"Compared with the baskets {before}.", *now.notes])
+
+
+def queried_sources(job_sources: Any, query: object) -> list[str]:
+    return [name for name in job_sources if re.search(rf"(?i)(?<!\w){re.escape(name)}(?!\w)", str(query))]
+
+
+def _sql(job: Job, section: SectionSpec, arguments: Arguments) -> Content:
+    query, frames = str(arguments["query"]), {}
+    for name in queried_sources(job.feeds, query):
+        table = job.rows(section.model_copy(update={"source": name}))
+        frames[name] = typed_columns(table, query)
+    rows = query_frames(query, frames, job.parameters)
+    rows = rows.cast(
+        {
+            name: pl.Float64 if kind.scale else pl.Int64
+            for name, kind in rows.schema.items()
+            if isinstance(kind, pl.Decimal)
+        },
+        strict=False,
+    )
+    numbers = [name for name, kind in rows.schema.items() if kind.is_numeric()]
+    figures = [
+        Figure(name, heading(name), rows[name][0], Style.PLAIN) for name in numbers[:_MOST_FIGURES] if rows.height == 1
+    ]
+    shown = [] if len(figures) == rows.width else rows.columns
+    styles = {name: Style.PLAIN for name in numbers if rows.schema[name].is_float()}
+    findings = ["; ".join(f"{each.label}: {written(each.value)}" for each in figures) + "."] * bool(figures)
+    return Content(findings, figures, results=[Result("", rows, shown, styles, own_names=rows.columns)])
+
+
+_FIT_KEYS = ["l1", "l2", "firth", "solver", "kernel", "c", "gamma", "degree"]
+
+KINDS = {
+    "gains": Kind(_gains, [*keys_of(gains), "model"], ("outcome",)),
+    "evaluate": Kind(_evaluate, [*keys_of(evaluate), "model"], ("outcome",)),
+    "target": Kind(_target, [*keys_of(target), *_FIT_KEYS], ("outcome",)),
+    "score": Kind(_score, ["model", "id", "reference", "explain"], ("model",)),
+    "select": Kind(_select, [*keys_of(select), "model"], ("id", "salt")),
+    "uplift": Kind(_uplift, [*keys_of(uplift), "score", "bins", "model"], ("outcome", "arm", "control")),
+    "rules": Kind(_links("rules"), keys_of(baskets, Baskets.rules), ()),
+    "pairs": Kind(_links("pairs"), keys_of(baskets, Baskets.pairs), ()),
+    "bought_with": Kind(_bought_with, [*keys_of(baskets, Baskets.bought_with), "product"], ("product",)),
+    "changes": Kind(_changes, [key for key in keys_of(baskets, Baskets.changes) if key != "earlier"], ()),
+    "sql": Kind(_sql, ["query"], ("query",)),
+}

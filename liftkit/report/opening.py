@@ -1,0 +1,62 @@
+"""Opening a report's sources for a period, and refusing those that would mislead."""
+
+import re
+from typing import Any
+
+from liftkit.data.table import as_names
+from liftkit.report.feeds import Feed
+from liftkit.report.job import Job
+from liftkit.report.kinds import COLUMN_KEYS, queried_sources
+from liftkit.report.parameters import filled, in_period
+from liftkit.report.periods import Period
+from liftkit.report.plan import Plan, at_key
+from liftkit.report.spec import SectionSpec
+
+
+def named_columns(section: SectionSpec, parameters: dict[str, Any]) -> dict[str, list[str]]:
+    """By key."""
+    return {key: as_names(filled(value, parameters)) for key, value in section.arguments.items() if key in COLUMN_KEYS}
+
+
+def sources_of(plan: Plan, section: SectionSpec) -> list[str]:
+    if section.kind == "sql":
+        return queried_sources(plan.spec.sources, section.arguments["query"])
+    return [plan.source_of(section)]
+
+
+class Opener:
+    """A source that does not depend on the period is read once for a whole backfill."""
+
+    def __init__(self, plan: Plan) -> None:
+        self._plan, self._feeds = plan, dict[str, Feed]()
+
+    def job(self, period: Period) -> Job:
+        plan, parameters = self._plan, in_period(self._plan.parameters, period)
+        for name, spec in plan.spec.sources.items():
+            if name not in self._feeds or re.search(r"[{$]period", str(spec)):
+                own = (section for section in plan.spec.sections if name in sources_of(plan, section))
+                wanted = [
+                    column for section in own for each in named_columns(section, parameters).values() for column in each
+                ]
+                with at_key(f"sources.{name}"):
+                    path = plan.beside(filled(spec.path, parameters))
+                    self._feeds[name] = Feed(name, spec, path, plan.spec.timezone, parameters, wanted)
+        return Job(plan, period, parameters, dict(self._feeds))
+
+
+def refuse_bad_sources(job: Job) -> None:
+    """Before any work: each source must have rows for its sections, up to their last day."""
+    for section in job.plan.spec.sections:
+        for name in sources_of(job.plan, section):
+            with at_key(f"sources.{name}"):
+                job.feeds[name].refuse_empty(span := job.span(section))
+                job.feeds[name].refuse_stale(
+                    job.period, span.end if job.feeds[name].times is not None else job.period.end
+                )
+    for name, feed in job.feeds.items():
+        with at_key(f"sources.{name}"):
+            feed.count(job.span(job.plan.spec.sections[0]))  # reads its times, to refuse bad ones here
+            if feed.spec.max_age is not None and not any(
+                name in sources_of(job.plan, each) for each in job.plan.spec.sections
+            ):
+                feed.refuse_stale(job.period, job.period.end)
