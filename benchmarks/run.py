@@ -7,7 +7,7 @@ import sys
 from concurrent.futures import ProcessPoolExecutor
 from functools import partial
 
-from benchmarks import baskets, campaigns, evaluation, models, reports
+from benchmarks import baskets, campaigns, evaluation, files, models, reports
 from benchmarks.timing import measure
 
 ITEMSETS = {
@@ -47,9 +47,9 @@ MODELS = {
     "predict-text": partial(models.predict, models.LEVELS),
 }
 CAMPAIGNS = {"target": campaigns.target, "panel": campaigns.panel, "uplift-gains": campaigns.uplift_gains}
-REPORTS = {"report": reports.weekly}
-SETS = {"queries": QUERIES, "models": MODELS, "campaigns": CAMPAIGNS}
-WORKLOADS = HEADLINE | QUERIES | MODELS | CAMPAIGNS | REPORTS
+FILES = {"report": reports.weekly, "csv": files.csv}
+SETS = {"queries": QUERIES, "models": MODELS, "campaigns": CAMPAIGNS, "files": FILES}
+WORKLOADS = HEADLINE | QUERIES | MODELS | CAMPAIGNS | FILES
 ITEMSETS_MEAN_TARGET = 3
 
 

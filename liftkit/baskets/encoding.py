@@ -8,8 +8,10 @@ import polars as pl
 
 from liftkit.baskets.search import transpose
 from liftkit.data.labels import Labels
+from liftkit.errors import LimitError
 from liftkit.runtime.arrays import Flags, Floats, Ints, frozen, offsets_of
 from liftkit.runtime.jit import kernel
+from liftkit.runtime.limits import MAX_BASKET_ITEMS
 
 
 @dataclass(frozen=True)
@@ -84,6 +86,11 @@ def encode(rows: Rows, labels: Labels, hidden: Flags | None = None) -> tuple[Enc
     hidden = np.zeros(len(labels.values), bool) if hidden is None else hidden
     lines = None if rows.amounts is None else (rows.starts.copy(), rows.codes.copy(), rows.amounts)
     sizes, counts = _drop_repeats(rows.starts, rows.codes, hidden)
+    if (largest := int(sizes.max(initial=0))) > MAX_BASKET_ITEMS:
+        raise LimitError(
+            f"A basket holds {largest:,} different items, past the limit of {MAX_BASKET_ITEMS:,}. Check that the "
+            "basket column tells orders apart, and leave out any catch-all id, such as 0."
+        )
     repeats = len(rows.codes) - int(counts.sum())
     counts[hidden] = 0
     codes = np.argsort(-counts.astype(np.int64), kind="stable")[: np.count_nonzero(counts)].astype(np.uint32)

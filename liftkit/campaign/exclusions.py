@@ -19,7 +19,7 @@ from liftkit.errors import DataError, counted, listed
 from liftkit.runtime.arrays import Flags
 
 _FEW = 20  # a longer list holds ids, even if one reads like a column's name
-_FILE_NAME = re.compile(r"(?i).*\.(csv|tsv|txt|parquet|pq|xlsx?|jsonl?|ndjson)(\.gz)?")
+FILE_NAME = re.compile(r"(?i).*\.(csv|tsv|txt|parquet|pq|xlsx?|jsonl?|ndjson)(\.gz)?")
 
 
 def _is_table(value: object) -> bool:
@@ -47,7 +47,7 @@ class Exclusions:
         for each in several:
             if isinstance(each, pl.Expr) or (isinstance(each, str) and len(several) < _FEW and table.matches(each)):
                 self._flags.append(each)
-            elif _is_table(each) or is_one_column(each) or (isinstance(each, str) and _FILE_NAME.fullmatch(each)):
+            elif _is_table(each) or is_one_column(each) or (isinstance(each, str) and FILE_NAME.fullmatch(each)):
                 self._lists.append(each)
             else:
                 ids.append(each)
@@ -106,7 +106,11 @@ class Exclusions:
             return table.read([name], allow_empty=True).to_series()
         ids = table.read(table.columns, allow_empty=True).to_series()
         # A bare list of ids has its first where a header would be.
-        return pl.concat([pl.Series(ids.name, [ids.name]), id_text(ids).alias(ids.name)]) if is_file else ids
+        return (
+            pl.concat([pl.Series(ids.name, [ids.name]), id_text(ids).alias(ids.name)])
+            if is_file or table.spelling.untyped
+            else ids
+        )
 
 
 def _loosely(keys: pl.Series) -> pl.Series:

@@ -109,8 +109,6 @@ def _read_lines(
     named = [table.resolve(customer), time, *as_names(basket), *as_names(category), *as_names(quantity)]
     frame, notes = table.read([*named, *columns_in(table, event), *columns_in(table, amount)]), []
     times = frame.get_column(time)
-    if times.dtype.is_numeric():
-        raise DataError(f"{time!r} holds numbers, such as {times[0]!r}, and dates or times are needed. Convert it.")
     zone = times.dtype.time_zone if isinstance(times.dtype, pl.Datetime) else None
     times = to_datetimes(times.dt.replace_time_zone(None) if zone else times, table.spelling)
     if times.has_nulls():

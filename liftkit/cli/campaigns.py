@@ -247,7 +247,9 @@ def select(
 
     table = open_table(source, [id])
     banned = [
-        each if table.matches(each) else replace(source, path=each, table=None, sql=None, sheet=None)
+        each
+        if table.matches(each)
+        else replace(source, path=each, table=None, sql=None, sheet=None, drop_first=0, drop_last=0)
         for each in exclude or ()
     ]
     inputs = [file for each in (source, *banned) if not isinstance(each, str) for file in each.files()]

@@ -78,11 +78,23 @@ def _open(
     encoding: Annotated[str, typer.Option(help="The file's text encoding, such as cp949 or utf-16.")] = "utf-8",
     decimal: Annotated[str | None, typer.Option(help="The decimal mark, '.' or ',', where that is unclear.")] = None,
     date_format: Annotated[str | None, typer.Option(help="The form of dates, such as %d/%m/%Y, where unclear.")] = None,
+    drop_first: Annotated[
+        int | None, typer.Option(metavar="N", help="Rows below the header to leave out, such as units.")
+    ] = None,
+    drop_last: Annotated[int | None, typer.Option(metavar="N", help="Last rows to leave out, such as totals.")] = None,
 ) -> "Source":
     from liftkit.data.sources import source
 
     return source(
-        file, table=table, sql=source_sql, sheet=sheet, encoding=encoding, decimal=decimal, date_format=date_format
+        file,
+        table=table,
+        sql=source_sql,
+        sheet=sheet,
+        encoding=encoding,
+        decimal=decimal,
+        date_format=date_format,
+        drop_first=drop_first,
+        drop_last=drop_last,
     )
 
 

@@ -21,6 +21,15 @@ Settings = Annotated[
 ]
 
 
+def _checked_dates(text: str | None) -> str | None:
+    try:
+        for each in [] if text is None else text.split("..", 1):
+            datetime.fromisoformat(each.strip())
+    except ValueError:
+        raise typer.BadParameter("write it like 2025-03-01, or 2025-01-01..2025-03-01.") from None
+    return text
+
+
 def _parameters(settings: list[str] | None) -> dict[str, str]:
     if not all("=" in each for each in settings or ()):
         raise typer.BadParameter("write it like region=North.", param_hint="--set")
@@ -32,7 +41,11 @@ def report(
     spec: SpecFile,
     as_of: Annotated[
         str | None,
-        typer.Option(metavar="DATE", help="Report on the period before this. FIRST..LAST backfills. Default: now."),
+        typer.Option(
+            metavar="DATE",
+            callback=_checked_dates,
+            help="Report on the period before this. FIRST..LAST backfills. Default: now.",
+        ),
     ] = None,
     out: Annotated[Path, typer.Option(metavar="FOLDER", help="Where the periods' folders go.")] = Path("reports"),
     settings: Settings = None,
@@ -61,7 +74,8 @@ def report(
 def check(
     spec: SpecFile,
     as_of: Annotated[
-        str | None, typer.Option(metavar="DATE", help="Also check that its period has fresh rows.")
+        str | None,
+        typer.Option(metavar="DATE", callback=_checked_dates, help="Also check that its period has fresh rows."),
     ] = None,
     settings: Settings = None,
 ) -> None:

@@ -23,7 +23,7 @@ _KEYWORDS = (
     "|reference|solver|l1|l2|control|treatment"
 )
 _AS_OPTIONS: tuple[tuple[str, str | Callable[[re.Match[str]], str]], ...] = (
-    (r"lk\.source\(path, (\w+)=('[^']*')\)", lambda found: f"--{found[1].replace('_', '-')} {found[2]}"),
+    (r"lk\.source\(path, (\w+)=('[^']*'|\d+)\)", lambda found: f"--{found[1].replace('_', '-')} {found[2]}"),
     (r"\bsql=", "--source-sql"),
     (r"pass data\..*\)\.$", "drop them from the file."),
     (rf"(?<![\w'=])({_KEYWORDS})=\[?('[^']*'|\d+)\]?", r"--\1 \2"),

@@ -2,17 +2,20 @@
 
 import polars as pl
 
+from liftkit.data.distinct import distinct as distinct_values
+from liftkit.data.labels import narrowed
 from liftkit.data.numbers import NULL_WORDS
 from liftkit.data.table import Spelling
 from liftkit.errors import DataError, counted
 
 _MONTH = r"(?i:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[A-Za-z]*"
-_CLOCK = r"(?:[ T]\s*\d{1,2}:\d{2}(?::\d{2}(?:\.\d+)?)?\s*(?i:[ap]m|z|utc|[+-]\d{2}(?::?\d{2})?)?)?"
+_CLOCK = r"(?:[ T]\s*(?:오[전후]\s*)?\d{1,2}:\d{2}(?::\d{2}(?:\.\d+)?)?\s*(?i:[ap]m|z|utc|[+-]\d{2}(?::?\d{2})?)?)?"
 _DAYS = (
     r"\d{1,4}[-/.] ?\d{1,2}[-/.] ?\d{2,4}\.?",
     r"\d{4}[-/.] ?\d{1,2}[-/.] ?\d\.?",
     rf"\d{{1,2}}[- ]{_MONTH}[- ]\d{{2,4}}",
     rf"{_MONTH} \d{{1,2}},? \d{{4}}",
+    r"\d{4}\s*[년年]\s*\d{1,2}\s*[월月]\s*\d{1,2}\s*[일日]",
 )
 DATE_SHAPE = rf"^\s*(?:{'|'.join(_DAYS)}){_CLOCK}\s*$"
 
@@ -28,6 +31,7 @@ _DAY_FORMATS = (
     "%B-%d-%Y",
 )
 _CLOCK_FORMATS = ("%H:%M:%S%.f", "%H:%M", "%I:%M:%S%p", "%I:%M%p", "%H:%M:%S%.f%#z", "%H:%M%#z")
+_SERIAL, _SERIAL_DAYS = "excel", (61, 100_000)  # Excel counts a 29 February 1900 that never was
 _DOUBTFUL_YEAR = 2040  # %y reads 00 to 69 as this century, which is wrong for most birth dates
 _EARLIEST_YEAR = 1000  # %Y would take "24" for the year 24
 
@@ -36,16 +40,24 @@ def to_datetimes(column: pl.Series, spelling: Spelling) -> pl.Series:
     """A column that must hold dates or times. Times with a zone come back in UTC."""
     if isinstance(column.dtype, pl.Date | pl.Datetime) or column.dtype == pl.Null:
         return column.cast(pl.Datetime("us"))
-    text = column.cast(pl.String).str.strip_chars()
+    # Each spelling is parsed once, however many rows have it.
+    found = distinct_values(column.cast(pl.String))
+    text = narrowed(found.values.alias("text")).str.strip_chars()
     text = text.set(text.str.to_lowercase().is_in(NULL_WORDS).fill_null(False), None)
     distinct = text.drop_nulls().unique().sort()
     readings = _readings(distinct, spelling.date_format)
     best = max(readings, key=lambda reading: reading.count())
     if best.has_nulls():
         unread = distinct.filter(best.is_null())
+        if unread.str.contains(r"^\d{5}(?:[.,]\d+)?$").all():
+            raise DataError(
+                f"{column.name!r} holds numbers such as {unread[0]!r}, where dates are needed. If they are a "
+                f"spreadsheet's day numbers, pass lk.source(path, date_format={_SERIAL!r})."
+            )
         raise DataError(
             f"{column.name!r} is not a date, or not one written like the rest, in "
-            f"{counted(text.is_in(unread.implode()).sum(), 'row')}, such as {unread[0]!r}. Mend those values, "
+            f"{counted(found.counts[text.is_in(unread.implode()).fill_null(False).to_numpy()].sum(), 'row')}, such "
+            f"as {unread[0]!r}. Mend those values, "
             "or name their form as in lk.source(path, date_format='%d/%m/%Y')."
         )
     for reading in readings:
@@ -59,7 +71,9 @@ def to_datetimes(column: pl.Series, spelling: Spelling) -> pl.Series:
             f"{column.name!r} holds dates such as {guessed[0]!r}, which could be in either century. "
             "Save them with four-digit years."
         )
-    return text.replace_strict(distinct, best, default=None, return_dtype=pl.Datetime("us"))
+    return text.replace_strict(distinct, best, default=None, return_dtype=pl.Datetime("us"))[found.codes].alias(
+        column.name
+    )
 
 
 def _parsed(text: pl.Series, form: str) -> pl.Series:
@@ -72,7 +86,17 @@ def _parsed(text: pl.Series, form: str) -> pl.Series:
 
 def _readings(text: pl.Series, date_format: str | None) -> list[pl.Series]:
     """The text read in each order of day, month and year; null where that order does not fit."""
-    parts = text.str.extract_groups(r"^(?<day>.*?)\.?(?:[ T]\s*(?<clock>\d{1,2}:.*))?$").struct.unnest()
+    if date_format == _SERIAL:
+        days = text.str.replace(",", ".", literal=True).cast(pl.Float64, strict=False)
+        days = days.set(~days.is_between(*_SERIAL_DAYS).fill_null(False), None)
+        serials = pl.select(
+            pl.datetime(1899, 12, 30) + pl.duration(seconds=pl.lit((days * 86_400).round()))
+        ).to_series()
+        return [serials.fill_null(_readings(text, None)[0])]
+    plain = text.str.replace(r"(\d{4})\s*[년年]\s*(\d+)\s*[월月]\s*(\d+)\s*[일日]", "$1-$2-$3")
+    plain = plain.str.replace(r"오전\s*([\d:]+)", "${1}AM").str.replace(r"오후\s*([\d:]+)", "${1}PM")
+    plain = plain.str.replace(r"^((?:19|20)\d\d)(\d\d)(\d\d)\b", "$1-$2-$3") if date_format is None else plain
+    parts = plain.str.extract_groups(r"^(?<day>.*?)\.?(?:[ T]\s*(?<clock>\d{1,2}:.*))?$").struct.unnest()
     days = parts["day"].str.replace_all(r"[-/., ]+", "-")
     clocks = parts["clock"].str.replace_all(r" |(?i:utc)", "").fill_null("00:00")
     stamps = "2000-01-01 " + clocks
@@ -94,8 +118,6 @@ def to_days(column: pl.Series, spelling: Spelling) -> pl.Series:
 
 def on_clock(column: pl.Series, spelling: Spelling, zone: str, own_zone: str | None = None) -> pl.Series:
     """Times as a clock in `zone` shows them. Those that name no zone are in `own_zone`, or already on that clock."""
-    if column.dtype.is_numeric():
-        raise DataError(f"{column.name!r} holds numbers, and dates or times are needed. Convert it.")
 
     def moved(times: pl.Series, origin: str) -> pl.Series:
         known = times.dt.replace_time_zone(origin, ambiguous="earliest", non_existent="null")
@@ -106,7 +128,8 @@ def on_clock(column: pl.Series, spelling: Spelling, zone: str, own_zone: str | N
     if isinstance(column.dtype, pl.Datetime) and column.dtype.time_zone:
         return column.dt.convert_time_zone(zone).dt.replace_time_zone(None).cast(pl.Datetime("us"))
     times = to_datetimes(column, spelling).alias(column.name)
-    local = times if own_zone in (None, zone) or column.dtype == pl.Date else moved(times, str(own_zone))
+    is_local = own_zone in (None, zone) or (times == times.dt.truncate("1d")).all()  # a plain date has no zone
+    local = times if is_local else moved(times, str(own_zone))
     if column.dtype.is_temporal():
         return local
     is_zoned = (

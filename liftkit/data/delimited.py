@@ -14,9 +14,10 @@ import polars as pl
 
 from liftkit.data.duck import Database, reading
 from liftkit.data.header import ROWS_SEARCHED, column_names, filled, find_header, names_held
+from liftkit.data.margins import Margins
 from liftkit.data.table import Spelling, Table
-from liftkit.data.text import SEPARATORS, declared_separator, open_text, wrong_encoding
-from liftkit.errors import DataError, LimitError
+from liftkit.data.text import SEPARATORS, declared_separator, last_lines, line_too_long, open_text, wrong_encoding
+from liftkit.errors import DataError
 from liftkit.runtime.limits import MAX_LINE_BYTES
 from liftkit.runtime.scratch import Scratch
 
@@ -32,19 +33,22 @@ class _Layout:
     separator: str
     skip: int
     header: list[str]
+    top: list[list[str]]  # the first rows below it
     fit: tuple[int, bool, float, int]
 
 
-def delimited_table(file: Path, encoding: str, wanted: list[str], database: Database) -> Table:
+def delimited_table(file: Path, encoding: str, wanted: list[str], margins: Margins, database: Database) -> Table:
     with open_text(file, encoding) as stream:
         lines = list(islice(iter(lambda: stream.readline(MAX_LINE_BYTES), ""), ROWS_SEARCHED))
         if any(len(line) == MAX_LINE_BYTES for line in lines):
-            raise _line_too_long(file)
+            raise line_too_long(file)
         if lines and "\0" in lines[0]:
             raise wrong_encoding(file, encoding)
     layout = _find_layout(file, lines, wanted)
     spelling = Spelling(untyped=True, points_may_group=layout.separator == ";")
-    return Table(str(file), column_names(layout.header), _Reader(file, encoding, layout, database).fetch, spelling)
+    reader = _Reader(file, encoding, layout, database)
+    margins.check(str(file), layout.top, reader.last_row())
+    return Table(str(file), column_names(layout.header), lambda names: margins.trimmed(reader.fetch(names)), spelling)
 
 
 class _Reader:
@@ -54,6 +58,15 @@ class _Reader:
         self._copy: Scratch | None = None
         if encoding != "utf-8":
             self._make_copy()
+
+    def last_row(self) -> list[str] | None:
+        """That holds anything, if it has no line break inside it."""
+        lines = last_lines(self._copy.path / "copy.csv" if self._copy else self._file)
+        with suppress(csv.Error):
+            rows = (next(csv.reader([line], delimiter=self._layout.separator), []) for line in reversed(lines))
+            last = next(filter(filled, rows), None)
+            return last if last and len(last) <= len(self._places) and '"' not in "".join(last) else None
+        return None
 
     def fetch(self, names: list[str]) -> pl.DataFrame:
         header, columns = self._layout.header, column_names(self._layout.header)
@@ -121,11 +134,9 @@ def _layout_with(separator: str, lines: list[str], wanted: list[str]) -> _Layout
     header = rows[skip]
     widths = Counter(len(row) for row in rows[skip:] if filled(row))
     agreement = widths[len(header)] / widths.total()
-    return _Layout(separator, skip, header, (names_held(header, wanted), len(header) > 1, agreement, len(header)))
-
-
-def _line_too_long(file: Path) -> LimitError:
-    return LimitError(f"{file} has a line past the limit of {MAX_LINE_BYTES:,} bytes. Is it a text table?")
+    return _Layout(
+        separator, skip, header, rows[skip + 1 :], (names_held(header, wanted), len(header) > 1, agreement, len(header))
+    )
 
 
 def _explained(error: Exception, file: Path) -> Exception:
@@ -135,7 +146,7 @@ def _explained(error: Exception, file: Path) -> Exception:
     if "not utf-8 encoded" in message:
         return wrong_encoding(file, "utf-8")
     if "Maximum line size" in message:
-        return _line_too_long(file)
+        return line_too_long(file)
     if widths := re.search(r"Expected Number of Columns: (\d+) Found: (\d+)", message):
         return DataError(
             f"{where} has {'more' if int(widths[2]) > int(widths[1]) else 'fewer'} fields than the header's "

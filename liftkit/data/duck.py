@@ -1,5 +1,6 @@
 """Connections to duckdb, and its relations as tables."""
 
+import zlib
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -67,7 +68,14 @@ def query_frames(
     with reading("the query"):
         for name, frame in frames.items():
             database.show(name, frame)
-        return pl.DataFrame(database.select(sql, parameters))
+        relation = database.select(sql, parameters)
+        # polars has no type for an interval.
+        texts = [
+            f"CAST({quoted(name)} AS VARCHAR) AS {quoted(name)}"
+            for name, kind in zip(relation.columns, relation.types, strict=True)
+            if str(kind) == "INTERVAL"
+        ]
+        return pl.DataFrame(relation.project(f"* REPLACE ({', '.join(texts)})") if texts else relation)
 
 
 @contextmanager
@@ -75,7 +83,7 @@ def reading(title: str) -> Iterator[None]:
     """Turn what duckdb and the system raise while reading into a `DataError`."""
     try:
         yield
-    except (duckdb.Error, pl.exceptions.ComputeError, OSError, EOFError) as error:
+    except (duckdb.Error, pl.exceptions.ComputeError, OSError, EOFError, zlib.error) as error:
         cause = str(error).split("\nPossible ")[0].split("\n\n")[0].strip()
         raise DataError(f"Could not read {title}: {' '.join(cause[:500].splitlines())}") from error
     except RuntimeError as error:

@@ -1,13 +1,15 @@
 """A column that a caller may name or compute."""
 
 import re
-from collections.abc import Mapping
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import ExitStack, contextmanager
 from typing import TypeAlias
 
 import polars as pl
 
 from liftkit.data.columns import named_like_id
 from liftkit.data.dates import to_datetimes
+from liftkit.data.duck import query_frames
 from liftkit.data.kinds import NumberColumn, read_column
 from liftkit.data.table import Spelling, Table, name_key
 from liftkit.errors import DataError
@@ -34,12 +36,18 @@ def _mentioned(table: Table, sql: str) -> list[str]:
     ]
 
 
-def typed_columns(table: Table, query: str) -> pl.DataFrame:
-    """Those that a query may use, with a text file's numbers and dates as such."""
-    mentioned = _mentioned(table, query)
-    may_use_all = re.search(r"(?i)(select|distinct|[,.])\s*\*|columns\s*\(|^\s*from", query)
-    frame = table.read(table.columns if may_use_all else mentioned or table.columns[:1], allow_empty=True)
-    return pl.DataFrame([_typed(each, table.spelling) for each in frame]) if table.spelling.untyped else frame
+def query_tables(
+    query: str, tables: Mapping[str, Table], parameters: Mapping[str, object], *, without_rows: bool = False
+) -> pl.DataFrame:
+    """Reads only the columns that the query may use. `without_rows` tries it on their types alone."""
+    may_use_all, frames = re.search(r"(?i)(select|distinct|[,.])\s*\*|columns\s*\(|^\s*from", query), {}
+    with ExitStack() as stack:
+        for name, table in tables.items():
+            names = table.columns if may_use_all else _mentioned(table, query) or table.columns[:1]
+            frames[name] = stack.enter_context(_typing(table.spelling))(table.read(names, allow_empty=True))
+        return query_frames(
+            query, {name: each.clear() if without_rows else each for name, each in frames.items()}, parameters
+        )
 
 
 def computed(
@@ -49,31 +57,45 @@ def computed(
     if isinstance(wanted, str) and table.matches(wanted):
         return frame.get_column(table.resolve(wanted))
     inputs = pl.DataFrame([frame.get_column(name) for name in dict.fromkeys(columns_in(table, wanted))])
-    if table.spelling.untyped:
-        inputs = pl.DataFrame([_typed(column, table.spelling) for column in inputs])
     if isinstance(wanted, pl.Expr):
-        try:
-            result = inputs.select(wanted)
-        except pl.exceptions.PolarsError as error:
-            raise DataError(f"Could not compute {role}: {str(error).splitlines()[0]}") from error
+        with _typing(table.spelling) as typed:
+            try:
+                result = typed(inputs).select(wanted)
+            except pl.exceptions.PolarsError as error:
+                raise DataError(f"Could not compute {role}: {str(error).splitlines()[0]}") from error
     else:
-        from liftkit.data.duck import query_frames
-
-        result = query_frames(f"SELECT ({wanted}\n) FROM data", {"data": inputs}, parameters)
+        with _typing(table.spelling) as typed:
+            result = query_frames(f"SELECT ({wanted}\n) FROM data", {"data": typed(inputs)}, parameters)
     if result.shape != (frame.height, 1):
         raise DataError(f"{role} must give one value for each row; got {wanted}.")
     return result.to_series().alias(role)
 
 
-def _typed(column: pl.Series, spelling: Spelling) -> pl.Series:
-    """Ids, and anything that does not read cleanly as numbers or dates, stay text."""
-    if column.dtype != pl.String or named_like_id(column.name):
+@contextmanager
+def _typing(spelling: Spelling) -> Iterator[Callable[[pl.DataFrame], pl.DataFrame]]:
+    """Gives a text file's numbers and dates their types. If the computing then fails, says what stayed text and why."""
+    faults: list[str] = []
+    try:
+        yield (
+            lambda frame: (
+                pl.DataFrame([_typed(each, spelling, faults) for each in frame]) if spelling.untyped else frame
+            )
+        )
+    except DataError as error:
+        if faults:
+            raise DataError(f"{faults[0]} So it stays text. {error}") from error
+        raise
+
+
+def _typed(column: pl.Series, spelling: Spelling, faults: list[str]) -> pl.Series:
+    if column.dtype != pl.String or named_like_id(column.name) or column.str.contains(r"^\d+[eE]\d+$").any():
         return column
     try:
         found = read_column(column, spelling, categorical=False, optional=False)
     except DataError as error:
         if "two ways" in str(error) or "which part is the day" in str(error):
             raise
+        faults.append(str(error).partition(" Mend")[0])
         return column
     if not isinstance(found, NumberColumn):
         return column

@@ -9,6 +9,7 @@ import polars as pl
 
 from liftkit.data.delimited import delimited_table
 from liftkit.data.duck import Database, quoted, reading, relation_table
+from liftkit.data.margins import Margins
 from liftkit.data.sources import Source
 from liftkit.data.table import Spelling, Table
 from liftkit.data.workbook import workbook_table
@@ -48,13 +49,15 @@ def _kind(file: Path) -> str:
 
 
 def _one_file(file: Path, source: Source, wanted: list[str], database: Database) -> Table:
-    kind = _kind(file)
+    kind, margins = _kind(file), Margins(source.drop_first, source.drop_last)
     if kind == "workbook":
-        return workbook_table(file, source.sheet, wanted)
+        return workbook_table(file, source.sheet, wanted, margins)
     if source.sheet is not None:
         raise DataError(f"sheet= is for workbooks, and {file} is not one.")
     if kind == "delimited":
-        return delimited_table(file, source.encoding, wanted, database)
+        return delimited_table(file, source.encoding, wanted, margins, database)
+    if margins.first or margins.last:
+        raise DataError(f"drop_first and drop_last are for CSV files and workbooks, and {file} is neither.")
     path = glob.escape(str(file.absolute()))
     if kind == "json":
         relation = _json_relation(path, database)

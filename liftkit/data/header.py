@@ -3,7 +3,7 @@
 from collections import Counter
 from collections.abc import Sequence
 
-from liftkit.data.table import name_key
+from liftkit.data.table import word_key
 
 ROWS_SEARCHED = 200
 
@@ -15,8 +15,8 @@ def filled(row: Row) -> int:
 
 
 def names_held(row: Row, wanted: Sequence[str]) -> int:
-    cells = {name_key(cell) for cell in row if cell}
-    return sum(name_key(name) in cells for name in wanted)
+    cells = {word_key(cell) for cell in row if cell}
+    return sum(word_key(name) in cells for name in wanted)
 
 
 def find_header(rows: Sequence[Row], wanted: Sequence[str]) -> int | None:

@@ -157,6 +157,6 @@ def _read_text(column: pl.Series, spelling: Spelling) -> TypedColumn:
 def _mostly_dates(glance: pl.Series, spelling: Spelling) -> bool:
     is_date = glance.str.contains(DATE_SHAPE)
     # Eight digits in a row could be any number, so only a format with separators marks a column as dates.
-    if spelling.date_format is not None:
+    if spelling.date_format is not None and "%" in spelling.date_format:
         is_date |= glance.str.to_datetime(spelling.date_format, strict=False).is_not_null() & glance.str.contains(r"\D")
     return bool(is_date.sum() * 2 > len(glance))

@@ -20,6 +20,10 @@ TRUTH_WORDS = {
     **dict.fromkeys(("0", "0.0", "false", "no", "n"), False),
 }
 
+# As East Asian keyboards type letters, digits and marks.
+_FULL_WIDTH = {chr(code + 0xFEE0): chr(code) for code in range(0x21, 0x7F)} | {"\u3000": " "}
+_NARROWING = str.maketrans(_FULL_WIDTH)
+_MERGES_LISTED = 1000
 _CHUNK_ROWS = 2**16
 
 
@@ -73,6 +77,10 @@ def tidied(text: pl.Series) -> pl.Series:
     return text.set((text == "").fill_null(False), None)
 
 
+def narrowed(text: pl.Series) -> pl.Series:
+    return text.str.replace_many(_FULL_WIDTH)
+
+
 def id_text(ids: pl.Series) -> pl.Series:
     """Ids as text, the same whichever type or file carried them."""
     if ids.dtype.is_float():
@@ -85,7 +93,7 @@ def id_text(ids: pl.Series) -> pl.Series:
 
 def _key(label: str, any_case: bool) -> str:
     label = unicodedata.normalize("NFC", label.strip())
-    return label.lower() if any_case else label
+    return label.translate(_NARROWING).lower() if any_case else label
 
 
 def _places(labels: Iterable[str], any_case: bool) -> dict[str, int]:
@@ -156,7 +164,7 @@ def _merged_text(found: Distinct, is_id: bool) -> tuple[pl.Series, bool, list[st
     text = tidied(found.values.cast(pl.String))
     any_case, notes = False, list[str]()
     if not is_id and text.str.contains(r"\d").sum() * 2 < text.count():
-        any_case, keys = True, text.str.to_lowercase()
+        any_case, keys = True, narrowed(text).str.to_lowercase()
         if keys.n_unique() < len(keys):
             text, notes = _commonest_spellings(found.values.name, text, keys, found.counts)
 
@@ -173,9 +181,9 @@ def _commonest_spellings(name: str, text: pl.Series, keys: pl.Series, counts: In
     merged = frame.filter(pl.col("text") != pl.col("shown")).select("text", "shown").unique().sort("text").rows()
     if not merged:
         return frame["shown"], []
-    examples = ", ".join(f"{spelling!r} as {shown!r}" for spelling, shown in merged[:10])
+    examples = ", ".join(f"{spelling!r} as {shown!r}" for spelling, shown in merged[:_MERGES_LISTED])
     note = f"{name!r}: {counted(len(merged), 'spelling')} differing only in case merged: {examples}"
-    return frame["shown"], [note + (", ..." if len(merged) > 10 else ".")]
+    return frame["shown"], [note + (", ..." if len(merged) > _MERGES_LISTED else ".")]
 
 
 def combine_codes(parts: list[Labels]) -> tuple[Ints, int]:

@@ -2,13 +2,15 @@
 
 import csv
 from collections.abc import Sequence
+from pathlib import Path
 
 import polars as pl
 
 from liftkit.data.sources import Source
-from liftkit.data.text import SEPARATORS, declared_separator, open_text, wrong_encoding
+from liftkit.data.text import SEPARATORS, declared_separator, line_too_long, open_text, wrong_encoding
 from liftkit.errors import DataError, listed
 from liftkit.runtime import progress
+from liftkit.runtime.limits import MAX_LINE_BYTES
 
 
 def read_lines(source: Source) -> pl.Series:
@@ -17,12 +19,23 @@ def read_lines(source: Source) -> pl.Series:
     for file in source.files():
         if file.suffix.lower() in (".xlsx", ".parquet"):
             raise DataError(f"{file} is a table, not lines of text. Name its column of baskets with item=.")
-        with open_text(file, source.encoding) as stream:
-            text = stream.read()
-        if "\0" in text[:1000]:
-            raise wrong_encoding(file, source.encoding)
-        lines += text.removesuffix("\n").split("\n")
+        lines += _lines_of(file, source.encoding)
     return pl.Series("item", lines, pl.String)
+
+
+def _lines_of(file: Path, encoding: str) -> list[str]:
+    """A block at a time, so that an endless line is refused before it is all in memory."""
+    lines = [""]
+    with open_text(file, encoding) as stream:
+        while block := stream.read(MAX_LINE_BYTES):
+            if lines == [""] and "\0" in block[:1000]:
+                raise wrong_encoding(file, encoding)
+            rest, *more = block.split("\n")
+            lines[-1] += rest
+            if len(lines[-1]) > MAX_LINE_BYTES:
+                raise line_too_long(file)
+            lines += more
+    return lines[:-1] if len(lines) > 1 and not lines[-1] else lines
 
 
 def split_lines(lines: pl.Series, separator: str | None) -> pl.Series:

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import polars as pl
 
-from liftkit.data.labels import is_text
+from liftkit.data.labels import is_text, narrowed
 from liftkit.data.table import Spelling
 from liftkit.errors import DataError, counted
 
@@ -35,10 +35,10 @@ def parse_numbers(column: pl.Series, spelling: Spelling) -> ParsedNumbers:
             _check_points_are_decimal(column.name, text, spelling.points_may_group)
         return ParsedNumbers(plain.alias(column.name), text.clear())
 
-    text = text.str.strip_chars()
+    text = narrowed(text).str.strip_chars()
     text = text.set(text.str.to_lowercase().is_in(NULL_WORDS).fill_null(False), None)
     bare = text.str.replace_all(rf"\s*(?:{_CURRENCY}|%)\s*", "").str.replace("\u2212", "-", literal=True)
-    bare = bare.str.replace(r"^\(([\d.,]+)\)$", "-$1")  # an accountant's minus
+    bare = bare.str.replace(r"^\(([\d.,]+)\)$", "-$1").str.replace(r"^([\d.,]+)-$", "-$1")  # accountants' minuses
     if spelling.decimal is not None:
         values = _read(bare, spelling.decimal)
     else:

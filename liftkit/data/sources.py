@@ -11,6 +11,7 @@ from typing import Any, TypeAlias
 from liftkit.data.frames import memory_table
 from liftkit.data.table import Table
 from liftkit.errors import DataError, did_you_mean
+from liftkit.stats.checks import check_count
 
 # A path or glob, a `source`, a polars, pandas or Arrow table, a dict of arrays or a duckdb relation.
 Data: TypeAlias = Any
@@ -27,6 +28,8 @@ class Source:
     encoding: str = "utf-8"
     decimal: str | None = None
     date_format: str | None = None
+    drop_first: int | None = None
+    drop_last: int | None = None
     parameters: tuple[tuple[str, object], ...] = ()  # of `sql`
 
     def files(self) -> list[Path]:
@@ -56,12 +59,15 @@ def source(
     encoding: str = "utf-8",
     decimal: str | None = None,
     date_format: str | None = None,
+    drop_first: int | None = None,
+    drop_last: int | None = None,
 ) -> Source:
     """A file with reading options, to pass wherever `data` is expected.
 
     `table` or `sql` picks the rows of a duckdb file, which is opened read-only; on any other file `sql`
     sees the rows as the table `data`. `sheet` is a worksheet's name or its number from 1. `decimal`
-    ("." or ",") and `date_format` (such as "%d/%m/%Y") settle text that could be read two ways.
+    ("." or ",") and `date_format` (such as "%d/%m/%Y") settle text that could be read two ways. `drop_first` and
+    `drop_last` leave out rows of units or totals in a CSV or workbook.
 
         lk.baskets(lk.source("shop.duckdb", table="lines"), "invoice", "sku")
     """
@@ -69,12 +75,14 @@ def source(
         raise DataError("Pass table= or sql=, not both.")
     if decimal not in (None, ".", ","):
         raise DataError(f"decimal must be '.' or ','; got {decimal!r}.")
+    check_count("drop_first", drop_first, 0)
+    check_count("drop_last", drop_last, 0)
     try:
         "".encode(encoding)
         encoding = codecs.lookup(encoding).name
     except LookupError:
         raise DataError(f"{encoding!r} is not an encoding. Examples are cp949, cp1252 and utf-16.") from None
-    return Source(os.fspath(path), table, sql, sheet, encoding, decimal, date_format)
+    return Source(os.fspath(path), table, sql, sheet, encoding, decimal, date_format, drop_first, drop_last)
 
 
 def as_source(data: Data) -> Source | None:

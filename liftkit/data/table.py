@@ -1,5 +1,8 @@
 """A table of any origin, reduced to its column names and a way to read some of them."""
 
+import re
+import unicodedata
+from collections import defaultdict
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field
 
@@ -20,7 +23,12 @@ class Spelling:
 
 
 def name_key(name: str) -> str:
-    return name.strip().casefold()
+    return unicodedata.normalize("NFC", name.strip()).casefold()
+
+
+def word_key(name: str) -> str:
+    """The same for `order_id` and `Order Id`. Marks at either end still tell names apart."""
+    return re.sub(r"(?<=[^\W_])[\s_-]+(?=[^\W_])", "_", name_key(name))
 
 
 def as_names(names: str | Iterable[str] | None) -> list[str]:
@@ -36,11 +44,21 @@ class Table:
     columns: list[str]
     fetch: Callable[[list[str]], pl.DataFrame]
     spelling: Spelling = field(default_factory=Spelling)
+    _indexes: dict[object, dict[str, list[str]]] = field(default_factory=dict, init=False, repr=False, compare=False)
 
     def matches(self, name: str) -> list[str]:
         """The columns with exactly this name or, failing that, with it in any case and spacing."""
-        exact = [column for column in self.columns if column == name]
-        return exact or [column for column in self.columns if name_key(column) == name_key(name)]
+        keys: tuple[Callable[[str], str], ...] = (str, name_key, word_key)
+        found = (self._by_key(key).get(key(name)) for key in keys)
+        return next(filter(None, found), [])
+
+    def _by_key(self, key: Callable[[str], str]) -> dict[str, list[str]]:
+        if key not in self._indexes:
+            index = defaultdict(list)
+            for column in self.columns:
+                index[key(column)].append(column)
+            self._indexes[key] = dict(index)
+        return self._indexes[key]
 
     def resolve(self, name: str) -> str:
         """The table's own spelling of a column name."""

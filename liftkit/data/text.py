@@ -3,14 +3,18 @@
 import gzip
 import re
 import zlib
+from collections import deque
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from typing import TextIO
 
-from liftkit.errors import DataError
+from liftkit.errors import DataError, LimitError
+from liftkit.runtime.limits import MAX_LINE_BYTES
 
 SEPARATORS = (",", ";", "\t", "|")
+
+_TAIL_BYTES = 2**17
 
 
 def declared_separator(first_line: str) -> str | None:
@@ -24,6 +28,20 @@ def wrong_encoding(file: Path, encoding: str) -> DataError:
         f"{file} is not {encoding.upper()} text. Name its encoding, as in lk.source(path, encoding='cp949'); "
         "cp1252 and utf-16 are also common."
     )
+
+
+def line_too_long(file: Path) -> LimitError:
+    return LimitError(f"{file} has a line past the limit of {MAX_LINE_BYTES:,} bytes. Is it a text table?")
+
+
+def last_lines(file: Path) -> list[str]:
+    """Of a UTF-8 file."""
+    is_gzip = file.suffix.lower() == ".gz"
+    with gzip.open(file) if is_gzip else file.open("rb") as stream:
+        if not is_gzip:
+            stream.seek(max(file.stat().st_size - _TAIL_BYTES, 0))
+        blocks = deque(iter(lambda: stream.read(_TAIL_BYTES), b""), 2)
+    return re.split(r"[\r\n]+", b"".join(blocks).decode(errors="replace"))[1:]
 
 
 @contextmanager

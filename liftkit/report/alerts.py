@@ -65,7 +65,7 @@ def _freshness(alert: Freshness, job: Job) -> Verdict:
         return False, "it reaches the end of the period"
     return silent > (
         end - alert.max_age.after(end, -1)
-    ).days, f"it has nothing for the {counted(silent, 'day')} after {shown(feed.newest_day())}"
+    ).days, f"it has nothing for the {counted(silent, 'day')} after {shown(feed.newest_day(end))}"
 
 
 def _volume(alert: Volume, job: Job, earlier: list[Entry]) -> Verdict:

@@ -5,16 +5,15 @@ from collections.abc import Mapping
 from datetime import datetime
 from typing import Any
 
-from liftkit.data.duck import query_frames
-from liftkit.data.expressions import typed_columns
-from liftkit.data.sources import source
+from liftkit.data.expressions import query_tables
+from liftkit.data.sources import Source
 from liftkit.data.table import as_names
 from liftkit.errors import DataError, counted
 from liftkit.models.training import feature_columns
 from liftkit.report import mail
 from liftkit.report.feeds import Feed
 from liftkit.report.job import Job
-from liftkit.report.kinds import KINDS
+from liftkit.report.kinds import KINDS, exclusion
 from liftkit.report.opening import Opener, named_columns, refuse_bad_sources, sources_of
 from liftkit.report.periods import periods_for
 from liftkit.report.plan import at_key, read_plan
@@ -56,10 +55,8 @@ def _check_section(job: Job, section: SectionSpec, fitted: list[str]) -> None:
     if section.kind == "sql":
         with at_key(f"{key}.query"):
             query = str(arguments["query"])
-            frames = {
-                name: typed_columns(job.feeds[name].all_rows(), query).clear() for name in sources_of(job.plan, section)
-            }
-            query_frames(query, frames, job.parameters)
+            rows = {name: job.feeds[name].all_rows() for name in sources_of(job.plan, section)}
+            query_tables(query, rows, job.parameters, without_rows=True)
         return
     table, columns = job.feed(section).table, named_columns(section, job.parameters)
     if section.kind != "target" and "model" in arguments and (model := job.filled(arguments["model"])) not in fitted:
@@ -80,6 +77,6 @@ def _check_section(job: Job, section: SectionSpec, fitted: list[str]) -> None:
             for column in each:
                 table.resolve(column)
     for name in as_names(job.filled(arguments.get("exclude"))) if section.kind == "select" else ():
-        if name not in job.feeds and not table.matches(str(name)):
-            with at_key(f"{key}.exclude"):
-                source(job.plan.beside(name)).files()
+        with at_key(key):
+            if isinstance(found := exclusion(job, table, name), Source):
+                found.files()

@@ -11,7 +11,7 @@ from zoneinfo import ZoneInfo
 import numpy as np
 import polars as pl
 
-from liftkit.data.dates import on_clock
+from liftkit.data.dates import on_clock, to_datetimes
 from liftkit.data.durations import shown
 from liftkit.data.expressions import columns_in, computed
 from liftkit.data.outcomes import flags_of
@@ -24,6 +24,7 @@ from liftkit.report.spec import SourceSpec
 
 _USUAL_DAYS = 56  # before the newest row, in which to learn how long a source is usually silent
 _WEEKEND = 2
+_NOT_STRAYS = 3  # days with rows, long after a period
 
 
 @dataclass(frozen=True)
@@ -46,7 +47,7 @@ class Feed:
         self.name, self.spec, self._zone, self._parameters = name, spec, zone, parameters
         options = {
             key: filled(getattr(spec, key), parameters)
-            for key in ("table", "sheet", "encoding", "decimal", "date_format")
+            for key in ("table", "sheet", "encoding", "decimal", "date_format", "drop_first", "drop_last")
         }
         self.source = replace(source(path, sql=spec.sql, **options), parameters=tuple(parameters.items()))
         self.table = open_table(self.source, [*as_names(spec.time), *wanted])
@@ -99,11 +100,23 @@ class Feed:
         return is_inside.fill_null(False) & self._wanted
 
     def rows(self, chosen: pl.Series) -> Table:
-        return Table(
-            f"the source {self.name!r}",
-            self.table.columns,
-            lambda names: self._read(names).filter(chosen),
-            self.table.spelling,
+        def fetch(names: list[str]) -> pl.DataFrame:
+            frame = self._read(names)
+            if self._is_moved and self.times is not None and self.times.name in names:
+                frame = frame.with_columns(self.times)
+            return frame.filter(chosen)
+
+        return Table(f"the source {self.name!r}", self.table.columns, fetch, self.table.spelling)
+
+    @cached_property
+    def _is_moved(self) -> bool:
+        """Whether the report's clock shows other times than the source writes, so that queries must see its own."""
+        if self.times is None:
+            return False
+        written = self._read([self.times.name]).to_series()
+        return bool(getattr(written.dtype, "time_zone", None)) or (
+            (self._zone != "UTC" or self.spec.timezone is not None)
+            and not to_datetimes(written, self.table.spelling).equals(self.times)
         )
 
     def all_rows(self) -> Table:
@@ -123,24 +136,26 @@ class Feed:
         first, last = times.min(), times.max()
         raise DataError(f"{self.table.title} has no rows {span}. Its rows run from {first!s:.10} to {last!s:.10}.")
 
-    @cached_property
-    def _days(self) -> pl.Series:
-        """Those with any row, in order, whatever `where` says: a quiet shop is not a late export."""
+    def _days(self, end: datetime) -> pl.Series:
+        """Those with any row, whatever `where` says: a quiet shop is not a late export. A mistyped year is no news."""
         assert self.times is not None
-        return self.times.dt.date().unique().drop_nulls().sort()
+        days = self.times.dt.date().unique().drop_nulls().sort()
+        near = days.filter(days < (end + timedelta(7)).date())
+        return near if len(near) and len(days) - len(near) < _NOT_STRAYS else days
 
-    def newest_day(self) -> datetime:
+    def newest_day(self, end: datetime) -> datetime:
         """Of the rows or, where they have no time, of the files."""
         if self.times is not None:
-            return datetime.combine(self._days[-1], datetime.min.time())
+            return datetime.combine(self._days(end)[-1], datetime.min.time())
         written = datetime.fromtimestamp(max(each[0] for each in self._state) / 1e9, ZoneInfo(self._zone))
         return datetime(written.year, written.month, written.day)
 
     def silent_days(self, end: datetime) -> int:
         """Whole days before `end` that the source has nothing for."""
-        return max((end - self.newest_day()).days - 1, 0)
+        return max((end - self.newest_day(end)).days - 1, 0)
 
-    def refuse_stale(self, period: Period, end: datetime) -> None:
+    def refuse_stale(self, period: Period) -> None:
+        end = period.end
         if self.spec.max_age is not None:
             allowed = (end - self.spec.max_age.after(end, -1)).days
         elif self.times is None:
@@ -150,7 +165,7 @@ class Feed:
         if (silent := self.silent_days(end)) > allowed:
             what = "has no row after" if self.times is not None else "was last written on"
             raise DataError(
-                f"{self.table.title} is stale: it {what} {shown(self.newest_day())}, which leaves the last "
+                f"{self.table.title} is stale: it {what} {shown(self.newest_day(end))}, which leaves the last "
                 f"{counted(silent, 'day')} before {shown(end)} empty. Export it again. If that is normal, set "
                 f'max_age = "{silent}d" on the source; if its data comes late, set the report\'s lag.'
             )
@@ -158,7 +173,8 @@ class Feed:
     def _usual_silence(self, period: Period) -> int:
         """The longest run of empty days that has come more than once lately, such as a weekend."""
         reach = max(timedelta(_USUAL_DAYS), 4 * (period.end - period.start))
-        days = self._days.filter(self._days >= self._days[-1] - reach).to_physical().to_numpy()
+        every = self._days(period.end)
+        days = every.filter(every >= every[-1] - reach).to_physical().to_numpy()
         gaps = np.sort(np.diff(days) - 1)
         usual = int(gaps[-2:][0]) if len(gaps) else 0
         return max(usual, _WEEKEND) if days[-1] - days[0] < 16 and period.unit != "day" else usual

@@ -77,7 +77,11 @@ def styles_of(table: pl.DataFrame, *, shares: bool = False) -> dict[str, Style]:
 
 
 def heading(name: str) -> str:
-    return _HEADINGS.get(name) or name[:1].upper() + name[1:].replace("_", " ")
+    return _HEADINGS.get(name) or capitalised(name)
+
+
+def capitalised(name: str) -> str:
+    return name[:1].upper() + name[1:].replace("_", " ")
 
 
 def written(value: float | None, style: Style = Style.PLAIN) -> str:

@@ -98,7 +98,7 @@ def _read(file: Path, kind: type[Manifest] | type[History]) -> Any:
     )
 
 
-def read_history(folder: Path, report: Identity, sections: list[str]) -> History:
+def read_history(folder: Path, report: Identity, sections: list[str] | None) -> History:
     """Refuses a folder that another report has. A period's own manifest is the truth, if a run was cut short."""
     stored: History | None = _read(folder / HISTORY, History)
     manifests = [manifest for each in sorted(folder.glob("[0-9]" * 4 + "-??-??")) if (manifest := read_manifest(each))]
@@ -114,9 +114,9 @@ def read_history(folder: Path, report: Identity, sections: list[str]) -> History
             )
     for manifest in manifests:
         history = history.with_entry(manifest.entry())
-    if history.periods and set(history.periods[-1].figures).isdisjoint(sections):
+    if sections and history.periods and set(history.periods[-1].figures).isdisjoint(sections):
         raise DataError(
-            f"{folder} belongs to another report, of the same title but with other sections. Name another folder "
-            "with --out."
+            f"{folder} belongs to another report, of the same title but with other sections. Name another folder with "
+            f'--out. If it is this one, add name = "{report.name}" to the spec.'
         )
     return history

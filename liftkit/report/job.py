@@ -1,5 +1,6 @@
 """One period of one report: what its sections can ask for."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, field
 from datetime import datetime
 from typing import TYPE_CHECKING, Any
@@ -25,7 +26,8 @@ class Job:
     period: Period
     parameters: dict[str, Any]
     feeds: dict[str, Feed]
-    models: dict[str, Model] = field(default_factory=dict)  # of the target sections so far
+    reopened: Callable[[Period], "Job"]  # for another period, whose rows may be in another file
+    models: dict[str, tuple[Model, SectionSpec]] = field(default_factory=dict)  # of the target sections so far
 
     def feed(self, section: SectionSpec) -> Feed:
         return self.feeds[self.plan.source_of(section)]
@@ -43,8 +45,8 @@ class Job:
             start, end = start and section.horizon.after(start, -1), section.horizon.after(end, -1)
         return Span(start, end)
 
-    def rows(self, section: SectionSpec, back: int = 0) -> Table:
-        feed, span = self.feed(section), self.span(section, back)
+    def rows(self, section: SectionSpec) -> Table:
+        feed, span = self.feed(section), self.span(section)
         feed.refuse_empty(span)
         return feed.rows(feed.holds(span))
 
@@ -65,7 +67,17 @@ class Job:
 
     def model(self, name: object) -> Model:
         """That of an earlier target section, or a saved one."""
-        return self.models.get(str(name)) or load(self.plan.beside(name))
+        return self.models[str(name)][0] if str(name) in self.models else load(self.plan.beside(name))
+
+    def refuse_training_rows(self, name: object, section: SectionSpec) -> None:
+        if str(name) not in self.models or self.feed(trained := self.models[str(name)][1]) is not self.feed(section):
+            return
+        feed = self.feed(section)
+        if (feed.holds(self.span(trained)) & feed.holds(self.span(section))).any():
+            raise DataError(
+                f"The model {name!r} was fitted on these rows, and would look better on them than it is. Its own "
+                "section shows it out of sample; here, name a saved model or other rows."
+            )
 
     def filled(self, value: Any) -> Any:
         return filled(value, self.parameters)

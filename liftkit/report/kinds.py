@@ -1,19 +1,20 @@
 """The kinds of section: each one's keys, and the calls that it makes."""
 
 import re
-from collections.abc import Callable
-from dataclasses import dataclass
-from typing import Any
+from collections.abc import Callable, Iterable
+from contextlib import suppress
+from dataclasses import dataclass, replace
 
 import polars as pl
 
 from liftkit.baskets.loading import baskets
 from liftkit.baskets.queries import SHORT_LIST, Baskets
+from liftkit.campaign.exclusions import FILE_NAME
 from liftkit.campaign.selection import arms_apart, select, select_by
 from liftkit.campaign.targeting import target
 from liftkit.campaign.uplift import uplift
-from liftkit.data.duck import query_frames
-from liftkit.data.expressions import typed_columns
+from liftkit.data.columns import named_like_id
+from liftkit.data.expressions import query_tables
 from liftkit.data.sources import source
 from liftkit.data.table import Table, as_names, frame_table
 from liftkit.errors import DataError, counted
@@ -26,7 +27,7 @@ from liftkit.report.describing import baskets as about_baskets
 from liftkit.report.describing import campaigns, scores
 from liftkit.report.describing.calls import Arguments, judged, keys_of, only, ranked, trial
 from liftkit.report.feeds import Span
-from liftkit.report.formats import Style, heading, written
+from liftkit.report.formats import Style, capitalised, written
 from liftkit.report.job import Job
 from liftkit.report.spec import SectionSpec
 
@@ -64,6 +65,7 @@ def _scored(job: Job, section: SectionSpec, arguments: Arguments) -> Table:
         return table
     if "score" in arguments:
         raise DataError("Give score, a column, or model, but not both.")
+    job.refuse_training_rows(arguments["model"], section)
     predicted = job.model(arguments.pop("model")).predict(table)
     if not isinstance(predicted, pl.Series):
         raise DataError("The model scores several classes, and this section needs a yes/no model.")
@@ -84,8 +86,11 @@ def _evaluate(job: Job, section: SectionSpec, arguments: Arguments) -> Content:
 
 
 def _target(job: Job, section: SectionSpec, arguments: Arguments) -> Content:
+    # The date that puts rows in periods would drift for ever as a feature.
+    if "features" not in arguments:
+        arguments["exclude"] = [*as_names(arguments.get("exclude")), *as_names(job.feed(section).spec.time)]
     campaign = target(job.settled_rows(section), **arguments)
-    job.models[section.name] = campaign.model
+    job.models[section.name] = campaign.model, section
     return campaigns.targeting(campaign, arguments.get("base_rate")) + Content(model=campaign.model)
 
 
@@ -123,7 +128,8 @@ def _score(job: Job, section: SectionSpec, arguments: Arguments) -> Content:
 
 def _select(job: Job, section: SectionSpec, arguments: Arguments) -> Content:
     table = job.rows(section)
-    arguments["exclude"] = [_exclusion(job, table, each) for each in as_names(arguments.get("exclude"))]
+    arguments["salt"] = str(arguments["salt"])
+    arguments["exclude"] = [exclusion(job, table, each) for each in as_names(arguments.get("exclude"))]
     if "model" in arguments:
         model = job.model(arguments.pop("model"))
         if "score" in arguments or not model.is_binary:
@@ -145,11 +151,15 @@ def _select(job: Job, section: SectionSpec, arguments: Arguments) -> Content:
     )
 
 
-def _exclusion(job: Job, table: Table, name: str) -> object:
-    """A source, all of whose rows count however recent; a yes/no column; or a file."""
-    if name in job.feeds:
+def exclusion(job: Job, table: Table, name: object) -> object:
+    """A source, all of whose rows count however recent; a file; or a yes/no column."""
+    if isinstance(name, str) and name in job.feeds:
         return job.feeds[name].all_rows()
-    return name if table.matches(str(name)) else source(job.plan.beside(name))
+    if table.matches(str(name)):
+        return name
+    if not (FILE_NAME.fullmatch(str(name)) or job.plan.beside(name).is_file()):
+        raise DataError(f"exclude names {name!r}, which is no source, column or file. List ids in a file.")
+    return source(job.plan.beside(name))
 
 
 def _uplift(job: Job, section: SectionSpec, arguments: Arguments) -> Content:
@@ -157,8 +167,8 @@ def _uplift(job: Job, section: SectionSpec, arguments: Arguments) -> Content:
     return trial(table, arguments, uplift(table, **only(arguments, uplift)))
 
 
-def _loaded(job: Job, section: SectionSpec, arguments: Arguments, back: int = 0) -> Baskets:
-    return baskets(job.rows(section, back), **only(arguments, baskets))
+def _loaded(job: Job, section: SectionSpec, arguments: Arguments) -> Baskets:
+    return baskets(job.rows(section), **only(arguments, baskets))
 
 
 def _links(query: str) -> Callable[[Job, SectionSpec, Arguments], Content]:
@@ -175,28 +185,46 @@ def _links(query: str) -> Callable[[Job, SectionSpec, Arguments], Content]:
 
 def _bought_with(job: Job, section: SectionSpec, arguments: Arguments) -> Content:
     loaded, product = _loaded(job, section, arguments), arguments["product"]
-    table = loaded.bought_with(product, **only(arguments, Baskets.bought_with, "item"))
+    options = only(arguments, Baskets.bought_with, "item")
+    try:
+        table = loaded.bought_with(product, **options)
+    except DataError:
+        # A product that the source has never sold is a slip, and raises here too.
+        table = (
+            baskets(job.feed(section).all_rows(), **only(arguments, baskets)).bought_with(product, **options).clear()
+        )
+        return replace(about_baskets.companions(table, product), findings=[f"No basket held {product}."])
     return about_baskets.companions(table, product) + Content(notes=loaded.notes)
 
 
 def _changes(job: Job, section: SectionSpec, arguments: Arguments) -> Content:
-    now = _loaded(job, section, arguments)
-    if not job.feed(section).count(before := job.span(section, 1)):
-        return Content([f"There are no baskets {before} to compare with."], notes=now.notes)
-    table = now.changes(_loaded(job, section, arguments, 1), **only(arguments, Baskets.changes))
-    return about_baskets.changes(table) + Content(notes=[f"Compared with the baskets {before}.", *now.notes])
+    now, span = _loaded(job, section, arguments), job.span(section, 1)
+    feed = job.feed(section)
+    if section.window is None:
+        with suppress(DataError):  # there may be no file for the period before
+            feed = job.reopened(job.period.shifted(-1)).feed(section)
+    if not feed.count(span):
+        return Content([f"There are no baskets {span} to compare with."], notes=now.notes)
+    is_earlier = feed.holds(span)
+    table = now.changes(baskets(feed.rows(is_earlier), **only(arguments, baskets)), **only(arguments, Baskets.changes))
+    assert feed.times is not None
+    span = Span(feed.times.filter(is_earlier).sort()[0], span.end)
+    return about_baskets.changes(table) + Content(notes=[f"Compared with the baskets {span}.", *now.notes])
 
 
-def queried_sources(job_sources: Any, query: object) -> list[str]:
-    return [name for name in job_sources if re.search(rf"(?i)(?<!\w){re.escape(name)}(?!\w)", str(query))]
+def queried_sources(names: Iterable[str], query: object) -> list[str]:
+    code = re.sub(r"(?s)'[^']*'|--[^\n]*|/\*.*?\*/", " ", str(query))
+    return [
+        name
+        for name in names
+        if re.search(rf'(?i)(\b(from|join|table|summarize)\b|,)[\s(]*"?{re.escape(name)}(?![\w(])', code)
+    ]
 
 
 def _sql(job: Job, section: SectionSpec, arguments: Arguments) -> Content:
-    query, frames = str(arguments["query"]), {}
-    for name in queried_sources(job.feeds, query):
-        table = job.rows(section.model_copy(update={"source": name}))
-        frames[name] = typed_columns(table, query)
-    rows = query_frames(query, frames, job.parameters)
+    query = str(arguments["query"])
+    tables = {name: job.rows(section.model_copy(update={"source": name})) for name in queried_sources(job.feeds, query)}
+    rows = query_tables(query, tables, job.parameters)
     rows = rows.cast(
         {
             name: pl.Float64 if kind.scale else pl.Int64
@@ -205,13 +233,17 @@ def _sql(job: Job, section: SectionSpec, arguments: Arguments) -> Content:
         },
         strict=False,
     )
-    numbers = [name for name, kind in rows.schema.items() if kind.is_numeric()]
+    is_label = {name: named_like_id(name) or name.lower() == "year" for name in rows.columns}
+    numbers = [name for name, kind in rows.schema.items() if kind.is_numeric() and not is_label[name]]
     figures = [
-        Figure(name, heading(name), rows[name][0], Style.PLAIN) for name in numbers[:_MOST_FIGURES] if rows.height == 1
+        Figure(name, capitalised(name), rows[name][0], Style.PLAIN)
+        for name in numbers[:_MOST_FIGURES]
+        if rows.height == 1
     ]
     shown = [] if len(figures) == rows.width else rows.columns
     styles = {name: Style.PLAIN for name in numbers if rows.schema[name].is_float()}
     findings = ["; ".join(f"{each.label}: {written(each.value)}" for each in figures) + "."] * bool(figures)
+    findings += ["The query gives no rows."] * rows.is_empty()
     return Content(findings, figures, results=[Result("", rows, shown, styles, own_names=rows.columns)])
 
 

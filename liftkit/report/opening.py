@@ -1,10 +1,11 @@
 """Opening a report's sources for a period, and refusing those that would mislead."""
 
 import re
+from datetime import datetime
 from typing import Any
 
 from liftkit.data.table import as_names
-from liftkit.report.feeds import Feed
+from liftkit.report.feeds import Feed, Span
 from liftkit.report.job import Job
 from liftkit.report.kinds import COLUMN_KEYS, queried_sources
 from liftkit.report.parameters import filled, in_period
@@ -41,22 +42,15 @@ class Opener:
                 with at_key(f"sources.{name}"):
                     path = plan.beside(filled(spec.path, parameters))
                     self._feeds[name] = Feed(name, spec, path, plan.spec.timezone, parameters, wanted)
-        return Job(plan, period, parameters, dict(self._feeds))
+        return Job(plan, period, parameters, dict(self._feeds), self.job)
 
 
 def refuse_bad_sources(job: Job) -> None:
-    """Before any work: each source must have rows for its sections, up to their last day."""
-    for section in job.plan.spec.sections:
-        for name in sources_of(job.plan, section):
-            with at_key(f"sources.{name}"):
-                job.feeds[name].refuse_empty(span := job.span(section))
-                job.feeds[name].refuse_stale(
-                    job.period, span.end if job.feeds[name].times is not None else job.period.end
-                )
+    """Before any work: each source must have rows, and those that sections draw on must reach the period's end."""
     for name, feed in job.feeds.items():
+        spans = [job.span(section) for section in job.plan.spec.sections if name in sources_of(job.plan, section)]
         with at_key(f"sources.{name}"):
-            feed.count(job.span(job.plan.spec.sections[0]))  # reads its times, to refuse bad ones here
-            if feed.spec.max_age is not None and not any(
-                name in sources_of(job.plan, each) for each in job.plan.spec.sections
-            ):
-                feed.refuse_stale(job.period, job.period.end)
+            for span in spans or [Span(None, datetime.max)]:
+                feed.refuse_empty(span)
+            if spans or feed.spec.max_age is not None:
+                feed.refuse_stale(job.period)

@@ -72,7 +72,10 @@ def report_page(document: Document) -> str:
         }
         for section in document.sections
     ]
-    return _templates().get_template("report.html").render(document=document, sections=sections, version=__version__)
+    results = (each for section in document.sections for each in section.content.results)
+    has_intervals = any(f"{name}_low" in each.styles for each in results for name in each.columns)
+    template = _templates().get_template("report.html")
+    return template.render(document=document, sections=sections, has_intervals=has_intervals, version=__version__)
 
 
 def index_page(title: str, history: History, folder: Path, newest: Document) -> str:

@@ -1,6 +1,7 @@
 """A spec file, read and checked, with its parameters settled."""
 
 import os
+import re
 import tomllib
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
@@ -42,7 +43,9 @@ def at_key(key: str) -> Iterator[None]:
     try:
         yield
     except LiftkitError as error:
-        raise type(error)(f"{key}: {error}") from error
+        # In a spec, the options of `lk.source` are keys of the source.
+        message = re.sub(r"lk\.source\(path, (\w+)=('[^']*'|\d+)\)", r"\1 = \2", str(error))
+        raise type(error)(f"{key}: {message}") from error
 
 
 def read_plan(path: str | os.PathLike[str], parameters: Mapping[str, Any] | None = None) -> Plan:

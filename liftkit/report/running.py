@@ -11,13 +11,13 @@ from typing import Any
 
 from liftkit import __version__
 from liftkit.data.durations import shown
-from liftkit.errors import collected_notes, counted
+from liftkit.errors import DataError, collected_notes, counted, listed
 from liftkit.report import mail, publishing
 from liftkit.report.alerts import check_alerts
 from liftkit.report.document import Document, Section
 from liftkit.report.feeds import Span
 from liftkit.report.files import summary_text, write_files
-from liftkit.report.formats import heading
+from liftkit.report.formats import capitalised
 from liftkit.report.history import HISTORY, INDEX, MANIFEST, AlertRecord, History, Identity, Manifest, read_history
 from liftkit.report.job import Job
 from liftkit.report.kinds import KINDS, SQL_KEYS
@@ -68,9 +68,13 @@ def report(
     plan = read_plan(spec, parameters)
     periods = periods_for(as_of, plan.spec.period, plan.spec.timezone, plan.spec.lag)
     folder, opener, done = Path(out).expanduser() / folder_name(plan.parameters), Opener(plan), list[Report]()
+    faults: dict[str, DataError] = {}
     for period in periods:
-        job = opener.job(period)
-        refuse_bad_sources(job)
+        try:
+            refuse_bad_sources(job := opener.job(period))
+        except DataError as fault:  # a shutdown in the middle of a backfill should not stop the rest
+            faults[period.key] = fault
+            continue
         sections = [_section(job, section) for section in plan.spec.sections]
         with publishing.sole_writer(folder):
             document = _publish(job, sections, folder)
@@ -88,6 +92,9 @@ def report(
                 earlier,
             )
         )
+    if faults:
+        written = f" Not written: {listed(faults, 10)}. Written: {counted(len(done), 'other period')}."
+        raise DataError(f"{next(iter(faults.values()))}{written * (len(periods) > 1)}")
     if message and (settings := plan.spec.mail):
         progress.begin("Sending mail")
         mail.send(settings, message, plan.beside(settings.ca_file) if settings.ca_file else None, done[-1].path)
@@ -104,7 +111,7 @@ def _section(job: Job, section: SectionSpec) -> Section:
         scope = "All rows of the source, whatever the period."
     elif section.window or section.horizon:
         scope = f"Rows {job.span(section)}{', whose outcomes are now settled' * bool(section.horizon)}."
-    return Section(section.name, str(job.filled(section.title or heading(section.name))), scope, content)
+    return Section(section.name, str(job.filled(section.title or capitalised(section.name))), scope, content)
 
 
 def identity_of(plan: Plan) -> Identity:
@@ -115,7 +122,9 @@ def identity_of(plan: Plan) -> Identity:
 def _publish(job: Job, sections: list[Section], folder: Path) -> Document:
     plan, period = job.plan, job.period
     progress.begin(f"Writing the report of {period.label}")
-    history = read_history(folder, identity_of(plan), [section.name for section in sections])
+    history = read_history(
+        folder, identity_of(plan), None if plan.spec.name else [section.name for section in sections]
+    )
     publishing.refuse_strangers(folder, period.key)
     earlier = history.before(period.start.date())
     alerts = check_alerts(job, {section.name: section.content.measures for section in sections}, earlier)

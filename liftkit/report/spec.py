@@ -44,6 +44,8 @@ class SourceSpec(Keys):
     encoding: str = "utf-8"
     decimal: Literal[".", ","] | None = None
     date_format: str | None = None
+    drop_first: Count | None = None
+    drop_last: Count | None = None
     where: str | None = None
     time: str | None = None
     timezone: Zone | None = None

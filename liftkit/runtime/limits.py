@@ -2,6 +2,7 @@
 
 MAX_RESULTS = 10_000_000  # itemsets or rules, unless a call's `max_results` says otherwise
 MAX_TOP_ITEMSETS = 250_000  # searched for the top rules when there is no threshold; ten times that for pairs
+MAX_BASKET_ITEMS = 20_000
 MAX_COEFFICIENTS = 1_000_000
 MAX_HESSIAN = 5_000  # coefficients that Newton's method takes at once
 MAX_SLOPES = 200  # in one interaction of a number and a category

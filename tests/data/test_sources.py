@@ -98,6 +98,24 @@ def test_late_quotes_are_quotes(file):
     assert read(file("id,n\n" + "7,1\n" * 30_000 + '"a, ""b""",1\n'), "id")["id"][-1] == 'a, "b"'
 
 
+def test_apostrophes_inch_marks_and_hashes_are_text(file):
+    values = ["#1", "'tis", "kids'", '12" pizza', "2"]
+    assert read(file("item,n\n" + "".join(f"{value},1\n" for value in values)), "item")["item"].to_list() == values
+
+
+def test_a_workbooks_text_ids_country_codes_and_error_cells(tmp_path):
+    with xlsxwriter.Workbook(tmp_path / "t.xlsx") as book:
+        sheet = book.add_worksheet()
+        for row, values in enumerate([("id", "country", "x"), *[(7, "NA", 1.5)] * 3000, ("00123", "NA", "n/a")]):
+            sheet.write_row(row, 0, values)
+        sheet.write_formula(1, 2, "=1/0", None, "#DIV/0!")
+    table = read(tmp_path / "t.xlsx", "id", "country", "x")
+    assert table.row(-1)[:2] == ("00123", "NA") and table["country"].count() == 3001
+    assert "'x' is null in 2 rows" in " ".join(
+        lk.logistic(table.with_columns(y=pl.int_range(3001) % 2), "y", "x").notes
+    )
+
+
 def test_json_ids_are_not_retyped(file):
     lines = '{"id": 1, "day": "2020-01-01"}\n{"id": "C1", "day": "2020-01-02"}\n'
     assert read(file(lines, "t.jsonl"), "id", "day").rows() == [("1", "2020-01-01"), ("C1", "2020-01-02")]
@@ -110,6 +128,8 @@ def test_a_row_empty_only_in_the_columns_read_is_kept(file):
 def test_paths_are_taken_literally(file):
     file("region\nwrong\n", "region=EU/sales1.csv")
     assert read(file("region\nright\n", "region=EU/sales[1].csv"), "region").item() == "right"
+    for name in ("sales?.csv", "sales*.csv"):
+        assert read(file("region\nright\n", f"region=EU/{name}"), "region").item() == "right"
 
 
 def test_a_glob_matches_columns_by_name(file, tmp_path):

@@ -4,6 +4,8 @@ import numpy as np
 import polars as pl
 import pytest
 import statsmodels.formula.api as smf
+from hypothesis import given
+from hypothesis import strategies as st
 
 import liftkit as lk
 from tests.models.generated import customers, notes
@@ -108,3 +110,14 @@ def test_too_many_slopes(data):
 def test_a_spline_beside_its_own_column(data):
     model = lk.logistic(data, "y", ["x", "spline(x)", "x:tier"])
     assert "straight line" not in notes(model) and model.feature_tests(data)["df"].to_list() == [6, 5, 2]
+
+
+@given(
+    st.lists(st.sampled_from(["spline", "(", ")", ":", ",", " ", "x", "z", "group", "3", "0", "df=", "y", "\n", "٣"]))
+    | st.lists(st.text())
+)
+def test_any_text_is_a_feature_or_our_error(pieces):
+    try:
+        assert lk.logistic(customers(60), "y", ["".join(pieces)]).terms.height > 1
+    except lk.DataError as error:
+        assert "'" in str(error) or '"' in str(error)

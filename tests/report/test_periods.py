@@ -112,3 +112,29 @@ def test_a_source_with_no_time_is_as_old_as_its_file(desk):
     assert table(desk.run("2025-03-05"), "count").item() == sales().height
     with pytest.raises(lk.DataError, match="last written on 2025-03-01"):
         desk.run()
+
+
+def test_plain_dates_have_no_zone_and_a_query_sees_the_reports_clock(desk):
+    query = "SELECT count(*) FILTER (time >= $period_start AND time < $period_end), count(*) FROM sales"
+    blocks = 'timezone = "America/New_York"', SALES + 'timezone = "UTC"'
+    inside, lines = table(
+        desk.write(*blocks, COUNT.replace("SELECT count(*) AS lines FROM sales", query)).run(), "count"
+    ).row(0)
+    assert inside == lines
+    sales().write_csv(desk.folder / "sales.csv", datetime_format="%Y-%m-%d")
+    desk.write('name = "Weekly"', blocks[0], blocks[1].replace("parquet", "csv"), HOURS)
+    assert table(desk.run(), "hours").row(0) == (168, 335)
+
+
+@pytest.mark.parametrize("keys", ["", 'horizon = "1w"'])
+def test_neither_a_mistyped_year_nor_a_horizon_hides_a_cut_off_export(desk, keys):
+    desk.put("sales", pl.concat([sales(9), sales(1)[:1].with_columns(time=datetime(2052, 3, 3))]))
+    with pytest.raises(lk.DataError, match="no row after 2025-03-11"):
+        desk.write(SALES, COUNT + keys).run()
+
+
+def test_a_backfill_goes_on_past_a_shutdown(desk):
+    desk.put("sales", sales().filter(pl.col("order") // 168 != 1))
+    with pytest.raises(lk.DataError, match=r"Not written: '2025-03-10'\. Written: 2 other periods"):
+        desk.write(SALES, COUNT).run("2025-03-10..2025-03-26")
+    assert [each["period"] for each in desk.history()] == ["2025-03-03", "2025-03-17"]

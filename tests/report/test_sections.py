@@ -172,3 +172,43 @@ def test_a_query_sees_a_text_files_numbers_and_dates(desk):
         date(2025, 3, 10) + timedelta(7)
     )
     assert table(report, "q").row(0) == (2, 3.5, 1)
+
+
+def test_a_query_keeps_its_own_names_and_only_its_own_sources(desk):
+    desk.put("returns", sales(1))
+    query = "SELECT count(*) AS n, 0 AS returns, max(time) - min(time) AS span FROM sales -- not from returns"
+    report = desk.write(SALES, SALES.replace("sales", "returns"), section("q", "sql", query=query)).run()
+    assert report.findings == ["N: 784; Returns: 0."] and table(report, "q")["span"].item() == "6 days 23:00:00"
+
+
+def test_a_model_is_neither_judged_on_its_own_rows_nor_fitted_on_the_date(desk):
+    desk.put("sales", sales().select("time", "item", y=pl.col("order") % 3 == 0))
+    fitting = section("t", "target", outcome="y")
+    assert lk.load(desk.write(SALES, fitting).run().path / "models/t.json").columns == ["item"]
+    with pytest.raises(lk.DataError, match="was fitted on these rows"):
+        desk.write(SALES, fitting, section("e", "evaluate", outcome="y", model="t")).run()
+
+
+def test_a_bare_list_of_opt_outs_keeps_its_first_and_an_empty_one_is_refused(desk, file):
+    desk.put("sales", pl.DataFrame({"who": ["01", "02", "03"], "score": 1}))
+    file("01\n02\n", "out.csv")
+    sources = '[sources.sales]\npath = "sales.parquet"\n[sources.out]\npath = "out.csv"'
+    desk.write(sources, section("s", "select", source="sales", id="who", salt=2025, holdout=0, exclude="out"))
+    assert table(desk.run(), "s")["id"].to_list() == ["03"]
+    file("who\n", "out.csv")
+    with pytest.raises(lk.DataError, match=r"sources\.out: .* has no rows"):
+        desk.run()
+
+
+def test_a_file_a_period_and_a_product_with_a_quiet_week(desk):
+    for week, name in enumerate(["2025-03-03", "2025-03-10"]):
+        desk.put(name, sales().filter(pl.col("order") // 168 == week))
+    columns = {"basket": "order", "item": "item"}
+    report = desk.write(SALES.replace("sales.p", "{period}.p"), section("c", "changes", **columns)).run()
+    assert "Compared with the baskets dated 3 to 9 March 2025" in report.notes[0]
+    desk.put("sales", sales().filter((pl.col("item") != "우유") | (pl.col("order") < 168)))
+    assert desk.write(
+        'name = "Weekly"', SALES, section("w", "bought_with", **columns, product="우유")
+    ).run().findings == ["No basket held 우유."]
+    with pytest.raises(lk.DataError, match="'milk'"):
+        desk.write(SALES, section("w", "bought_with", **columns, product="milk")).run()

@@ -96,7 +96,7 @@ def links(table: pl.DataFrame, baskets: int, top: int | None = None) -> Content:
 def companions(table: pl.DataFrame, product: object) -> Content:
     """From `bought_with`."""
     unsure = [f"{each} Among so many pairs, that may still be chance." for each in _best(table)]
-    findings = _best(_strongest(table)) or unsure or [f"Nothing was bought with {product}."]
+    findings = _best(_strongest(table)) or unsure or [f"No item shares enough baskets with {product} to be listed."]
     held = (
         table["antecedent_count"][0]
         if table.height and table.columns[0] == "antecedent" and "antecedent_count" in table.columns

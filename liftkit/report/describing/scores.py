@@ -3,7 +3,7 @@
 import polars as pl
 
 from liftkit import plot
-from liftkit.errors import counted, listed
+from liftkit.errors import listed
 from liftkit.models.model import Model
 from liftkit.report.content import Content, Figure, result
 from liftkit.report.formats import Style, percent
@@ -23,7 +23,7 @@ def ranking(top: pl.DataFrame) -> Content:
     )
     figures = [
         Figure("top_lift", "Lift of the top 10%", tenth["lift"], Style.RATIO),
-        Figure("capture", "Held by the top 20%", fifth["capture"], Style.SHARE),
+        Figure("capture", "Top 20% hold", fifth["capture"], Style.SHARE),
         Figure("rate", "Response rate", whole["cum_rate"], Style.SHARE),
         Figure("n", "Customers", whole["cum_n"], Style.COUNT),
     ]
@@ -72,7 +72,7 @@ def terms(model: Model, suffix: str = "") -> Content:
 def drift(table: pl.DataFrame, suffix: str = "") -> Content:
     real = table.filter(pl.col("p_value") < _BY_CHANCE).sort("psi", descending=True)
     moved = real.filter(pl.col("psi") > _REAL_SHIFT)["column"]
-    finding = f"None of the {counted(table.height, 'column')} has shifted much from the reference."
+    finding = "No column has shifted much from the reference."
     if len(moved):
         finding = f"{listed(moved)} {'has' if len(moved) == 1 else 'have'} shifted from the reference."
     worst = real.row(0, named=True) if real.height else {"psi": 0.0, "column": None}
