@@ -38,6 +38,8 @@ class Database:
             config={"autoinstall_known_extensions": False, "temp_directory": str(self.scratch.path)}
         )
         self.connection.execute("SET enable_progress_bar = false")
+        # Text then arrives in polars' own layout, and is not converted again.
+        self.connection.execute("SET arrow_output_version = '1.4'; SET produce_arrow_string_view = true")
         if file is not None:
             self.connection.execute("ATTACH ? AS source_file (READ_ONLY)", [str(file)])
             self.connection.execute("USE source_file")

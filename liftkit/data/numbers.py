@@ -12,6 +12,7 @@ NATIVE_NUMBERS = (pl.Float64, pl.Float32, pl.Int64, pl.Int32, pl.Int16, pl.Int8,
 NULL_WORDS = ["", "-", ".", "\\n", "na", "n/a", "#n/a", "nan", "null", "none"]
 
 _CURRENCY = r"(?:[A-Z]{0,2}\p{Sc}|원|USD|EUR|GBP|KRW|JPY|CNY|CHF|CAD|AUD|INR|BRL)"
+_GLANCE = 1000
 _EITHER_WAY = r"^[+-]?[1-9]\d{0,2}\.\d{3}$"
 
 
@@ -68,10 +69,11 @@ def _read(text: pl.Series, decimal: str) -> pl.Series:
 
 def _check_points_are_decimal(name: str, text: pl.Series, is_likely: bool) -> None:
     """1.234 is a decimal number, unless no value rules out 1234 and something speaks for it, such as a 950 nearby."""
-    with_point = text.filter(text.str.contains(".", literal=True))
-    if with_point.is_empty() or not all(
-        part.str.contains(_EITHER_WAY).all() for part in (with_point[:100], with_point)
-    ):
+    for part in (text[:_GLANCE], text):
+        with_point = part.filter(part.str.contains(".", literal=True))
+        if not with_point.str.contains(_EITHER_WAY).all():
+            return
+    if with_point.is_empty():
         return
     if (is_likely or text.str.contains(r"^[+-]?\d{3}$").any()) and not text.str.contains(r"\d{4}").any():
         raise _ambiguous(name, with_point[0])
