@@ -17,7 +17,8 @@ _DAYS = (
     rf"{_MONTH} \d{{1,2}},? \d{{4}}",
     r"\d{4}\s*[년年]\s*\d{1,2}\s*[월月]\s*\d{1,2}\s*[일日]",
 )
-DATE_SHAPE = rf"^\s*(?:{'|'.join(_DAYS)}){_CLOCK}\s*$"
+_WEEKDAY = r"\s*(?:\([월화수목금토일]\)|[월화수목금토일]요일)"
+DATE_SHAPE = rf"^\s*(?:{'|'.join(_DAYS)})(?:{_WEEKDAY})?{_CLOCK}\s*$"
 
 _DAY_FORMATS = (
     "%Y-%m-%d",
@@ -94,6 +95,10 @@ def _readings(text: pl.Series, date_format: str | None) -> list[pl.Series]:
         ).to_series()
         return [serials.fill_null(_readings(text, None)[0])]
     plain = text.str.replace(r"(\d{4})\s*[년年]\s*(\d+)\s*[월月]\s*(\d+)\s*[일日]", "$1-$2-$3")
+    plain = plain.str.replace(_WEEKDAY, "").str.replace(r"(\d+)시\s*(\d+)분", "$1:$2")
+    plain = (
+        plain.str.replace(r"^((?:19|20)\d{6})T?(\d\d)(\d\d)(\d\d)$", "$1 $2:$3:$4") if date_format is None else plain
+    )
     plain = plain.str.replace(r"오전\s*([\d:]+)", "${1}AM").str.replace(r"오후\s*([\d:]+)", "${1}PM")
     plain = plain.str.replace(r"^((?:19|20)\d\d)(\d\d)(\d\d)\b", "$1-$2-$3") if date_format is None else plain
     parts = plain.str.extract_groups(r"^(?<day>.*?)\.?(?:[ T]\s*(?<clock>\d{1,2}:.*))?$").struct.unnest()

@@ -45,9 +45,13 @@ def delimited_table(file: Path, encoding: str, wanted: list[str], margins: Margi
         if lines and "\0" in lines[0]:
             raise wrong_encoding(file, encoding)
     layout = _find_layout(file, lines, wanted)
-    spelling = Spelling(untyped=True, points_may_group=layout.separator == ";")
+    has_commas = any(re.fullmatch(r"-?[\d.]+,\d\d?", cell) for row in layout.top for cell in row)
+    spelling = Spelling(untyped=True, points_may_group=layout.separator == ";" or has_commas)
     reader = _Reader(file, encoding, layout, database)
-    margins.check(str(file), layout.top, reader.last_row())
+    bottom = reader.last_rows((margins.last or 0) + 1)
+    margins.check(str(file), layout.top, list(bottom.values()))
+    if margins.last:
+        reader.allow_short(dict(list(bottom.items())[-margins.last :]))
     return Table(str(file), column_names(layout.header), lambda names: margins.trimmed(reader.fetch(names)), spelling)
 
 
@@ -59,14 +63,24 @@ class _Reader:
         if encoding != "utf-8":
             self._make_copy()
 
-    def last_row(self) -> list[str] | None:
-        """That holds anything, if it has no line break inside it."""
-        lines = last_lines(self._copy.path / "copy.csv" if self._copy else self._file)
+    def last_rows(self, count: int) -> dict[str, list[str]]:
+        """That hold anything, by their lines. It stops at a row with a line break inside it."""
+        found: dict[str, list[str]] = {}
         with suppress(csv.Error):
-            rows = (next(csv.reader([line], delimiter=self._layout.separator), []) for line in reversed(lines))
-            last = next(filter(filled, rows), None)
-            return last if last and len(last) <= len(self._places) and '"' not in "".join(last) else None
-        return None
+            for line in reversed(last_lines(self._copy.path / "copy.csv" if self._copy else self._file)):
+                row = next(csv.reader([line], delimiter=self._layout.separator), [])
+                if len(found) == count or len(row) > len(self._places) or '"' in "".join(row):
+                    break
+                if filled(row):
+                    found[line] = row
+        return dict(reversed(found.items()))
+
+    def allow_short(self, rows: dict[str, list[str]]) -> None:
+        """A footer that is to be dropped need not have every field."""
+        width, separator = len(self._places), self._layout.separator
+        padded = {line: line + separator * (width - len(row)) for line, row in rows.items() if len(row) < width}
+        if padded:
+            self._make_copy(padded)
 
     def fetch(self, names: list[str]) -> pl.DataFrame:
         header, columns = self._layout.header, column_names(self._layout.header)
@@ -102,14 +116,17 @@ class _Reader:
         self._make_copy()
         return self._query(sql, **more)
 
-    def _make_copy(self) -> None:
+    def _make_copy(self, replaced: dict[str, str] | None = None) -> None:
         """The file as duckdb needs it: UTF-8, one kind of line end, and nothing on an empty line."""
         self._copy = Scratch()
         with (
             open_text(self._file, self._encoding) as lines,
             (self._copy.path / "copy.csv").open("w", encoding="utf-8") as copy,
         ):
-            copy.writelines(line if line.strip(" \n") else "\n" for line in lines)
+            kept = (line if line.strip(" \n") else "\n" for line in lines)
+            if replaced:
+                kept = (f"{replaced[bare]}\n" if (bare := line.rstrip("\n")) in replaced else line for line in kept)
+            copy.writelines(kept)
 
 
 def _find_layout(file: Path, lines: list[str], wanted: list[str]) -> _Layout:

@@ -51,7 +51,7 @@ def _kind(file: Path) -> str:
 def _one_file(file: Path, source: Source, wanted: list[str], database: Database) -> Table:
     kind, margins = _kind(file), Margins(source.drop_first, source.drop_last)
     if kind == "workbook":
-        return workbook_table(file, source.sheet, wanted, margins)
+        return workbook_table(file, source.sheet, wanted, margins, source.decimal)
     if source.sheet is not None:
         raise DataError(f"sheet= is for workbooks, and {file} is not one.")
     if kind == "delimited":

@@ -8,8 +8,8 @@ import polars as pl
 
 from liftkit.data.columns import is_unnamed, named_like_id
 from liftkit.data.dates import DATE_SHAPE, to_days
-from liftkit.data.labels import Labels, encode_labels, is_text
-from liftkit.data.numbers import NATIVE_NUMBERS, NULL_WORDS, looks_like_codes, parse_numbers, to_numbers
+from liftkit.data.labels import Labels, encode_labels, is_text, narrowed
+from liftkit.data.numbers import CURRENCY, NATIVE_NUMBERS, NULL_WORDS, looks_like_codes, parse_numbers, to_numbers
 from liftkit.data.table import Spelling
 from liftkit.errors import DataError
 from liftkit.runtime.arrays import Array, Flags, Ints
@@ -67,6 +67,8 @@ def read_column(column: pl.Series, spelling: Spelling, *, categorical: bool, opt
         return LeftOut(name, "it is empty")
     if optional and named_like_id(name) and _nearly_unique(column.drop_nulls().n_unique(), column.count()):
         return LeftOut(name, "it looks like an identifier")
+    if spelling.date_format == "%Y%m%d" and _all_compact_dates(column):
+        return read_as_number(column, spelling, is_date=True)
     if dtype.is_numeric() or dtype == pl.Null:
         return _number(column)
     if isinstance(dtype, pl.Date | pl.Datetime):
@@ -112,7 +114,9 @@ def _category(column: pl.Series, *notes: str) -> CategoryColumn:
 def _words(column: pl.Series) -> CategoryColumn:
     found = _category(column)
     levels = found.labels.values
-    if (numeric := levels.filter(levels.str.contains(r"^\W*\d"))).len() > max(_FEW_VALUES, len(levels) / 2):
+    numeric = levels.filter(levels.str.contains(r"^\W*(?:[A-Z]{3} )?\d"))
+    share_a_unit = len(numeric) > 2 and numeric.str.replace(r"\d[\d.,]*", "").n_unique() == 1
+    if len(numeric) > len(levels) / 2 and (len(numeric) > _FEW_VALUES or share_a_unit):
         found.notes.append(
             f"{column.name!r} is used as a category: its values, such as {numeric[0]!r}, do not all read as numbers "
             "or dates. Convert it if it should be either."
@@ -123,7 +127,7 @@ def _words(column: pl.Series) -> CategoryColumn:
 def _read_text(column: pl.Series, spelling: Spelling) -> TypedColumn:
     name = column.name
     present = column.drop_nulls()
-    glance = present.gather_every(len(present) // _GLANCE + 1).str.strip_chars()
+    glance = narrowed(present.gather_every(len(present) // _GLANCE + 1)).str.strip_chars()
     glance = glance.filter(~glance.str.to_lowercase().is_in(NULL_WORDS))
     if glance.len():
         if _mostly_dates(glance, spelling):
@@ -131,7 +135,7 @@ def _read_text(column: pl.Series, spelling: Spelling) -> TypedColumn:
                 return read_as_number(column, spelling, is_date=True)
             except DataError as error:
                 raise DataError(f"{error} If they are not dates, pass categorical=[{name!r}].") from None
-        if not glance.str.contains(r"^[A-Z]{0,3}[^\p{L}]*\d[^\p{L}]*(?:[eE][+-]?\d+|원|[A-Z]{3})?$").any():
+        if not glance.str.replace(CURRENCY, "").str.contains(r"^[^\p{L}]*\d[^\p{L}]*(?:[eE][+-]?\d+)?$").any():
             return _words(column)
 
     parsed = parse_numbers(column, spelling)
@@ -152,6 +156,12 @@ def _read_text(column: pl.Series, spelling: Spelling) -> TypedColumn:
             f"pass categorical=[{name!r}] or exclude=[{name!r}]."
         )
     return _category(column, f"{name!r} is used as a category: beside numbers it holds {parsed.strays[0]!r}.")
+
+
+def _all_compact_dates(column: pl.Series) -> bool:
+    if not (column.dtype.is_integer() or column.dtype == pl.String) or not column.count():
+        return False
+    return column.drop_nulls().cast(pl.String).str.contains(r"^(?:19|20)\d\d(?:0[1-9]|1[0-2])[0-3]\d$").all()
 
 
 def _mostly_dates(glance: pl.Series, spelling: Spelling) -> bool:

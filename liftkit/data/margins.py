@@ -1,6 +1,7 @@
 """Rows at a table's top and bottom that are not data: units below the header, and totals."""
 
 import re
+import unicodedata
 from collections.abc import Sequence
 from dataclasses import dataclass
 
@@ -11,11 +12,13 @@ from liftkit.data.numbers import NULL_WORDS
 from liftkit.errors import DataError
 
 _TOTAL = re.compile(
-    r"(?i)((grand|sub)[ -]?)?(totals?|totaal|totale|total général|sum|summe|suma|gesamt\w*|insgesamt|razem|итого|всего"
-    r"|(총\s*)?합\s*계|총\s*계|소\s*계|合計|合计|总计|総計)\s*(:|\(.*\))?"
+    r"(?i)\W*((grand|sub|eind)[ -]?)?(total[est]?|totaal|sum|summe|somme|suma|gesamt\w*|insgesamt|ergebnis|razem|итого"
+    r"|всего|average|(총|전체)?\s*(합\s*)?계|소\s*계|총\s*합|전\s*체|평\s*균|合計|合计|总计|総計)"
+    r"( (général|general|geral|complessivo|\d{4}))?\s*(\(.*\))?\W*"
 )
-_NUMBER = re.compile(r"[^\w]{0,2}\d[\d\s.,']*[^\w]?")
+_NUMBER = re.compile(r"(?:[A-Z]{3} )?\W{0,4}\d[\d\s.,']*(?:\W{1,2}|원|[A-Z]{3})?")
 _FEWEST_ROWS = 3
+_SHARE_OF_SUM = 0.7
 
 
 @dataclass(frozen=True)
@@ -25,31 +28,41 @@ class Margins:
     first: int | None = None
     last: int | None = None
 
-    def check(self, title: str, top: Sequence[Row], last: Row | None) -> None:
-        """`top` holds the first rows below the header."""
+    def check(self, title: str, top: Sequence[Row], bottom: Sequence[Row]) -> None:
+        """`top` holds the first rows below the header, and `bottom` the last."""
         rows = [_cells(row) for row in top if filled(row)]
-        if self.first is None and rows and _is_units(rows[0], rows[1:]):
+        if self.first is None and rows:
+            if _is_units(rows[0], rows[1:]):
+                raise _not_data(title, "first", "units or a second header", rows[0])
+            if _is_named_total(rows[0], rows[1:]) and _holds_a_sum(rows[0], rows[1:]):
+                raise _not_data(title, "first", "a totals row", rows[0])
+        dropped = self.last or 0
+        if self.last == 0 or len(bottom) <= dropped:
+            return
+        last, *ends = map(_cells, bottom[-dropped - 1 :])
+        above = [row for row in rows[self.first :] if row != last and row not in ends]
+        if dropped and _is_named_total(last, above):
             raise DataError(
-                f"The first row of {title} looks like units or a second header: {_shown(rows[0])}. Leave it out with "
-                "lk.source(path, drop_first=1), or keep it with lk.source(path, drop_first=0)."
+                f"With drop_last={dropped}, {title} still ends in what looks like a totals row: {_shown(last)}. "
+                f"Leave that out too with lk.source(path, drop_last={dropped + 1})."
             )
-        if (
-            self.last is None
-            and last is not None
-            and _is_total(_cells(last), [row for row in rows if row != _cells(last)])
-        ):
-            raise DataError(
-                f"The last row of {title} looks like a totals row: {_shown(_cells(last))}. Leave it out with "
-                "lk.source(path, drop_last=1), or keep it with lk.source(path, drop_last=0)."
-            )
+        if not dropped and (_is_named_total(last, above) or _is_unnamed_total(last, above)):
+            raise _not_data(title, "last", "a totals row", last)
 
     def trimmed(self, frame: pl.DataFrame) -> pl.DataFrame:
-        first = self.first or 0
+        first = min(self.first or 0, frame.height)
         return frame.slice(first, max(frame.height - first - (self.last or 0), 0))
 
 
+def _not_data(title: str, end: str, kind: str, row: list[str]) -> DataError:
+    return DataError(
+        f"The {end} row of {title} looks like {kind}: {_shown(row)}. Leave it out with "
+        f"lk.source(path, drop_{end}=1), or keep it with lk.source(path, drop_{end}=0)."
+    )
+
+
 def _cells(row: Row) -> list[str]:
-    return [(cell or "").strip() for cell in row]
+    return [unicodedata.normalize("NFKC", cell or "").strip() for cell in row]
 
 
 def _shown(row: list[str]) -> str:
@@ -77,22 +90,40 @@ def _is_units(row: list[str], below: list[list[str]]) -> bool:
     )
 
 
-def _is_total(row: list[str], above: list[list[str]]) -> bool:
-    """Numbers, either after a word such as Total or with every label that other rows have left blank."""
-    columns = _columns(row, above)
-    words = [(cell, column) for cell, column in columns if cell and not _NUMBER.fullmatch(cell)]
-    if not above or len(words) > 1:
+def _is_named_total(row: list[str], others: list[list[str]]) -> bool:
+    """A word such as Total as the only label: either first, or beside a sum."""
+    words = [
+        (cell, column)
+        for cell, column in _columns(row, others)
+        if cell.lower() not in NULL_WORDS and not _NUMBER.fullmatch(cell) and not cell.startswith("#")
+    ]
+    if not others or len(words) != 1:
         return False
-    if words:
-        word, column = words[0]
-        return bool(_TOTAL.fullmatch(word)) and word == next(filter(None, row)) and word not in column
+    word, column = words[0]
+    is_first = word == next(filter(None, row))
+    return bool(_TOTAL.fullmatch(word)) and word not in column and (is_first or _holds_a_sum(row, others))
+
+
+def _is_unnamed_total(row: list[str], above: list[list[str]]) -> bool:
+    """Large numbers, with every label that other rows have left blank."""
+    columns = _columns(row, above)
     labels = [cell for cell, column in columns if all(column) and not _holds_numbers(column)]
     numbers = [(cell, column) for cell, column in columns if cell]
     return (
         len(above) >= _FEWEST_ROWS
         and bool(labels)
         and not (row[0] or any(labels))
-        and all(_size(cell) > max(map(_size, column)) for cell, column in numbers)
+        and all(_NUMBER.fullmatch(cell) and _size(cell) > max(map(_size, column)) for cell, column in numbers)
+        and _holds_a_sum(row, above)
+    )
+
+
+def _holds_a_sum(row: list[str], others: list[list[str]]) -> bool:
+    """Unlike a rising id or date, which only passes the largest of the others. Signs are ignored, hence the slack."""
+    return any(
+        _size(cell) >= max(_SHARE_OF_SUM * sum(map(_size, column)), 1)
+        for cell, column in _columns(row, others)
+        if _NUMBER.fullmatch(cell) and _holds_numbers(column)
     )
 
 

@@ -11,7 +11,8 @@ from liftkit.errors import DataError, counted
 NATIVE_NUMBERS = (pl.Float64, pl.Float32, pl.Int64, pl.Int32, pl.Int16, pl.Int8, pl.UInt32, pl.UInt16, pl.UInt8)
 NULL_WORDS = ["", "-", ".", "\\n", "na", "n/a", "#n/a", "nan", "null", "none"]
 
-_CURRENCY = r"(?:[A-Z]{0,2}\p{Sc}|원|USD|EUR|GBP|KRW|JPY|CNY|CHF|CAD|AUD|INR|BRL)"
+CURRENCY = r"(?:[A-Z]{0,2}\p{Sc}|^\\|원|kr\.?|zł|USD|EUR|GBP|KRW|JPY|CNY|CHF|CAD|AUD|INR|BRL|SEK|NOK|DKK|PLN)"
+_DIGITS = "[\\d.,'\u2019 \u00a0\u202f]+"
 _GLANCE = 1000
 _EITHER_WAY = r"^[+-]?[1-9]\d{0,2}\.\d{3}$"
 
@@ -38,8 +39,7 @@ def parse_numbers(column: pl.Series, spelling: Spelling) -> ParsedNumbers:
 
     text = narrowed(text).str.strip_chars()
     text = text.set(text.str.to_lowercase().is_in(NULL_WORDS).fill_null(False), None)
-    bare = text.str.replace_all(rf"\s*(?:{_CURRENCY}|%)\s*", "").str.replace("\u2212", "-", literal=True)
-    bare = bare.str.replace(r"^\(([\d.,]+)\)$", "-$1").str.replace(r"^([\d.,]+)-$", "-$1")  # accountants' minuses
+    bare = _bare(text)
     if spelling.decimal is not None:
         values = _read(bare, spelling.decimal)
     else:
@@ -50,17 +50,28 @@ def parse_numbers(column: pl.Series, spelling: Spelling) -> ParsedNumbers:
             differ = bare.filter(values != with_comma)
             if (commas := differ.filter(differ.str.contains(",", literal=True))).len():
                 raise _ambiguous(column.name, commas[0])
-            _check_points_are_decimal(
-                column.name, bare, spelling.points_may_group or text.str.contains(_CURRENCY).any()
-            )
+            _check_points_are_decimal(column.name, bare, spelling.points_may_group or text.str.contains(CURRENCY).any())
     percent = text.str.contains("%", literal=True).fill_null(False)
     if percent.any():
         values = pl.Series(column.name, values.to_numpy() / 100, nan_to_null=True).zip_with(percent, values)
     return ParsedNumbers(values.alias(column.name), text.filter(values.is_null() & text.is_not_null()))
 
 
+def _bare(text: pl.Series) -> pl.Series:
+    """Without currency or percent sign, and with any minus in front."""
+    bare = text.str.replace_all(rf"\s*(?:{CURRENCY}|%)\s*", "").str.replace("\u2212", "-", literal=True)
+    bare = bare.str.replace(r"(\d)([.,])[-\u2013\u2014]+$", "${1}${2}00")  # 50,- is a whole 50
+    bare = bare.str.replace(r"^-$", "0")  # the accounting format's $ -; a dash alone is null by now
+    return bare.str.replace(rf"^\(({_DIGITS})\)$|^({_DIGITS})-$", "-${1}${2}").str.strip_chars()
+
+
+def has_decimal_commas(text: pl.Series) -> bool:
+    bare = _bare(text.str.strip_chars())
+    return _read(bare, ",").count() > _read(bare, ".").count()
+
+
 def _read(text: pl.Series, decimal: str) -> pl.Series:
-    grouping = "[" + ("," if decimal == "." else ".") + " '\u00a0\u202f]"
+    grouping = "[" + ("," if decimal == "." else ".") + " '\u2019\u00a0\u202f]"
     whole = rf"(?:[1-9]\d{{0,2}}(?:{grouping}\d{{3}})+|\d*)"
     valid = text.str.contains(rf"(?i)^[+-]?(?:{whole}(?:[{decimal}]\d*)?(?:e[+-]?\d+)?|inf|infinity)$")
     values = text.str.replace_all(grouping, "").str.replace(decimal, ".", literal=True).cast(pl.Float64, strict=False)

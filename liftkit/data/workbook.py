@@ -1,20 +1,24 @@
 """Excel workbooks."""
 
 import logging
-from collections.abc import Sequence
+from collections.abc import Callable
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 
 import polars as pl
 
-from liftkit.data.header import ROWS_SEARCHED, Row, column_names, filled, find_header, names_held
+from liftkit.data.header import ROWS_SEARCHED, column_names, filled, find_header, names_held
 from liftkit.data.labels import as_text
 from liftkit.data.margins import Margins
+from liftkit.data.numbers import has_decimal_commas
 from liftkit.data.table import Spelling, Table, table_of_series
 from liftkit.errors import DataError, listed
 
 
-def workbook_table(file: Path, sheet: str | int | None, wanted: list[str], margins: Margins) -> Table:
+def workbook_table(
+    file: Path, sheet: str | int | None, wanted: list[str], margins: Margins, decimal: str | None
+) -> Table:
     """The sheet asked for or, without one, the first that holds the most wanted columns."""
     import fastexcel
 
@@ -38,20 +42,22 @@ def workbook_table(file: Path, sheet: str | int | None, wanted: list[str], margi
             raise DataError(f"{file} is empty. It needs a header and at least one row.")
         chosen = max(headers, key=lambda name: names_held(headers[name][1], wanted))
         place, header, top_rows = headers[chosen]
-        frame = book.load_sheet(
-            chosen,
-            header_row=None,
-            skip_rows=place + 1 + _rows_spanned(top_rows, margins.first),
-            schema_sample_rows=None,
-        ).to_polars()
+        # Skipped unread, a row of units cannot turn its column into text.
+        filled_rows = [count for count, row in enumerate(top_rows, 1) if filled(row)][: margins.first or 0]
+        skip = place + 1 + max(filled_rows, default=0)
+        load = partial(book.load_sheet, chosen, header_row=None, skip_rows=skip, schema_sample_rows=None)
+        frame = _with_one_decimal_mark(load().to_polars(), lambda: load(dtypes="boolean").to_polars(), decimal)
     except fastexcel.FastExcelError as error:
         raise DataError(f"Could not read {file} as a workbook: {str(error).splitlines()[0]}") from error
 
     frame = frame.filter(~pl.all_horizontal(pl.all().is_null()))
+    named = [(column, cell) for column, cell in zip(frame, header, strict=True) if cell]
+    if len(named) > 1 and all(column.dtype == pl.String for column, _ in named):
+        frame = frame.filter(~pl.all_horizontal(column.eq_missing(cell) for column, cell in named))  # the header again
     title = f"sheet {chosen!r} of {file}"
-    last = [as_text(column.tail(1))[0] for column in frame] if frame.height else None
-    margins.check(title, top_rows, last)
-    frame = replace(margins, first=0).trimmed(frame)
+    bottom = frame.tail(min((margins.last or 0) + 1, ROWS_SEARCHED))
+    margins.check(title, top_rows, list(zip(*map(as_text, bottom), strict=True)))
+    frame = replace(margins, first=(margins.first or 0) - len(filled_rows)).trimmed(frame)
     series = [
         (name, _narrowed(column))
         for cell, name, column in zip(header, column_names(header), frame, strict=True)
@@ -60,9 +66,21 @@ def workbook_table(file: Path, sheet: str | int | None, wanted: list[str], margi
     return table_of_series(title, series, Spelling(untyped=True))
 
 
-def _rows_spanned(rows: Sequence[Row], count: int | None) -> int:
-    """By the first `count` that hold anything. Skipped unread, a row of units cannot turn its column into text."""
-    return ([0, *(place for place, row in enumerate(rows, 1) if filled(row))])[: (count or 0) + 1][-1]
+def _with_one_decimal_mark(
+    frame: pl.DataFrame, as_flags: Callable[[], pl.DataFrame], decimal: str | None
+) -> pl.DataFrame:
+    """Beside text, number cells arrive as text with a point, which among decimal commas would mark thousands."""
+    flags = None
+    for column in frame:
+        if decimal == "." or column.dtype != pl.String or not column.str.contains(r"^-?\d+\.\d+$").any():
+            continue
+        if decimal is None and not column.str.contains(r"\d,\d|\.\d{3}\.").any():
+            continue
+        flags = as_flags() if flags is None else flags
+        is_number = flags[column.name].is_not_null()  # text has no truth value
+        if decimal == "," or has_decimal_commas(column.filter(~is_number)):
+            frame = frame.with_columns(column.str.replace(".", ",", literal=True).zip_with(is_number, column))
+    return frame
 
 
 def _narrowed(column: pl.Series) -> pl.Series:
