@@ -58,9 +58,8 @@ class Study:
                 Split(np.flatnonzero(pieces.folds != fold), np.flatnonzero(pieces.folds == fold))
                 for fold in range(folds)
             ]
-            together = f", each {self.customer!r} in one" * (
-                customers is not None and customers.n_unique() < len(customers)
-            )
+            repeats = customers is not None and customers.n_unique() < len(customers)
+            together = f", each {self.customer!r} in one" if repeats else ""
             how = f"Results are out of sample: {folds} folds{together}."
         else:
             ends = times_of(self.column(OUTCOME_END), self.table.spelling) if self.table.matches(OUTCOME_END) else None

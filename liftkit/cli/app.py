@@ -7,7 +7,7 @@ from typing import Annotated
 import typer
 
 import liftkit
-from liftkit.cli import baskets, campaigns, demo, evaluation, models, reports
+from liftkit.cli import baskets, campaigns, demo, evaluation, lists, models, reports, trials
 
 app = typer.Typer(add_completion=False, no_args_is_help=True, rich_markup_mode=None, pretty_exceptions_enable=False)
 
@@ -36,9 +36,9 @@ for command in (
     campaigns.panel,
     campaigns.target,
     campaigns.profit,
-    campaigns.select,
-    campaigns.uplift,
-    campaigns.sample_size,
+    lists.select,
+    trials.uplift,
+    trials.sample_size,
     models.fit,
     models.score,
     models.sql,

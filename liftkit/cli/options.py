@@ -59,6 +59,8 @@ Outcome = Annotated[str, column_option("The yes/no column.")]
 Positive = Annotated[str | None, typer.Option(metavar="VALUE", help="The event class, unless it is 1, true, yes or y.")]
 Weight = Annotated[str | None, column_option("How many rows each row stands for.")]
 BaseRate = Annotated[float | None, typer.Option(help="The population's true event rate, if events were oversampled.")]
+Cost = Annotated[float | None, typer.Option(help="What one contact costs.")]
+Budget = Annotated[float | None, typer.Option(help="The most to spend on contacts.")]
 Seed = Annotated[int, typer.Option(min=0, help="Another seed gives other random folds.")]
 Level = Annotated[float, typer.Option(help="Coverage of the intervals.")]
 

@@ -244,7 +244,8 @@ def _fit_notes(problem: Problem, fit: Fit, encoder: Encoder) -> list[str]:
         for levels, deviation in problem.wide.items()
     ]
     if options.is_penalised:
-        how = f", with its strength chosen by {tuning.FOLDS}-fold cross-validation" * ("cv" in (options.l1, options.l2))
+        is_tuned = "cv" in (options.l1, options.l2)
+        how = f", with its strength chosen by {tuning.FOLDS}-fold cross-validation" if is_tuned else ""
         notes.append(f"The fit is penalised{how}. Estimates are shrunk on purpose, and have no errors or p-values.")
     elif fit.top is None:
         notes.append("The model is too wide for standard errors.")

@@ -57,7 +57,7 @@ def with_series(table: pl.DataFrame, first_own: str) -> tuple[pl.DataFrame, dict
     count, kept = int(runs[-1]) + 1 if len(runs) else 0, runs < len(PALETTE)
     names = labels([column.filter(runs.is_first_distinct() & kept) for column in groups])
     legend = alt.Legend(title=printable(", ".join(column.name for column in groups)), columns=3, labelLimit=110)
-    left_out = f"The first {len(PALETTE)} of {count:,} groups" * (count > len(PALETTE))
+    left_out = f"The first {len(PALETTE)} of {count:,} groups" if count > len(PALETTE) else ""
     return (
         own.filter(kept).with_columns(series=names[runs.filter(kept)]),
         {"color": alt.Color("series:N", sort=None, legend=legend)},
@@ -110,4 +110,4 @@ def forest(rows: pl.DataFrame, x: Any, neutral: float, title: str, *subtitle: st
 
 
 def some_of(shown: int, total: int, what: str) -> str:
-    return f"The {what} {shown:,} of {total:,}" * (total > shown)
+    return f"The {what} {shown:,} of {total:,}" if total > shown else ""

@@ -181,7 +181,9 @@ def _message(job: Job, document: Document, folder: Path) -> bytes | None:
     if settings is None or (settings.when == "alerts" and not has_news):
         return None
     headline = next(iter(document.findings), "")
-    subject = f"{document.title}, {job.period.label}{': ' * bool(headline)}{headline}"
+    subject = f"{document.title}, {job.period.label}" + (f": {headline}" if headline else "")
     if settings.subject is not None:
         subject = str(filled(settings.subject, job.parameters | {"headline": headline}))
-    return mail.message_of(settings, f"[{counted(firing, 'alert')}] " * bool(firing) + subject, folder)
+    if firing:
+        subject = f"[{counted(firing, 'alert')}] {subject}"
+    return mail.message_of(settings, subject, folder)

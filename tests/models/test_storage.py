@@ -15,7 +15,7 @@ from tests.models.generated import fitted, graded
 pytestmark = pytest.mark.filterwarnings("ignore::liftkit.LiftkitWarning")
 
 SAVED = Path(__file__).parent / "saved/v1"
-NAMES = ["logistic", "multinomial", "ordinal", "svm-linear", "svm-rbf"]
+NAMES = ["logistic", "multinomial", "ordinal", "svm-linear", "svm-rbf", "uplift"]
 
 
 @pytest.mark.parametrize("name", NAMES)
@@ -74,7 +74,8 @@ def test_any_damage_is_refused_or_harmless(tmp_path_factory, name, choices):
         scores = model.predict(SAVED / "rows.csv").to_numpy()
     except lk.DataError:
         return
-    assert ((scores >= 0) & (scores <= 1)).all() and model.title in repr(model)
+    lowest = -1 if name == "uplift" else 0  # a difference of two probabilities
+    assert ((scores >= lowest) & (scores <= 1)).all() and model.title in repr(model)
 
 
 def test_a_missing_model_file(tmp_path):

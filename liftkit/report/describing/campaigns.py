@@ -64,7 +64,7 @@ def uplift(table: pl.DataFrame, overall: pl.DataFrame, outcome: str, is_yes_no: 
             )
     figures = []
     for row in overall.head(_MOST_ARMS).iter_rows(named=True):
-        whose = f", {row['arm']}" * (overall.height > 1)
+        whose = f", {row['arm']}" if overall.height > 1 else ""
         figures.append(
             Figure(
                 f"uplift:{row['arm']}", f"Uplift{whose}", row["uplift"], Style.SMALL_SHARE if is_yes_no else Style.PLAIN

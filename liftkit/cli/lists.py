@@ -1,0 +1,90 @@
+"""The command that writes a contact list."""
+
+from dataclasses import replace
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any
+
+import typer
+
+import liftkit as lk
+from liftkit.cli.display import display
+from liftkit.cli.evaluation import Score
+from liftkit.cli.options import (
+    Budget,
+    Cost,
+    column_option,
+    file_command,
+    output_option,
+)
+from liftkit.errors import counted
+
+if TYPE_CHECKING:
+    from liftkit.data.sources import Source
+
+
+@file_command
+def select(
+    source: "Source",
+    *,
+    id: Annotated[str, column_option("The customer's id.")],
+    salt: Annotated[str, typer.Option(help="This campaign's own name. With the id, it decides who is held out.")],
+    score: Score = "score",
+    model: Annotated[
+        Path | None, typer.Option(metavar="FILE", help="Score the rows with this saved model first.")
+    ] = None,
+    n: Annotated[int | None, typer.Option("--n", help="How many to list, both arms together.")] = None,
+    fraction: Annotated[float | None, typer.Option(help="The share to list, such as 0.2.")] = None,
+    min_score: Annotated[float | None, typer.Option(help="The lowest score to list.")] = None,
+    budget: Budget = None,
+    cost: Cost = None,
+    holdout: Annotated[float, typer.Option(help="The share kept as a control group.")] = 0.1,
+    exclude: Annotated[
+        list[str] | None,
+        typer.Option(metavar="FILE|COLUMN", help="A file of ids not to contact, or a yes/no column. Repeatable."),
+    ] = None,
+    output: Annotated[
+        Path | None, output_option("The contacts' file. The holdout goes beside it, as NAME.holdout.csv.")
+    ] = None,
+) -> None:
+    """Make a contact list, with its control group in a file of its own.
+
+    \b
+      liftkit select prospects.csv --model model.json --id customer_id --fraction 0.2 --salt spring -o mail.csv
+    """
+    from liftkit.campaign.selection import arms_apart, select_by
+    from liftkit.cli.printing import emit
+    from liftkit.data.sources import open_table
+    from liftkit.data.writing import check_target, write_tables
+
+    table = open_table(source, [id])
+    banned = [
+        each
+        if table.matches(each)
+        else replace(source, path=each, table=None, sql=None, sheet=None, drop_first=0, drop_last=0)
+        for each in exclude or ()
+    ]
+    inputs = [file for each in (source, *banned) if not isinstance(each, str) for file in each.files()]
+    inputs += [model] if model else []
+    beside = output and output.with_suffix(f".holdout{output.suffix}")
+    for path in filter(None, (output, beside)):
+        check_target(path, inputs)
+    options: dict[str, Any] = {"n": n, "fraction": fraction, "min_score": min_score, "budget": budget, "cost": cost}
+    options |= {"holdout": holdout, "salt": salt, "exclude": banned}
+    if model is None:
+        listed = lk.select(source, id, score, **options)
+    else:
+        fitted = lk.load(model)
+        if not fitted.is_binary:
+            raise lk.DataError(f"{model} scores several classes. Run `liftkit score`, and select on one with --score.")
+        listed = select_by(fitted.predict, fitted.columns, source, id, **options)
+    contacts, held_out = arms_apart(listed)
+    if output and beside:
+        write_tables({beside: held_out, output: contacts})
+        display.say(
+            f"Wrote {counted(contacts.height, 'contact')} to {output}, and {held_out.height:,} held out to {beside}."
+        )
+    else:
+        emit(contacts, None)
+        display.say(
+            f"Not shown: {counted(held_out.height, 'customer')} held out. -o writes them to a file of their own."
+        )
