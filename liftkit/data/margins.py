@@ -81,6 +81,8 @@ def _holds_numbers(cells: list[str]) -> bool:
 
 def _is_units(row: list[str], below: list[list[str]]) -> bool:
     """Words above the numbers: in every number column that has any, and either in several or nowhere else."""
+    if len(row) > 1 and set(row) <= {"", "-"}:
+        return True  # "no unit" throughout
     cells = [(cell, _holds_numbers(column)) for cell, column in _columns(row, below) if cell.lower() not in NULL_WORDS]
     above_numbers = [cell for cell, is_number in cells if is_number]
     return (

@@ -51,6 +51,11 @@ def test_totals_at_the_top_or_in_two_rows(file):
     assert read(lk.source(path, drop_last=2)).height == 8
 
 
+def test_a_first_row_of_dashes_is_units(file):
+    with pytest.raises(lk.DataError, match="looks like units"):
+        read(file(f"id,score,z\n,-,-\n{BODY}"))
+
+
 def test_a_last_sale_to_a_guest_is_no_total(file):
     lines = "".join(f"c{each},{1000 + each}\n" for each in range(50))
     assert read(file(f"customer,order\n{lines},1050\n")).height == 51
