@@ -34,15 +34,10 @@ def leak_notes(training: Training, events: Flags, hashes: Ints) -> list[str]:
     weights = np.ones(len(rows)) if sample.weights is None else sample.weights
     cells = sample.classes.codes + 2 * (hashes[rows] & np.uint64(1)).astype(np.intp)
     bins = run_all(_bins, sample.columns)
-
-    def tables(codes: Ints, weights: Floats | None) -> Floats:
-        """By bin, half of the rows and class."""
-        return np.bincount(4 * codes + cells, weights, 4 * codes.max() + 4).reshape(-1, 2, 2).astype(np.float64)
-
-    aucs, notes = [_held_out_auc(tables(codes, weights)) for codes in bins], []
+    aucs, notes = [_held_out_auc(_tables(codes, cells, weights)) for codes in bins], []
     rate = float(sample.classes.codes.mean())
     for column, codes, auc in zip(sample.columns, bins, aucs, strict=True):
-        by_bin, reason = tables(codes, None).sum(axis=1), None
+        by_bin, reason = _tables(codes, cells, None).sum(axis=1), None
         sure = by_bin[(by_bin[:, 0] == 0) & (by_bin[:, 1] * np.log(rate) < np.log(_BY_CHANCE)), 1].sum()
         if auc >= _SUSPECT_ALONE:
             reason = f"alone it has an AUC of {auc:.2f}"
@@ -52,7 +47,8 @@ def leak_notes(training: Training, events: Flags, hashes: Ints) -> list[str]:
             others = _auc_without(sample, column, cells, weights)
             if auc > others + _MARGIN:
                 reason = f"alone it predicts better (AUC {auc:.2f}) than all other features together ({others:.2f})"
-        notes += [f"{column.name!r} looks like a leak: {reason}. {_ADVICE}"] * bool(reason)
+        if reason:
+            notes.append(f"{column.name!r} looks like a leak: {reason}. {_ADVICE}")
     return notes
 
 
@@ -61,6 +57,11 @@ def _bins(column: TypedColumn) -> Ints:
         return column.labels.codes.astype(np.intp) + 1
     values = column.values.astype(np.float64, copy=False)
     return np.searchsorted(quantile_edges(np.sort(values), _BINS), values, "right")
+
+
+def _tables(codes: Ints, cells: Ints, weights: Floats | None) -> Floats:
+    """By bin, half of the rows and class."""
+    return np.bincount(4 * codes + cells, weights, 4 * codes.max() + 4).reshape(-1, 2, 2).astype(np.float64)
 
 
 def _held_out_auc(tables: Floats) -> float:
@@ -83,6 +84,4 @@ def _auc_without(sample: Training, suspect: TypedColumn, cells: Ints, weights: F
     except LiftkitError:  # the real fit will say why
         return 1.0
     codes = _bins(NumberColumn("", model.chances(columns, sample.size)[0]))
-    return _held_out_auc(
-        np.bincount(4 * codes + cells, weights, 4 * codes.max() + 4).reshape(-1, 2, 2).astype(np.float64)
-    )
+    return _held_out_auc(_tables(codes, cells, weights))

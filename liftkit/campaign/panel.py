@@ -6,10 +6,11 @@ from datetime import datetime
 import numpy as np
 import polars as pl
 
-from liftkit.campaign.windows import DAY, Window, check_coverage, microseconds, on_the_clock, windows_of
+from liftkit.campaign.windows import DAY, Window, check_coverage, microseconds, windows_of
 from liftkit.data.columns import quantity_column
 from liftkit.data.dates import to_datetimes
 from liftkit.data.duck import Database, reading
+from liftkit.data.durations import on_the_clock
 from liftkit.data.expressions import Computed, columns_in, computed
 from liftkit.data.labels import Labels, as_text, encode_labels, is_text, refuse_rounded_codes
 from liftkit.data.numbers import to_numbers

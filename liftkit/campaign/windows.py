@@ -3,11 +3,10 @@
 from collections.abc import Iterable
 from dataclasses import dataclass
 from datetime import datetime, timedelta
-from zoneinfo import ZoneInfo
 
 import numpy as np
 
-from liftkit.data.durations import is_midnight, shown, to_duration, to_moment
+from liftkit.data.durations import is_midnight, on_the_clock, shown, to_duration
 from liftkit.errors import DataError, LimitError
 from liftkit.runtime.arrays import Ints
 from liftkit.runtime.limits import MAX_CUTOFFS
@@ -34,12 +33,6 @@ class Window:
 
 def microseconds(moment: datetime) -> int:
     return (moment - _EPOCH) // timedelta(microseconds=1)
-
-
-def on_the_clock(name: str, value: object, zone: str | None) -> datetime:
-    """As the log's own clock shows it."""
-    moment = to_moment(name, value)
-    return moment.astimezone(ZoneInfo(zone or "UTC")).replace(tzinfo=None) if moment.tzinfo else moment
 
 
 def windows_of(cutoffs: object, lookback: object, horizon: object, zone: str | None) -> list[Window]:

@@ -136,10 +136,10 @@ def target(
         raise typer.BadParameter(
             f"it goes {'only with' if arm is None else 'without'} --arm.", param_hint=f"--{wrong[0].replace('_', '-')}"
         )
-    if (arm is not None and control is None) or (show == "profit" and cost is None):
-        raise typer.BadParameter(
-            "it is needed here.", param_hint="--cost" if show == "profit" and cost is None else "--control"
-        )
+    if show == "profit" and cost is None:
+        raise typer.BadParameter("it is needed here.", param_hint="--cost")
+    if arm is not None and control is None:
+        raise typer.BadParameter("it is needed here.", param_hint="--control")
     if save_model is not None:
         check_target(save_model, [*source.files(), *([output] if output else [])])
     campaign = (lk.target if arm is None else lk.uplift_model)(source, outcome, **options)

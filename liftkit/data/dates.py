@@ -96,11 +96,10 @@ def _readings(text: pl.Series, date_format: str | None) -> list[pl.Series]:
         return [serials.fill_null(_readings(text, None)[0])]
     plain = text.str.replace(r"(\d{4})\s*[년年]\s*(\d+)\s*[월月]\s*(\d+)\s*[일日]", "$1-$2-$3")
     plain = plain.str.replace(_WEEKDAY, "").str.replace(r"(\d+)시\s*(\d+)분", "$1:$2")
-    plain = (
-        plain.str.replace(r"^((?:19|20)\d{6})T?(\d\d)(\d\d)(\d\d)$", "$1 $2:$3:$4") if date_format is None else plain
-    )
     plain = plain.str.replace(r"오전\s*([\d:]+)", "${1}AM").str.replace(r"오후\s*([\d:]+)", "${1}PM")
-    plain = plain.str.replace(r"^((?:19|20)\d\d)(\d\d)(\d\d)\b", "$1-$2-$3") if date_format is None else plain
+    if date_format is None:
+        plain = plain.str.replace(r"^((?:19|20)\d{6})T?(\d\d)(\d\d)(\d\d)$", "$1 $2:$3:$4")
+        plain = plain.str.replace(r"^((?:19|20)\d\d)(\d\d)(\d\d)\b", "$1-$2-$3")
     parts = plain.str.extract_groups(r"^(?<day>.*?)\.?(?:[ T]\s*(?<clock>\d{1,2}:.*))?$").struct.unnest()
     days = parts["day"].str.replace_all(r"[-/., ]+", "-")
     clocks = parts["clock"].str.replace_all(r" |(?i:utc)", "").fill_null("00:00")

@@ -5,6 +5,7 @@ import re
 from dataclasses import dataclass
 from datetime import date, datetime, timedelta
 from numbers import Integral
+from zoneinfo import ZoneInfo
 
 import numpy as np
 
@@ -27,6 +28,10 @@ class Duration:
 
     def __bool__(self) -> bool:
         return bool(self.months or self.exact)
+
+    def days_before(self, moment: datetime) -> int:
+        """How many whole days it spans, counted back from a moment."""
+        return (moment - self.after(moment, -1)).days
 
     def after(self, moment: datetime, times: int = 1) -> datetime:
         """A month after 31 January is the last day of February. Negative `times` go back."""
@@ -71,3 +76,9 @@ def is_midnight(moment: datetime) -> bool:
 
 def shown(moment: datetime) -> str:
     return moment.date().isoformat() if is_midnight(moment) else moment.isoformat(" ")
+
+
+def on_the_clock(name: str, value: object, zone: str | None) -> datetime:
+    """A moment as a clock in that zone shows it."""
+    moment = to_moment(name, value)
+    return moment.astimezone(ZoneInfo(zone or "UTC")).replace(tzinfo=None) if moment.tzinfo else moment

@@ -95,14 +95,7 @@ def read_roles(data: Data, **roles: Column) -> tuple[dict[str, list[pl.Series]],
     if data is None:
         if any(isinstance(values, str) for values in roles.values()):
             raise DataError("Column names need data. Without it, pass arrays: (outcome=y, score=p).")
-        arrays = {
-            role: {}
-            if values is None
-            else values
-            if isinstance(values, Mapping)
-            else {_ARRAY_NAMES.get(role, role): values}
-            for role, values in roles.items()
-        }
+        arrays = {role: _by_name(role, values) for role, values in roles.items()}
         data = {str(name): values for named in arrays.values() for name, values in named.items()}
         roles = {role: list(map(str, named)) or None for role, named in arrays.items()}
         if len(data) < sum(map(len, arrays.values())):
@@ -117,3 +110,9 @@ def read_roles(data: Data, **roles: Column) -> tuple[dict[str, list[pl.Series]],
     table = open_table(data, every)
     frame = table.read(every)
     return {role: [frame.get_column(name) for name in each] for role, each in names.items()}, table.spelling
+
+
+def _by_name(role: str, values: Column) -> Mapping[object, Column]:
+    if values is None:
+        return {}
+    return values if isinstance(values, Mapping) else {_ARRAY_NAMES.get(role, role): values}

@@ -4,6 +4,7 @@ import altair as alt
 import polars as pl
 
 from liftkit.plot.drawing import (
+    DEPTH_TITLE,
     MOST_ROWS,
     chart,
     checked,
@@ -18,12 +19,10 @@ from liftkit.plot.drawing import (
 )
 from liftkit.plot.theme import FAINT, GREY, ORANGE, Chart, finished
 
-_DEPTH = "Share of customers, best scores first"
-
 
 def _with_band(rows: pl.DataFrame, title: str, **colour: object) -> list[Chart]:
     base = chart(rows.gather_every(rows.height // 2000 + 1)).encode(
-        x=percent(alt.X, "x", _DEPTH, domain=[0, 1]), **colour
+        x=percent(alt.X, "x", DEPTH_TITLE, domain=[0, 1]), **colour
     )
     return [
         base.mark_line().encode(y=alt.Y("y:Q", title=title, scale=alt.Scale(padding=14), axis=alt.Axis(format=",~r"))),

@@ -11,6 +11,7 @@ from liftkit.data.labels import as_text
 from liftkit.errors import DataError, listed, printable
 from liftkit.plot.theme import BLUE, GREY, INK, PALETTE, ROW, Chart, finished
 
+DEPTH_TITLE = "Share of customers, best scores first"
 MOST_ROWS = 25  # of a chart with a row a label
 
 

@@ -4,13 +4,12 @@ import altair as alt
 import numpy as np
 import polars as pl
 
-from liftkit.plot.drawing import chart, checked, guide, percent, rule_at, with_series
+from liftkit.plot.drawing import DEPTH_TITLE, chart, checked, guide, percent, rule_at, with_series
 from liftkit.plot.theme import BLUE, GREY, INK, Chart, finished
 
 _POINTS = 300  # along each axis of a curve
 _MOST_BARS = 25
 _SCORE_BINS = 30
-_DEPTH = "Share of customers, best scores first"
 
 
 def _curves(
@@ -36,7 +35,10 @@ def gains(table: pl.DataFrame) -> Chart:
     """Cumulative gains, between a random list and a perfect one. From `gains` or `curve`."""
     checked(table, "lk.gains or lk.curve", "depth", "capture", "cum_n")
     rows, colour, left_out = _curves(table, "depth", "capture", (0, 0))
-    layers = [_unit_square(rows, colour, _DEPTH, "Share of responders"), *guide([(0, 0), (1, 1)], "Random", (0.6, 0.6))]
+    layers = [
+        _unit_square(rows, colour, DEPTH_TITLE, "Share of responders"),
+        *guide([(0, 0), (1, 1)], "Random", (0.6, 0.6)),
+    ]
     ends = table.filter(pl.col("depth") > 1 - 1e-9)
     if ends.height == 1:  # each group has a perfect line of its own
         rate = ends["cum_rate" if "cum_rate" in ends.columns else "precision"][0]

@@ -8,7 +8,7 @@ from liftkit.data.durations import shown
 from liftkit.errors import counted
 from liftkit.report.feeds import Span
 from liftkit.report.formats import percent
-from liftkit.report.history import AlertRecord, Entry
+from liftkit.report.history import AlertRecord, Entry, Status
 from liftkit.report.job import Job
 from liftkit.report.spec import AlertSpec, Calibration, Drift, Freshness, LiftDecay, Volume
 
@@ -29,18 +29,19 @@ def check_alerts(job: Job, measures: Mapping[str, Mapping[str, Any]], earlier: l
         fires, reason = _verdict(alert, job, measures.get(subject, {}), calm)
         past = [each for entry in earlier for each in entry.alerts if each.key == key and each.status != "unchecked"]
         was_firing = bool(past) and past[-1].is_firing
-        status: Any = (
-            "unchecked"
-            if fires is None
-            else ("continuing" if was_firing else "new")
-            if fires
-            else "resolved"
-            if was_firing
-            else "ok"
-        )
         name = alert.kind.replace("-", " ").replace("_", " ").capitalize()
-        records.append(AlertRecord(key=key, status=status, message=f"{name} of {subject}: {reason}."))
+        records.append(
+            AlertRecord(key=key, status=_status(fires, was_firing), message=f"{name} of {subject}: {reason}.")
+        )
     return records
+
+
+def _status(fires: bool | None, was_firing: bool) -> Status:
+    if fires is None:
+        return "unchecked"
+    if fires:
+        return "continuing" if was_firing else "new"
+    return "resolved" if was_firing else "ok"
 
 
 def _verdict(alert: AlertSpec, job: Job, measures: Mapping[str, Any], earlier: list[Entry]) -> Verdict:
@@ -63,9 +64,8 @@ def _freshness(alert: Freshness, job: Job) -> Verdict:
         return _too_few(rows, "row", alert)
     if not (silent := feed.silent_days(end)):
         return False, "it reaches the end of the period"
-    return silent > (
-        end - alert.max_age.after(end, -1)
-    ).days, f"it has nothing for the {counted(silent, 'day')} after {shown(feed.newest_day(end))}"
+    reason = f"it has nothing for the {counted(silent, 'day')} after {shown(feed.newest_day(end))}"
+    return silent > alert.max_age.days_before(end), reason
 
 
 def _volume(alert: Volume, job: Job, earlier: list[Entry]) -> Verdict:
@@ -90,9 +90,8 @@ def _drift(alert: Drift, measures: Mapping[str, Any]) -> Verdict:
         return _too_few(measures["n"], "row", alert)
     if measures["drifted"] is None:
         return False, "no column has moved beyond chance"
-    return measures[
-        "psi"
-    ] > alert.max_psi, f"{measures['drifted']} has a PSI of {measures['psi']:.2f}, against a limit of {alert.max_psi:g}"
+    psi = measures["psi"]
+    return psi > alert.max_psi, f"{measures['drifted']} has a PSI of {psi:.2f}, against a limit of {alert.max_psi:g}"
 
 
 def _calibration(alert: Calibration, measures: Mapping[str, Any]) -> Verdict:
@@ -101,9 +100,8 @@ def _calibration(alert: Calibration, measures: Mapping[str, Any]) -> Verdict:
         return None, "the scores are not probabilities"
     if max(events, expected) < alert.min_sample:
         return _too_few(max(events, expected), "responder", alert)
-    return abs(
-        events / expected - 1
-    ) > alert.tolerance, f"{events:,.0f} responded, and the scores expected {expected:,.0f}"
+    is_off = abs(events / expected - 1) > alert.tolerance
+    return is_off, f"{events:,.0f} responded, and the scores expected {expected:,.0f}"
 
 
 def _lift_decay(alert: LiftDecay, measures: Mapping[str, Any], earlier: list[Entry]) -> Verdict:
@@ -119,6 +117,5 @@ def _lift_decay(alert: LiftDecay, measures: Mapping[str, Any], earlier: list[Ent
     if not (baseline := alert.baseline or median(lifts[:_BASELINE_PERIODS] or [0])):
         return None, "there is no earlier period to compare with"
     lift = measures["top_lift"]
-    return lift < baseline * (
-        1 - alert.tolerance
-    ), f"the top 10% have a lift of {lift:.2f}, against a baseline of {baseline:.2f}"
+    has_decayed = lift < baseline * (1 - alert.tolerance)
+    return has_decayed, f"the top 10% have a lift of {lift:.2f}, against a baseline of {baseline:.2f}"

@@ -157,7 +157,7 @@ class Feed:
     def refuse_stale(self, period: Period) -> None:
         end = period.end
         if self.spec.max_age is not None:
-            allowed = (end - self.spec.max_age.after(end, -1)).days
+            allowed = self.spec.max_age.days_before(end)
         elif self.times is None:
             return
         else:

@@ -13,6 +13,8 @@ from liftkit.report.periods import Unit
 VERSION = 1
 HISTORY, MANIFEST, INDEX = "history.json", "manifest.json", "index.html"
 
+Status = Literal["new", "continuing", "resolved", "ok", "unchecked"]
+
 
 class Identity(BaseModel):
     name: str
@@ -22,7 +24,7 @@ class Identity(BaseModel):
 
 class AlertRecord(BaseModel):
     key: str
-    status: Literal["new", "continuing", "resolved", "ok", "unchecked"]
+    status: Status
     message: str
 
     @property

@@ -3,9 +3,8 @@
 from dataclasses import dataclass
 from datetime import date, datetime, timedelta
 from typing import Literal, TypeAlias
-from zoneinfo import ZoneInfo
 
-from liftkit.data.durations import Duration, to_moment
+from liftkit.data.durations import Duration, on_the_clock, to_moment
 from liftkit.errors import DataError, LimitError
 from liftkit.runtime.limits import MAX_PERIODS
 
@@ -68,9 +67,7 @@ def periods_for(as_of: object, unit: Unit, zone: str, lag: Duration) -> list[Per
         moment = to_moment("as_of", value)
         if not 1900 < moment.year < 9000:
             raise DataError(f"as_of must be a date in the years 1901 to 8999; got {value!r}.")
-        if moment.tzinfo:
-            moment = moment.astimezone(ZoneInfo(zone)).replace(tzinfo=None)
-        return containing(lag.after(moment, -1), unit).shifted(-1)
+        return containing(lag.after(on_the_clock("as_of", moment, zone), -1), unit).shifted(-1)
 
     periods, last = [last_complete(moments[0])], last_complete(moments[-1])
     if last < periods[0]:

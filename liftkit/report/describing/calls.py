@@ -27,7 +27,8 @@ def keys_of(*calls: Callable[..., Any]) -> list[str]:
 
 
 def only(arguments: Arguments, call: Callable[..., Any], *without: str) -> Arguments:
-    return {name: value for name, value in arguments.items() if name in keys_of(call) and name not in without}
+    wanted = set(keys_of(call)) - set(without)
+    return {name: value for name, value in arguments.items() if name in wanted}
 
 
 def _top(table: Table, arguments: Arguments) -> Content:
