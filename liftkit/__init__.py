@@ -25,6 +25,7 @@ __all__ = [
     "baskets",
     "best_threshold",
     "compare",
+    "configure",
     "confusion",
     "curve",
     "drift",
@@ -80,6 +81,7 @@ if TYPE_CHECKING:
     from liftkit.models.svm_model import SvmModel
     from liftkit.models.uplift import UpliftModel
     from liftkit.report.running import Report, report
+    from liftkit.runtime.settings import configure
 else:
     # polars, numba and duckdb load with the first name that needs them.
     _HOMES = {
@@ -97,6 +99,7 @@ else:
         "baskets": "baskets.loading",
         "best_threshold": "evaluation.thresholds",
         "compare": "evaluation.comparing",
+        "configure": "runtime.settings",
         "confusion": "evaluation.classes",
         "curve": "evaluation.curve",
         "drift": "evaluation.drift",

@@ -20,6 +20,10 @@ class DataError(LiftkitError):
     """The data or the arguments cannot give a right answer."""
 
 
+class AmbiguityError(DataError):
+    """Text could be read two ways."""
+
+
 class LimitError(LiftkitError):
     """The work asked for is past a stated limit."""
 
@@ -69,6 +73,32 @@ def printable(text: str) -> str:
 def counted(n: SupportsInt, noun: str) -> str:
     """`1 row`, `1,200 rows`."""
     return f"{int(n):,} {noun}{'' if n == 1 else 's'}"
+
+
+class RowNote(str):
+    """A note that counts rows. Those made on separate parts of a table add up, through `merged_notes`."""
+
+    form: tuple[str, str, str]
+    rows: int
+    examples: list[object]
+
+    @classmethod
+    def of(cls, before: str, rows: SupportsInt, noun: str, after: str, examples: Iterable[object] = ()) -> "RowNote":
+        examples = list(examples)
+        note = cls(f"{before}{counted(rows, noun)}{f' ({listed(examples)})' if examples else ''}{after}")
+        note.form, note.rows, note.examples = (before, noun, after), int(rows), examples
+        return note
+
+
+def merged_notes(by_part: Iterable[Iterable[str]]) -> list[str]:
+    merged: dict[object, str] = {}
+    for note in (note for notes in by_part for note in notes):
+        key = note.form if isinstance(note, RowNote) else note
+        if isinstance(note, RowNote) and isinstance(earlier := merged.get(key), RowNote):
+            examples = sorted({*earlier.examples, *note.examples}, key=lambda each: (each is not None, str(each)))
+            note = RowNote.of(note.form[0], earlier.rows + note.rows, *note.form[1:], examples)
+        merged[key] = note
+    return list(map(str, merged.values()))
 
 
 def listed(values: Iterable[object], most: int = 5) -> str:

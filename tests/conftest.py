@@ -1,9 +1,13 @@
 import json
 import os
+from contextlib import ExitStack
 from pathlib import Path
 
 import pytest
 from hypothesis import HealthCheck, settings
+
+import liftkit as lk
+from tests.cluster import local_cluster
 
 settings.register_profile(
     "seeded",
@@ -64,10 +68,16 @@ def file(tmp_path):
 
 
 @pytest.fixture
-def threads(monkeypatch):
-    """Pretend that the machine has this many cores."""
+def threads():
+    """Work on this many threads."""
+    with ExitStack() as undo:
+        yield lambda count: undo.enter_context(lk.configure(threads=count))
 
-    def pretend(count):
-        monkeypatch.setattr(os, "sched_getaffinity", lambda _: range(count), raising=False)
 
-    return pretend
+@pytest.fixture(scope="session")
+def spark(tmp_path_factory):
+    """Two executor processes, on loopback."""
+    pytest.importorskip("pyspark", reason="the extra 'spark' is not installed")
+    session = local_cluster(tmp_path_factory.mktemp("spark"))
+    yield session
+    session.stop()

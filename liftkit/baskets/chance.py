@@ -10,7 +10,7 @@ import math
 
 import numpy as np
 
-from liftkit.baskets.encoding import Encoding
+from liftkit.baskets.items import Items
 from liftkit.runtime import progress
 from liftkit.runtime.arrays import Floats, Ints
 from liftkit.runtime.jit import inner_kernel, kernel, summing_kernel
@@ -25,18 +25,18 @@ _STEPS_A_TASK = 2**17
 
 
 class Chance:
-    def __init__(self, encoding: Encoding) -> None:
+    def __init__(self, sold: Items) -> None:
         progress.begin("Working out what chance would give")
-        n_baskets = encoding.n_baskets
-        totals, class_of_rank, members = np.unique(encoding.counts, return_inverse=True, return_counts=True)
+        n_baskets = sold.n_baskets
+        totals, class_of_rank, members = np.unique(sold.counts, return_inverse=True, return_counts=True)
         # An item in every basket is no matter of chance. It only takes up room.
         self.ever_present = int(members[totals == n_baskets].sum())
         totals, members = totals[totals < n_baskets], members[totals < n_baskets]
-        by_size = np.bincount(encoding.sizes - self.ever_present).astype(np.float64)
+        by_size = sold.by_size[self.ever_present :].astype(np.float64)
         self._weights, self._ratios, fitted = _fit(totals, members, by_size)
 
         # The two classes after the last are the ever-present items and those that no basket here holds.
-        self._class_of_code = np.append(class_of_rank, len(totals) + 1)[encoding.ranks]
+        self._class_of_code = np.append(class_of_rank, len(totals) + 1)[sold.ranks]
         self._free_items = int(members.sum())
         self._pairs = _pair_expectations(
             self._weights, members, self._ratios, self._free_items, by_size, fitted, n_baskets

@@ -35,7 +35,7 @@ def change_table(
         raise DataError("The two periods have no item in common. Load both with the same kind of item.")
     candidates: dict[int, list[Ints]] = {}
     for period, codes in ((now, np.where(to_before < 0, -1, np.arange(len(to_before)))), (before, to_now)):
-        found = mine(period.encoding, period.least_count(min_support, min_count), max_len, MAX_RESULTS)
+        found = mine(period, period.least_count(min_support, min_count), max_len, MAX_RESULTS)
         for length in range(2, found.longest + 1):
             matrix = np.sort(codes[found.matrix(length)], axis=1)
             candidates.setdefault(length, []).append(matrix[matrix[:, 0] >= 0])
@@ -75,11 +75,11 @@ def change_table(
 
 def _shared_items(now: Population, before: Population) -> tuple[Ints, Ints]:
     """Each period's codes as the other's, or -1 for an item that either did not sell."""
-    labels, earlier_labels = now.encoding.labels, before.encoding.labels
+    labels, earlier_labels = now.items.labels, before.items.labels
     to_before, to_now = np.full(len(labels.values), -1), np.full(len(earlier_labels.values), -1)
-    codes = before.encoding.codes
+    codes = before.items.codes
     for earlier, code in zip(codes, labels.find(earlier_labels.values.gather(codes).to_list()), strict=True):
-        if code is not None and now.encoding.ranks[code] >= 0 and to_before[code] < 0:
+        if code is not None and now.items.ranks[code] >= 0 and to_before[code] < 0:
             to_before[code], to_now[earlier] = earlier, code
     return to_before, to_now
 

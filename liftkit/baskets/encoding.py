@@ -4,10 +4,8 @@ from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
-import polars as pl
 
 from liftkit.baskets.search import transpose
-from liftkit.data.labels import Labels
 from liftkit.errors import LimitError
 from liftkit.runtime.arrays import Flags, Floats, Ints, frozen, offsets_of
 from liftkit.runtime.jit import kernel
@@ -16,16 +14,16 @@ from liftkit.runtime.limits import MAX_BASKET_ITEMS
 
 @dataclass(frozen=True)
 class Encoding:
-    """Items go by rank, commonest first, with ties in label order."""
+    """Of all of a population's baskets, or of a shard of them. Items go by the population's ranks."""
 
-    labels: Labels
-    codes: Ints  # by rank: the item's place in `labels`
+    codes: Ints  # by rank: the item's place among the labels
     counts: Ints  # by rank
     starts: Ints  # each basket's items
     items: Ints
     holder_starts: Ints  # each item's baskets
     holders: Ints
     amounts: Floats | None  # beside `items`
+    repeats: int  # lines that repeated an item within its basket
 
     @property
     def n_baskets(self) -> int:
@@ -34,20 +32,6 @@ class Encoding:
     @cached_property
     def sizes(self) -> Ints:
         return np.diff(self.starts)
-
-    @cached_property
-    def ranks(self) -> Ints:
-        """By code, and one past the last code: the item's rank, or -1 if no basket here holds it."""
-        ranks = np.full(len(self.labels.values) + 1, -1, np.int64)
-        ranks[self.codes] = np.arange(len(self.codes))
-        return ranks
-
-    def item_table(self) -> pl.DataFrame:
-        counts = self.counts.astype(np.int64)
-        table = {"item": self.labels.values.gather(self.codes), "count": counts, "support": counts / self.n_baskets}
-        if self.amounts is not None:
-            table["amount"] = np.bincount(self.items, self.amounts, len(counts)).astype(np.float64)
-        return pl.DataFrame(table)
 
     def rows(self, baskets: Ints | None = None) -> "Rows":
         """These baskets, or all, ready to be encoded anew."""
@@ -71,6 +55,16 @@ class Rows:
         amounts = None if self.amounts is None else self.amounts[lines]
         return Rows(self.starts[first : last + 1] - lines.start, self.codes[lines], amounts)
 
+    @staticmethod
+    def none(has_amounts: bool) -> "Rows":
+        return Rows(np.zeros(1, np.int64), np.empty(0, np.uint32), np.empty(0) if has_amounts else None)
+
+    @staticmethod
+    def joined(parts: list["Rows"]) -> "Rows":
+        starts = offsets_of(np.concatenate([np.diff(each.starts) for each in parts]))
+        amounts = None if parts[0].amounts is None else np.concatenate([np.asarray(each.amounts) for each in parts])
+        return Rows(starts, np.concatenate([each.codes for each in parts]), amounts)
+
 
 def group_lines(baskets: Ints, basket_count: int, codes: Ints, amounts: Floats | None) -> tuple[Rows, Ints]:
     """Lines as rows, and which baskets those are. A line with a negative basket or item is passed over."""
@@ -81,9 +75,20 @@ def group_lines(baskets: Ints, basket_count: int, codes: Ints, amounts: Floats |
     return Rows(starts, grouped, None if amounts is None else grouped_amounts), kept
 
 
-def encode(rows: Rows, labels: Labels, hidden: Flags | None = None) -> tuple[Encoding, int]:
-    """Also counts the lines that repeat an item within its basket. A basket with only hidden items still counts."""
-    hidden = np.zeros(len(labels.values), bool) if hidden is None else hidden
+def item_counts(rows: Rows, hidden: Flags) -> Ints:
+    """By code."""
+    return _drop_repeats(rows.starts.copy(), rows.codes.copy(), hidden)[1].astype(np.int64)
+
+
+def ranked(counts: Ints, hidden: Flags) -> Ints:
+    """The codes of the items sold, commonest first."""
+    counts = np.where(hidden, 0, counts.astype(np.int64))
+    sold = np.flatnonzero(counts)
+    return sold[np.argsort(-counts[sold], kind="stable")].astype(np.uint32)
+
+
+def encode(rows: Rows, hidden: Flags, codes: Ints | None = None) -> Encoding:
+    """A basket with only hidden items still counts. `codes` ranks the items, where there are other shards."""
     lines = None if rows.amounts is None else (rows.starts.copy(), rows.codes.copy(), rows.amounts)
     sizes, counts = _drop_repeats(rows.starts, rows.codes, hidden)
     if (largest := int(sizes.max(initial=0))) > MAX_BASKET_ITEMS:
@@ -92,15 +97,14 @@ def encode(rows: Rows, labels: Labels, hidden: Flags | None = None) -> tuple[Enc
             "basket column tells orders apart, and leave out any catch-all id, such as 0."
         )
     repeats = len(rows.codes) - int(counts.sum())
-    counts[hidden] = 0
-    codes = np.argsort(-counts.astype(np.int64), kind="stable")[: np.count_nonzero(counts)].astype(np.uint32)
+    codes = ranked(counts, hidden) if codes is None else codes
     rank_of_code = np.zeros(len(counts), np.uint32)
     rank_of_code[codes] = np.arange(len(codes))
     # Turned twice, each basket's items come back in rank order.
     holder_starts, holders = transpose(rows.starts, rank_of_code.take(rows.codes[: rows.starts[-1]]), counts[codes])
     starts, items = transpose(holder_starts, holders, sizes)
     amounts = None if lines is None else _item_amounts(*lines, starts, codes[items], len(counts))
-    return Encoding(labels, codes, counts[codes], starts, items, holder_starts, holders, amounts), repeats
+    return Encoding(codes, counts[codes], starts, items, holder_starts, holders, amounts, repeats)
 
 
 @kernel

@@ -46,7 +46,7 @@ def _longer_expectations(rules: Rules) -> Floats:
     """The antecedent's baskets are taken as they are, so its items' own association plays no part."""
     progress.begin("Adjusting for basket size")
     sets, holding, chance = rules.sets, rules.population.holding, rules.population.chance
-    sizes, strata = holding.strata
+    sizes = holding.sizes
     order = np.argsort(rules.numbers[:, ANTECEDENT], kind="stable")
 
     def task(rows: slice) -> Floats:
@@ -56,14 +56,14 @@ def _longer_expectations(rules: Rules) -> Floats:
         return chance.joining(sizes, holding.by_size(*given), given, sets.flat(numbers[:, CONSEQUENT]), of_row)
 
     expected = np.empty(len(rules))
-    expected[order] = np.concatenate(run_all(task, spans(len(rules), holding.sets_a_task)))
+    expected[order] = np.concatenate(holding.run(task, spans(len(rules), holding.sets_a_task)))
 
     # Nor does that of a longer consequent's items: scale by how far they go together beyond chance.
     several = np.flatnonzero(rules.numbers[:, CONSEQUENT] >= sets.numbers(1).stop)
     if len(several):
         consequents, of_row = np.unique(rules.numbers[several, CONSEQUENT], return_inverse=True)
         everything, nothing = (
-            np.bincount(strata).astype(np.uint32)[None],
+            rules.population.items.by_size[sizes].astype(np.uint32)[None],
             (np.zeros(2, np.int64), np.empty(0, np.uint32)),
         )
         alone = chance.joining(sizes, everything, nothing, sets.flat(consequents), np.zeros(len(consequents), np.int64))
@@ -150,7 +150,7 @@ def improves_significantly(rules: Rules, max_q: float) -> Flags:
     keep = np.ones(len(rules), bool)
     if len(longer):
         edges = np.flatnonzero(np.diff(np.cumsum(sub_rule_counts) // holding.sets_a_task)) + 1
-        weakest = np.concatenate(run_all(task, np.split(np.arange(len(longer)), edges)))
+        weakest = np.concatenate(holding.run(task, np.split(np.arange(len(longer)), edges)))
         keep[longer] = _controlled(rules, longer, np.maximum(weakest, rules.known["p_value"][longer])) <= max_q
     return keep
 

@@ -7,7 +7,6 @@ from itertools import combinations
 import numpy as np
 
 from liftkit.baskets import evidence, splitting
-from liftkit.baskets.encoding import encode
 from liftkit.baskets.itemsets import Itemsets
 from liftkit.baskets.measures import Measures, prepared
 from liftkit.baskets.mining import mine, too_many
@@ -18,7 +17,8 @@ from liftkit.errors import LimitError
 from liftkit.runtime import progress
 from liftkit.runtime.arrays import Ints
 from liftkit.runtime.limits import MAX_RESULTS, MAX_TOP_ITEMSETS
-from liftkit.runtime.threads import in_parallel, spans, thread_count
+from liftkit.runtime.settings import thread_count
+from liftkit.runtime.threads import in_parallel, spans
 
 _RULES_A_TASK = 2**16
 _AT_MOST_THE_COUNT = ("excess", "count", "support")
@@ -58,9 +58,7 @@ def find_top(population: Population, filters: Filters, view: View) -> tuple[Rule
     assert view.top is not None and view.sort is not None
     limit = max(MAX_TOP_ITEMSETS * (10 if filters.max_len == 2 else 1), 4 * view.top)
     required = filters.required
-    highest = (
-        len(population.holding.baskets(required)) if len(required) else int(population.encoding.counts.max(initial=0))
-    )
+    highest = population.holding.count(required) if len(required) else int(population.items.counts.max(initial=0))
     floor, too_low = highest + 1, 0
     sets, rules = _sets(population, floor, filters, limit), None
     while floor - too_low > max(1, floor // 16):
@@ -81,22 +79,20 @@ def find_top(population: Population, filters: Filters, view: View) -> tuple[Rule
 
 def _sets(population: Population, min_count: int, filters: Filters, limit: int) -> Itemsets:
     """The frequent sets that hold the required items, and all their subsets."""
-    encoding, required = population.encoding, filters.required
+    labels, required = population.items.labels, filters.required
     if not len(required):
-        return mine(encoding, min_count, filters.max_len, limit)
+        return mine(population, min_count, filters.max_len, limit)
 
-    baskets = population.holding.baskets(required)
     room = None if filters.max_len is None else filters.max_len - len(required)
-    if len(baskets) < min_count or (room is not None and room < 0):
+    if population.holding.count(required) < min_count or (room is not None and room < 0):
         return population.holding.collect([])[0]
     if 2 ** len(required) > limit:
         raise too_many("itemsets", limit, "Name fewer items")
     others: list[Ints] = [np.empty((1, 0), np.uint32)]
     if room != 0:  # only the baskets that hold the required items are searched
-        hidden = np.isin(np.arange(len(encoding.labels.values)), required)
-        found = mine(
-            encode(encoding.rows(baskets), encoding.labels, hidden)[0], min_count, room, limit >> len(required)
-        )
+        hidden = np.isin(np.arange(len(labels.values)), required)
+        holders = Population(population.holding.rows(required), population.shard_count, labels, hidden)
+        found = mine(holders, min_count, room, limit >> len(required))
         others += [found.matrix(length) for length in range(1, found.longest + 1)]
     parts = [part for size in range(len(required) + 1) for part in combinations(required, size)]
     matrices = [

@@ -4,7 +4,8 @@ from dataclasses import replace
 
 import numpy as np
 
-from liftkit.baskets.encoding import Encoding, encode
+from liftkit.baskets.encoding import Encoding, Rows
+from liftkit.baskets.population import Population
 from liftkit.data.labels import Labels, encode_labels
 from liftkit.data.sources import Data, open_table
 from liftkit.errors import DataError, counted, listed
@@ -35,6 +36,11 @@ def read_parents(hierarchy: Data, item: str, to: str, items: Labels, sold: Ints)
     return replace(parents, codes=codes)
 
 
-def rolled_up(encoding: Encoding, parents: Labels) -> Encoding:
-    rows = encoding.rows()
-    return encode(replace(rows, codes=parents.codes[rows.codes].astype(np.uint32)), parents)[0]
+def rolled_up(population: Population, parents: Labels) -> Population:
+    codes = parents.codes.astype(np.uint32)
+
+    def replaced(shard: Encoding) -> Rows:
+        rows = shard.rows()
+        return replace(rows, codes=codes[rows.codes])
+
+    return population.derived(replaced, parents)

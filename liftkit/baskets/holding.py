@@ -1,60 +1,91 @@
 """The baskets that hold given sets of items, counted and totalled."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from functools import cached_property
 
 import numpy as np
 
-from liftkit.baskets.encoding import Encoding
+from liftkit.baskets.encoding import Encoding, Rows
+from liftkit.baskets.items import Items
 from liftkit.baskets.itemsets import Itemsets
 from liftkit.baskets.search import as_bitsets, popcount
-from liftkit.runtime.arrays import Floats, Ints, offsets_of
+from liftkit.runtime.arrays import Array, Floats, Ints, offsets_of
 from liftkit.runtime.jit import inner_kernel, kernel
-from liftkit.runtime.threads import run_all, spans
+from liftkit.runtime.parts import Parts, Whole
+from liftkit.runtime.threads import Result, Task, run_all, spans
 
 _BITSET_SHARE = 128  # items in at least one basket of this many get a bitset, so bitsets grow with the lines
 _BASKETS_A_TASK = 2**25
+_CELLS_A_PASS = 2**22
 
 
-class Holding:
-    def __init__(self, encoding: Encoding) -> None:
-        self._encoding = encoding
-        self.sets_a_task = int(np.clip(_BASKETS_A_TASK // max(encoding.n_baskets, 1), 1, 2048))
+class _Shard:
+    def __init__(self, encoding: Encoding, stratum_of_size: Ints) -> None:
+        self.encoding, self._stratum_of_size = encoding, stratum_of_size
+        self.sets_a_task = _sets_a_task(encoding.n_baskets)
 
     @cached_property
-    def _arrays(self) -> tuple[Ints, ...]:
-        encoding = self._encoding
+    def arrays(self) -> tuple[Ints, ...]:
+        encoding = self.encoding
         common = int(np.count_nonzero(encoding.counts.astype(np.int64) * _BITSET_SHARE >= encoding.n_baskets))
         bits = as_bitsets(encoding.starts, encoding.items, common, common)
         return encoding.starts, encoding.items, encoding.holder_starts, encoding.holders, bits
 
     @cached_property
-    def strata(self) -> tuple[Ints, Ints]:
-        """The sizes that baskets have, rising, and each basket's place among them."""
-        occurs = np.bincount(self._encoding.sizes) > 0
-        return np.flatnonzero(occurs), (np.cumsum(occurs) - 1).astype(np.uint32)[self._encoding.sizes]
+    def strata(self) -> Ints:
+        return self._stratum_of_size.take(self.encoding.sizes)
 
-    def baskets(self, codes: Ints) -> Ints:
-        found = np.empty(self._encoding.n_baskets + 1, np.uint32)
-        return found[: _find(self._arrays, self._encoding.ranks[codes], found)]
+    def for_sets(self, work: Callable[..., Array], offsets: Ints, ranks: Ints, *more: object) -> Array:
+        arrays, tasks = self.arrays, spans(len(offsets) - 1, self.sets_a_task) or [slice(0, 0)]
+        return np.vstack(run_all(lambda sets: work(arrays, offsets[sets.start : sets.stop + 1], ranks, *more), tasks))
+
+
+def _sets_a_task(baskets: int) -> int:
+    return int(np.clip(_BASKETS_A_TASK // max(baskets, 1), 1, 2048))
+
+
+def _baskets_with(shard: _Shard, ranks: Ints) -> Ints:
+    found = np.empty(shard.encoding.n_baskets + 1, np.uint32)
+    return found[: _find(shard.arrays, ranks, found)]
+
+
+class Holding:
+    def __init__(self, items: Items, shards: Parts[Encoding]) -> None:
+        self._items, self._is_whole = items, isinstance(shards, Whole)
+        self.sizes = np.flatnonzero(items.by_size)  # that baskets have, rising
+        stratum_of_size = (np.cumsum(items.by_size > 0) - 1).astype(np.uint32)
+        self._shards = shards.map(lambda encoding: _Shard(encoding, stratum_of_size))
+        self.sets_a_task = _sets_a_task(items.n_baskets) if self._is_whole else _CELLS_A_PASS // len(self.sizes)
+
+    def run(self, task: Callable[[Task], Result], tasks: Sequence[Task]) -> list[Result]:
+        """Tasks that each ask about `sets_a_task` sets: on threads, unless each is a pass that uses them itself."""
+        return run_all(task, tasks) if self._is_whole else list(map(task, tasks))
+
+    def count(self, codes: Ints) -> int:
+        ranks = self._items.ranks[codes]
+        return self._shards.total(lambda shard: len(_baskets_with(shard, ranks)))
+
+    def rows(self, codes: Ints) -> Parts[Rows]:
+        """The baskets that hold these items."""
+        ranks = self._items.ranks[codes]
+        return self._shards.map(lambda shard: shard.encoding.rows(_baskets_with(shard, ranks)))
 
     def by_size(self, offsets: Ints, codes: Ints) -> Ints:
         """For each set, how many baskets of each size hold it."""
-        sizes, strata = self.strata
-        return _tally(self._arrays, offsets, self._encoding.ranks[codes], strata, len(sizes))
+        ranks, count = self._items.ranks[codes], len(self.sizes)
+        return self._shards.total(lambda shard: shard.for_sets(_tally, offsets, ranks, shard.strata, count))
 
     def amounts(self, sets: Itemsets, numbers: Ints) -> Floats:
         """For each set, over the baskets that hold it: the amount of its own items, and of everything."""
-        encoding = self._encoding
-        assert encoding.amounts is not None
-        amounts = encoding.amounts
-        totals = np.bincount(np.repeat(np.arange(encoding.n_baskets), encoding.sizes), amounts, encoding.n_baskets)
+        offsets, codes = sets.flat(numbers)
+        ranks = self._items.ranks[codes]
 
-        def task(rows: slice) -> Floats:
-            offsets, codes = sets.flat(numbers[rows])
-            return _total(self._arrays, offsets, encoding.ranks[codes], amounts, totals.astype(np.float64, copy=False))
+        def totals(shard: _Shard) -> Floats:
+            own = shard.encoding
+            by_basket = np.bincount(np.repeat(np.arange(own.n_baskets), own.sizes), own.amounts, own.n_baskets)
+            return shard.for_sets(_total, offsets, ranks, own.amounts, by_basket.astype(np.float64, copy=False))
 
-        return np.vstack(run_all(task, spans(len(numbers), self.sets_a_task) or [slice(0)]))
+        return self._shards.total(totals)
 
     def collect(self, matrices: Sequence[Ints]) -> tuple[Itemsets, list[Ints]]:
         """Any sets, given as matrices with sorted rows, counted; and the number that each row has among them."""
@@ -76,18 +107,12 @@ class Holding:
                 numbers[place] = found[first : first + len(matrices[place])]
             levels.append(rows[order[is_new]])
 
-        def count(matrix: Ints) -> Ints:
-            offsets = np.arange(len(matrix) + 1) * matrix.shape[1]
-            return _tally(arrays, offsets, self._encoding.ranks[matrix.ravel()], one_stratum, 1).ravel()
-
-        arrays, one_stratum = self._arrays, np.zeros(self._encoding.n_baskets, np.uint32)
-        chunks = [level[rows] for level in levels for rows in spans(len(level), self.sets_a_task)]
-        counts = np.concatenate([np.empty(0, np.uint32), *run_all(count, chunks)]).astype(np.uint32)
-        items, firsts = (
-            np.concatenate([level.ravel() for level in levels]),
-            offsets_of(np.array(list(map(len, levels)))),
+        items, heights = np.concatenate([level.ravel() for level in levels]), np.array(list(map(len, levels)))
+        offsets, ranks = offsets_of(np.repeat(np.arange(len(levels)), heights)), self._items.ranks[items]
+        counts = self._shards.total(
+            lambda shard: shard.for_sets(_tally, offsets, ranks, np.zeros(shard.encoding.n_baskets, np.uint32), 1)
         )
-        return Itemsets(self._encoding.labels.values, items, counts, firsts), numbers
+        return Itemsets(self._items.labels.values, items, counts.ravel(), offsets_of(heights)), numbers
 
 
 @inner_kernel

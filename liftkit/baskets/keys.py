@@ -9,7 +9,7 @@ import polars as pl
 
 from liftkit.data.groups import Groups, find_groups
 from liftkit.data.labels import check_label_type, combine_codes, encode_labels, refuse_rounded_codes
-from liftkit.errors import counted, listed
+from liftkit.errors import RowNote, listed
 from liftkit.runtime.arrays import Ints
 
 
@@ -35,12 +35,12 @@ def basket_keys(ids: list[pl.Series], by: list[pl.Series], rows: int) -> Keys:
     for part in parts:
         refuse_rounded_codes(part.values)
     codes, count = combine_codes(parts)
-    notes = []
+    notes: list[str] = []
     if (has_null := np.any([part.codes < 0 for part in parts], axis=0)).any():
         kept, codes[~has_null] = np.unique(codes[~has_null], return_inverse=True)
         count, codes[has_null] = len(kept), -1
         names = listed(column.name for column in ids)
-        notes.append(f"{counted(run_lengths[has_null].sum(), 'row')} left out for a null in {names}.")
+        notes.append(RowNote.of("", run_lengths[has_null].sum(), "row", f" left out for a null in {names}."))
     keys = _within_groups(Keys(codes, count, None, notes), [column[firsts] for column in by])
     return replace(keys, baskets=np.repeat(keys.baskets, run_lengths))
 
@@ -55,5 +55,7 @@ def _within_groups(keys: Keys, by: list[pl.Series]) -> Keys:
     keys.baskets[known] = baskets
     notes = keys.notes + groups.notes
     if spanning := np.count_nonzero(np.bincount(pairs % max(keys.count, 1)) > 1):
-        notes.append(f"{counted(spanning, 'basket id')} found in more than one group counted as a basket in each.")
+        notes.append(
+            RowNote.of("", spanning, "basket id", " found in more than one group counted as a basket in each.")
+        )
     return Keys(keys.baskets, len(pairs), replace(groups, codes=pairs // max(keys.count, 1)), notes)

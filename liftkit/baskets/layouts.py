@@ -1,15 +1,18 @@
 """The four layouts, each brought to one form: a basket and an item for every line."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 
 import numpy as np
 import polars as pl
 
+from liftkit.baskets.grouping import Columns, Lines, Sharded, in_memory, long_lines
 from liftkit.baskets.keys import Keys, basket_keys
+from liftkit.baskets.shards import sharded
+from liftkit.data.batches import Batches
 from liftkit.data.columns import is_unnamed, quantity_column
 from liftkit.data.frames import is_one_column
-from liftkit.data.labels import Labels, encode_labels, is_text
+from liftkit.data.labels import encode_labels, is_text
 from liftkit.data.lines import read_lines, split_lines
 from liftkit.data.numbers import to_numbers
 from liftkit.data.outcomes import truth_of
@@ -17,34 +20,13 @@ from liftkit.data.sources import Data, as_source, open_table
 from liftkit.data.table import Table, as_names
 from liftkit.errors import DataError, counted, listed
 from liftkit.runtime import progress
-from liftkit.runtime.arrays import Flags, Floats
+from liftkit.runtime.arrays import Flags
 from liftkit.runtime.threads import both, run_all
 
 LAYOUTS = ("long", "lists", "lines", "onehot")
 
 
-@dataclass(frozen=True)
-class Columns:
-    """What the caller says about the table."""
-
-    basket: list[str]
-    item: str | None
-    quantity: str | None
-    amount: str | None
-    by: list[str]
-
-    def named(self) -> list[str]:
-        return [*self.basket, *as_names(self.item), *as_names(self.amount), *self.by]
-
-
-@dataclass(frozen=True)
-class Lines:
-    keys: Keys  # with a basket a line
-    items: Labels
-    amounts: Floats | None = None
-
-
-def read_layout(data: Data, columns: Columns, layout: str, separator: str | None) -> Lines:
+def read_layout(data: Data, columns: Columns, layout: str, separator: str | None) -> Sharded:
     if separator is not None and layout != "lines":
         raise DataError("separator= is for layout='lines'. A table's own separator is found without it.")
     if (columns.quantity not in ("auto", None) or columns.amount) and layout != "long":
@@ -88,7 +70,7 @@ def _only_other_column(table: Table, named: list[str]) -> str:
     return others[0]
 
 
-def _from_long(table: Table, columns: Columns) -> Lines:
+def _from_long(table: Table, columns: Columns) -> Sharded:
     basket, item, quantity = columns.basket, columns.item, columns.quantity
     if not basket or item is None:
         raise DataError(
@@ -97,40 +79,33 @@ def _from_long(table: Table, columns: Columns) -> Lines:
         )
     if table.resolve(item) in map(table.resolve, basket):
         raise DataError(f"{item!r} cannot be both the basket and the item. Name two columns.")
-    quantity = quantity_column(table) if quantity == "auto" else quantity
-    frame = table.read([*columns.named(), *as_names(quantity)])
-    if isinstance(frame.get_column(item).dtype, pl.List | pl.Array):
+    columns = replace(columns, quantity=quantity_column(table) if quantity == "auto" else quantity)
+    batches = Batches(
+        table, [*columns.named(), *as_names(columns.quantity)], labels=[item, *columns.by], passing=basket
+    )
+    if isinstance(batches.empty.schema[item], pl.List | pl.Array):
         raise DataError(f"{item!r} holds lists of items. Pass layout='lists'.")
-
+    if (frame := batches.frame) is None:
+        return sharded(batches, columns)
     keys, items = both(lambda: _keys_of(frame, columns), lambda: encode_labels(frame.get_column(item)))
-    baskets, notes = keys.baskets, keys.notes
-    if quantity:
-        quantities = to_numbers(frame.get_column(quantity), table.spelling).to_numpy()
-        if returns := np.count_nonzero(quantities <= 0):
-            baskets[quantities <= 0] = -1
-            notes.append(f"{counted(returns, 'line')} left out as returns: {quantity!r} is zero or less.")
-        if blanks := np.count_nonzero(np.isnan(quantities)):
-            notes.append(f"{counted(blanks, 'line')} with no {quantity!r} counted as bought.")
-    if nameless := np.count_nonzero((items.codes < 0) & (baskets >= 0)):
-        notes.append(f"{counted(nameless, 'line')} left out for a null in {item!r}.")
-    if columns.amount is None:
-        return Lines(keys, items)
-    amounts = to_numbers(frame.get_column(columns.amount), table.spelling).to_numpy()
-    if unpriced := np.count_nonzero(~np.isfinite(amounts) & (baskets >= 0)):
-        notes.append(f"{counted(unpriced, 'line')} with no finite {columns.amount!r} counted as zero.")
-    return Lines(keys, items, np.where(np.isfinite(amounts), amounts, 0.0))
+    quantities, amounts = (
+        to_numbers(frame.get_column(name), table.spelling).to_numpy() if name else None
+        for name in (columns.quantity, columns.amount)
+    )
+    return in_memory(long_lines(keys, items.codes, quantities, amounts, columns), items)
 
 
-def _from_lists(lists: pl.Series, keys: Keys) -> Lines:
+def _from_lists(lists: pl.Series, keys: Keys) -> Sharded:
     lists = lists.arr.to_list() if isinstance(lists.dtype, pl.Array) else lists
     sizes = lists.list.len().fill_null(0).to_numpy()
     items = lists.filter(sizes > 0).explode()
     if nulls := items.null_count():
         keys.notes.append(f"{counted(nulls, 'null item')} left out.")
-    return Lines(replace(keys, baskets=np.repeat(keys.baskets, sizes)), encode_labels(items))
+    labels = encode_labels(items)
+    return in_memory(Lines(replace(keys, baskets=np.repeat(keys.baskets, sizes)), labels.codes), labels)
 
 
-def _from_onehot(table: Table, columns: Columns) -> Lines:
+def _from_onehot(table: Table, columns: Columns) -> Sharded:
     if columns.item is not None:
         raise DataError("With layout='onehot' every column is an item, so leave item= out.")
     others = [name for name in table.columns if name not in map(table.resolve, columns.named())]
@@ -143,8 +118,8 @@ def _from_onehot(table: Table, columns: Columns) -> Lines:
     if indexes:
         keys.notes.append(f"{listed(indexes)} is left out: it has no name, like a row index.")
     items = encode_labels(pl.Series("item", names))
-    items = replace(items, codes=np.repeat(items.codes, [len(each) for each in rows]))
-    return Lines(replace(keys, baskets=keys.baskets[np.concatenate(rows)]), items)
+    codes = np.repeat(items.codes, [len(each) for each in rows])
+    return in_memory(Lines(replace(keys, baskets=keys.baskets[np.concatenate(rows)]), codes), items)
 
 
 def _is_present(column: pl.Series) -> Flags:

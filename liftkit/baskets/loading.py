@@ -2,22 +2,24 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
-from itertools import pairwise
 
 import numpy as np
 
 from liftkit.baskets.arguments import as_items
-from liftkit.baskets.encoding import encode, group_lines
-from liftkit.baskets.layouts import LAYOUTS, Columns, read_layout
+from liftkit.baskets.grouping import Columns
+from liftkit.baskets.layouts import LAYOUTS, read_layout
+from liftkit.baskets.population import Population
 from liftkit.baskets.queries import Baskets
 from liftkit.data.labels import refuse_rounded_codes
 from liftkit.data.sources import Data
 from liftkit.data.table import as_names
 from liftkit.errors import DataError, counted, listed
-from liftkit.runtime.arrays import offsets_of
+from liftkit.runtime import progress
+from liftkit.runtime.spill import releasing
 from liftkit.stats.checks import check_choice
 
 
+@releasing(on_success=False)
 def baskets(
     data: Data,
     basket: str | Sequence[str] | None = None,
@@ -42,10 +44,10 @@ def baskets(
         b.rules(top=20, max_q=0.05, redundant=False)
     """
     check_choice("layout", layout, LAYOUTS)
-    lines = read_layout(data, Columns(as_names(basket), item, quantity, amount, as_names(by)), layout, separator)
-    keys, labels = lines.keys, replace(lines.items, codes=lines.items.codes[:0].copy())
+    found = read_layout(data, Columns(as_names(basket), item, quantity, amount, as_names(by)), layout, separator)
+    labels = replace(found.labels, codes=found.labels.codes[:0].copy())
     refuse_rounded_codes(labels.values)
-    notes = keys.notes + labels.notes
+    notes = found.notes + labels.notes
     hidden = np.zeros(len(labels.values), bool)
     if excluded := as_items(exclude):
         codes = labels.find(excluded)
@@ -53,23 +55,21 @@ def baskets(
         if absent := [name for name, code in zip(excluded, codes, strict=True) if code is None]:
             notes.append(f"exclude= names {listed(absent)}, which no basket holds.")
 
-    rows, kept = group_lines(keys.baskets, keys.count, lines.items.codes, lines.amounts)
-    if not len(kept):
+    if not found.rows:
         raise DataError(" ".join(["No basket has an item. Check the file and the columns named.", *notes]))
-    groups, parts = keys.groups, [rows]
+    groups = found.groups
     if groups:
-        sizes = np.bincount(groups.codes[kept], minlength=groups.keys.height)
-        parts = [rows.part(first, last) for first, last in pairwise(offsets_of(sizes[sizes > 0]))]
-        if not sizes.all():
-            empty = (row[0] if len(row) == 1 else row for row in groups.keys.filter(sizes == 0).rows())
-            notes.append(f"{counted(np.count_nonzero(sizes == 0), 'group')} with no basket left out: {listed(empty)}.")
-        groups = replace(groups, keys=groups.keys.filter(sizes > 0))
-
-    encodings, repeats = zip(*(encode(part, labels, hidden) for part in parts), strict=True)
-    if sum(repeats):
-        notes.append(f"{counted(sum(repeats), 'repeat')} of an item within a basket counted once.")
-    if keys.count > len(kept):
-        notes.append(f"{counted(keys.count - len(kept), 'basket')} with no item left not counted.")
-    if len(rows.codes) == len(kept) > 1:
+        is_filled = np.isin(np.arange(groups.keys.height), list(found.rows))
+        if not is_filled.all():
+            empty = [row[0] if len(row) == 1 else row for row in groups.keys.filter(~is_filled).rows()]
+            notes.append(f"{counted(len(empty), 'group')} with no basket left out: {listed(empty)}.")
+        groups = replace(groups, keys=groups.keys.filter(is_filled))
+    progress.begin("Encoding baskets")
+    populations = [Population(rows, count, labels, hidden) for rows, count in found.rows.values()]
+    if repeats := sum(each.repeats for each in populations):
+        notes.append(f"{counted(repeats, 'repeat')} of an item within a basket counted once.")
+    if found.unfilled:
+        notes.append(f"{counted(found.unfilled, 'basket')} with no item left not counted.")
+    if found.lines == sum(each.n_baskets for each in populations) > 1:
         notes.append("Every basket has one line only, so nothing sells together. Check basket= or separator=.")
-    return Baskets(encodings, groups, notes)
+    return Baskets(populations, groups, list(map(str, notes)))

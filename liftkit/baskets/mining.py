@@ -1,21 +1,27 @@
 """The search run on threads, and what it finds put in order."""
 
+from dataclasses import replace
+
 import numpy as np
 import polars as pl
 
 from liftkit.baskets.encoding import Encoding
 from liftkit.baskets.itemsets import Itemsets, first_cells_of
+from liftkit.baskets.partitioning import Query, search_shards
+from liftkit.baskets.population import Population
 from liftkit.baskets.search import CLOSED, COUNT, ITEM, LENGTH, MAXIMAL, as_bitsets, search, search_dense
 from liftkit.errors import LimitError
 from liftkit.runtime import progress
 from liftkit.runtime.arrays import Ints, offsets_of
 from liftkit.runtime.jit import kernel
-from liftkit.runtime.threads import run_all, spans, thread_count
+from liftkit.runtime.settings import thread_count
+from liftkit.runtime.threads import run_all, spans
 
 KINDS = {"frequent": None, "closed": CLOSED, "maximal": MAXIMAL}
 
 _TASKS_A_THREAD = 16
 _DENSE_CELLS_A_LINE = 8
+_MOST_BUCKETS = 2**20
 _STOP = -(2**62)
 
 
@@ -24,13 +30,23 @@ def too_many(what: str, limit: int, way_out: str, *, adjustable: bool = True) ->
     return LimitError(f"The search finds more than {limit:,} {what}, which is the limit. {way_out}{more}.")
 
 
-def mine(encoding: Encoding, min_count: int, max_len: int | None, limit: int, kind: str = "frequent") -> Itemsets:
+def mine(population: Population, min_count: int, max_len: int | None, limit: int, kind: str = "frequent") -> Itemsets:
     progress.begin("Searching for itemsets")
-    frequent = int(np.count_nonzero(encoding.counts >= min_count))
-    budget = np.array([min(limit, -_STOP)], np.int64)
-    longest = min(max_len or frequent, frequent)
+    frequent = int(np.count_nonzero(population.items.counts >= min_count))
+    query = Query(frequent, min_count, min(max_len or frequent, frequent), KINDS[kind], min(limit, -_STOP))
+    if population.shard_count > 1:
+        parts = search_shards(population, query)
+    else:
+        parts = next(population.shards.each(lambda encoding: _search(encoding, query)))
+    if parts is None:
+        way_out = "Raise min_support or min_count" + ("" if query.longest <= 2 else ", set max_len")
+        raise too_many("itemsets", limit, way_out)
+    return _arranged(parts, population.items.labels.values, min_count, query.longest)
 
-    names, closure = encoding.codes[:frequent], KINDS[kind]
+
+def _search(encoding: Encoding, query: Query) -> list[Ints] | None:
+    frequent, min_count, longest, closure = query.frequent, query.min_count, query.longest, query.closure
+    names, budget = encoding.codes[:frequent], np.array([query.limit], np.int64)
     is_dense = closure and frequent * encoding.n_baskets <= _DENSE_CELLS_A_LINE * int(encoding.counts[:frequent].sum())
     bits = as_bitsets(encoding.starts, encoding.items, frequent, frequent) if is_dense else None
 
@@ -51,9 +67,7 @@ def mine(encoding: Encoding, min_count: int, max_len: int | None, limit: int, ki
     except BaseException:
         budget[0] = _STOP
         raise
-    if budget[0] < 0:
-        raise too_many("itemsets", limit, "Raise min_support or min_count" + ("" if longest <= 2 else ", set max_len"))
-    return _arranged(parts, encoding.labels.values, min_count, longest)
+    return None if budget[0] < 0 else parts
 
 
 def _arranged(parts: list[Ints], labels: pl.Series, min_count: int, longest: int) -> Itemsets:
@@ -61,6 +75,12 @@ def _arranged(parts: list[Ints], labels: pl.Series, min_count: int, longest: int
     highest = np.full(longest + 1, min_count - 1, np.int64)
     for part in parts:
         _raise_highest(part, highest)
+    if highest.max() > _MOST_BUCKETS + sum(map(len, parts)):  # then sort by each count's place among the counts
+        levels = np.unique(np.concatenate([[0], *(part[:, COUNT] for part in parts)])).astype(np.uint32)
+        for part in parts:
+            part[:, COUNT] = np.searchsorted(levels, part[:, COUNT])
+        found = _arranged(parts, labels, 1, longest)
+        return replace(found, counts=levels[found.counts])
     highest = highest[: np.flatnonzero(highest >= min_count).max(initial=0) + 1]
     first_buckets = offsets_of(highest - min_count + 1)
     tops = first_buckets[:-1] + highest

@@ -11,7 +11,6 @@ from liftkit.baskets import hierarchy as hierarchies
 from liftkit.baskets import neighbours
 from liftkit.baskets.arguments import as_items, check_max_q, check_strengths, check_thresholds
 from liftkit.baskets.changes import change_table
-from liftkit.baskets.encoding import Encoding
 from liftkit.baskets.finding import Filters, find_rules, find_top
 from liftkit.baskets.measures import ON_SUB_RULES, check_measure, measure_names
 from liftkit.baskets.mining import KINDS, mine, too_many
@@ -39,11 +38,11 @@ MeasureNames = str | Sequence[str] | None
 class Baskets:
     """Made by `baskets`. Thresholds are inclusive; a search with more than `max_results` raises `LimitError`."""
 
-    def __init__(self, encodings: Iterable[Encoding], groups: Groups | None, notes: list[str]) -> None:
-        self._populations = [Population(encoding) for encoding in encodings]
+    def __init__(self, populations: Iterable[Population], groups: Groups | None, notes: list[str]) -> None:
+        self._populations = list(populations)
         self._groups, self.notes = groups, notes
-        self._labels = self._populations[0].encoding.labels
-        self._has_amounts = self._populations[0].encoding.amounts is not None
+        self._labels = self._populations[0].items.labels
+        self._has_amounts = self._populations[0].items.amounts is not None
         self.n_baskets = sum(population.n_baskets for population in self._populations)
 
     def __repr__(self) -> str:
@@ -59,7 +58,7 @@ class Baskets:
     @cached_property
     def items(self) -> pl.DataFrame:
         """`item`, `count` and `support`, and `amount` if there is one; commonest first."""
-        return self._stacked(lambda population: population.encoding.item_table())
+        return self._stacked(lambda population: population.items.table())
 
     def itemsets(
         self,
@@ -85,7 +84,7 @@ class Baskets:
 
         def table(population: Population) -> pl.DataFrame:
             least = population.least_count(min_support, min_count)
-            return mine(population.encoding, least, max_len, max_results, kind).table(population.n_baskets)
+            return mine(population, least, max_len, max_results, kind).table(population.n_baskets)
 
         return self._stacked(table, max_results)
 
@@ -249,8 +248,8 @@ class Baskets:
         b.roll_up("products.csv", "product", "category").pairs()
         """
         parents = hierarchies.read_parents(hierarchy, item, to, self._labels, self._sold)
-        encodings = (hierarchies.rolled_up(population.encoding, parents) for population in self._populations)
-        return Baskets(encodings, self._groups, [*self.notes, *parents.notes, f"Items are rolled up to {to!r}."])
+        populations = (hierarchies.rolled_up(population, parents) for population in self._populations)
+        return Baskets(populations, self._groups, [*self.notes, *parents.notes, f"Items are rolled up to {to!r}."])
 
     def score(self, rules: Data, *, measures: MeasureNames = None, level: float = 0.95) -> pl.DataFrame:
         """Do rules found elsewhere hold here? Their `antecedent` and `consequent` with these baskets' measures.
@@ -331,7 +330,7 @@ class Baskets:
 
     @cached_property
     def _sold(self) -> Ints:
-        return np.unique(np.concatenate([population.encoding.codes for population in self._populations]))
+        return np.unique(np.concatenate([population.items.codes for population in self._populations]))
 
     def _by_key(self) -> dict[tuple[str | None, ...], Population]:
         keys = zip(*(as_text(column) for column in self._groups.keys), strict=True) if self._groups else [()]

@@ -47,7 +47,7 @@ def unknown_note(unknown: list[object], treatment: str) -> list[str]:
 
 def score_table(population: Population, rules: pl.DataFrame, view: View) -> tuple[pl.DataFrame, list[object]]:
     """The rules' own sides with their measures here, in the same order; and the items that are unknown here."""
-    left, right = (coded(rules[name], population.encoding.labels) for name in SIDES)
+    left, right = (coded(rules[name], population.items.labels) for name in SIDES)
     sizes = np.column_stack([np.diff(left.starts), np.diff(right.starts)])
     if not sizes.all():
         raise DataError(
@@ -62,7 +62,7 @@ def score_table(population: Population, rules: pl.DataFrame, view: View) -> tupl
             for side, size in zip((left, right), shape, strict=True)
         )
         whole = np.sort(np.hstack([antecedents, consequents]), axis=1)
-        repeats = ((np.diff(whole, axis=1) == 0) & (whole[:, 1:] < len(population.encoding.labels.values))).any(axis=1)
+        repeats = ((np.diff(whole, axis=1) == 0) & (whole[:, 1:] < len(population.items.labels.values))).any(axis=1)
         if repeats.any():
             raise DataError(f"Rule {rows[repeats][0] + 1:,} names an item twice, or on both sides. Name each once.")
         order.append(rows)

@@ -1,79 +1,115 @@
 """What was known before a campaign: a check that the arms were alike, and less noise in their difference."""
 
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from functools import partial
+
 import numpy as np
 import polars as pl
 
-from liftkit.campaign.arms import Arms
-from liftkit.data.kinds import LeftOut, read_column
+from liftkit.campaign.arms import Arms, Assigned
+from liftkit.data.batches import Batches, Reader
+from liftkit.data.kinds import LeftOut, TypedColumn
 from liftkit.data.outcomes import Classes
-from liftkit.data.table import Spelling
 from liftkit.errors import DataError
 from liftkit.models.encoding.encoder import Standardiser, some_rows
 from liftkit.models.encoding.formulas import plain
+from liftkit.models.encoding.inputs import Readings
 from liftkit.models.standardising import standardised_terms
 from liftkit.models.training import Training
+from liftkit.models.training_parts import TrainingParts
 from liftkit.runtime.arrays import Array, Floats, Ints, ratio
+from liftkit.runtime.parts import Parts
 from liftkit.runtime.threads import spans
 from liftkit.stats.intervals import chi_square_p
 
 _CHUNK_CELLS = 2**20
+_PRODUCT_CELLS = 2**23
 _ROWS_A_TERM = 20
 
 
-class Covariates:
-    """`cells` number each row's group and arm. Everything is measured within them, so the arms' effects stay out."""
+@dataclass(frozen=True)
+class _Known:
+    rows: Assigned
+    training: Training
 
-    def __init__(
-        self,
-        frame: pl.DataFrame,
-        spelling: Spelling,
-        names: list[str],
-        cells: Ints,
-        weights: Floats | None,
-        shape: tuple[int, int],
-    ) -> None:
-        found = (
-            read_column(frame.get_column(name), spelling, categorical=False, optional=False)
-            for name in dict.fromkeys(names)
-        )
-        columns = [column for column in found if not isinstance(column, LeftOut)]
-        formulas, classes = [plain(column.name) for column in columns], Classes(np.zeros(len(cells), np.uint8), [], [])
-        training = Training("", None, "keep", formulas, columns, classes, weights, [])
-        encoder, self._readings, deviations, self.notes = standardised_terms(training)
-        self._standardiser, self._cells, self._shape = Standardiser(encoder, deviations), cells, shape
-        self._weights = np.ones(len(cells)) if weights is None else weights
-        self._chunks = spans(len(cells), _CHUNK_CELLS // len(deviations))
-        self._sizes = np.bincount(cells, self._weights, shape[0] * shape[1])
-        if len(deviations) * _ROWS_A_TERM > self._sizes.sum():
-            raise DataError(
-                f"pre makes {len(deviations):,} terms, too many to estimate from these rows. Name fewer columns."
+
+@dataclass(frozen=True)
+class _Terms:
+    rows: Assigned
+    readings: Readings
+    standardiser: Standardiser
+    width: int
+
+    def chunks(self, chosen: Ints | None = None) -> Iterator[tuple[Floats, Ints, Floats, Floats]]:
+        """Some rows at a time: their standardised terms, cells, weights and outcomes."""
+        rows = self.rows
+        for span in spans(len(rows.cells if chosen is None else chosen), _CHUNK_CELLS // self.width):
+            own = span if chosen is None else chosen[span]
+            size = span.stop - span.start
+            weights = np.ones(size) if rows.weights is None else rows.weights[own]
+            yield (
+                self.standardiser.matrix(some_rows(self.readings, own), size),
+                rows.cells[own],
+                weights,
+                rows.values[own],
             )
 
-        sums, products = np.zeros((len(self._sizes), len(deviations))), np.zeros((len(deviations),) * 2)
-        for rows in self._chunks:
-            matrix = self._matrix(rows)
-            weighted = matrix * self._weights[rows, None]
-            sums += np.column_stack([np.bincount(cells[rows], each, len(sums)) for each in weighted.T])
-            products += weighted.T @ matrix
-        self._means = np.nan_to_num(ratio(sums, self._sizes[:, None]))
-        self._inverse = _inverse(products - sums.T @ self._means, self._sizes.sum())[0]
 
-    def _matrix(self, rows: slice | Ints) -> Floats:
-        return self._standardiser.matrix(some_rows(self._readings, rows), len(self._cells[rows]))
+class Covariates:
+    """Everything is measured within cells, each a group's arm, so the arms' effects stay out."""
 
-    def adjusted(self, values: Floats) -> Floats:
-        """The outcome less what the covariates predict of it, leaving each group's mean as it was."""
-        weighted = values * self._weights
-        totals = np.bincount(self._cells, weighted, len(self._sizes))
-        slopes = self._inverse @ (
-            sum(weighted[rows] @ self._matrix(rows) for rows in self._chunks) - totals @ self._means
+    def __init__(self, batches: Batches, names: list[str], read: Reader[Assigned], shape: tuple[int, int]) -> None:
+        found = [batches.typed(name, categorical=False, optional=False) for name in dict.fromkeys(names)]
+        typed = [each for each in found if not isinstance(each, LeftOut)]
+        readers = [reader for _, reader in typed]
+
+        def known(frame: pl.DataFrame) -> _Known:
+            rows = read(frame)
+            return _Known(rows, _training([each(frame) for each in readers], len(rows.cells), rows.weights))
+
+        parts = batches.converted(known)
+        training = TrainingParts(
+            _training([column for column, _ in typed], 0, None), parts.map(lambda each: each.training)
         )
-        sizes = self._sizes.reshape(self._shape)
+        encoder, code, deviations, self.notes = standardised_terms(training)
+        standardiser, width = Standardiser(encoder, deviations), len(deviations)
+        self._shape, cells = shape, shape[0] * shape[1]
+
+        def moments(terms: _Terms) -> list[Floats]:
+            sizes, totals, sums = np.zeros(cells), np.zeros(cells), np.zeros((cells, width))
+            products, with_outcome = np.zeros((width, width)), np.zeros(width)
+            for matrix, own, weights, values in terms.chunks():
+                weighted = matrix * weights[:, None]
+                sizes += np.bincount(own, weights, cells)
+                totals += np.bincount(own, weights * values, cells)
+                sums += np.column_stack([np.bincount(own, each, cells) for each in weighted.T])
+                products += weighted.T @ matrix
+                with_outcome += values @ weighted
+            return [sizes, totals, sums, products, with_outcome]
+
+        self._terms = parts.map(lambda each: _Terms(each.rows, code(each.training).readings, standardiser, width))
+        self._sizes, totals, sums, products, with_outcome = self._terms.total(moments)
+        if width * _ROWS_A_TERM > self._sizes.sum():
+            raise DataError(f"pre makes {width:,} terms, too many to estimate from these rows. Name fewer columns.")
+        self._means = np.nan_to_num(ratio(sums, self._sizes[:, None]))
+        inverse = _inverse(products - sums.T @ self._means, self._sizes.sum())[0]
+        self._slopes = inverse @ (with_outcome - totals @ self._means)
+
+    def adjusted(self) -> Parts[Assigned]:
+        """The outcome less what the covariates predict of it, leaving each group's mean as it was."""
+        slopes, arms, sizes = self._slopes, self._shape[1], self._sizes.reshape(self._shape)
         by_group = np.nan_to_num(
             ratio(((self._means @ slopes).reshape(self._shape) * sizes).sum(axis=1), sizes.sum(axis=1))
         )
-        predicted = np.concatenate([self._matrix(rows) @ slopes for rows in self._chunks])
-        return np.asarray(values - predicted + by_group.take(self._cells // self._shape[1]))
+
+        def adjusted(terms: _Terms) -> Assigned:
+            parts = (
+                values - matrix @ slopes + by_group.take(cells // arms) for matrix, cells, _, values in terms.chunks()
+            )
+            return replace(terms.rows, values=np.concatenate([[], *parts]))
+
+        return self._terms.map(adjusted)
 
     def balance(self, arms: Arms) -> dict[str, Array]:
         """By group and arm: the largest gap from the control, in standard deviations, and a test of all the gaps.
@@ -85,20 +121,33 @@ class Covariates:
         treated, control = sizes[:, arms.treated], sizes[:, [arms.control]]
         evidence = np.where(treated * control > 0, ratio(treated * control, treated + control), np.nan)
         statistic, ranks, imbalance = (np.full(evidence.shape, np.nan) for _ in range(3))
-        groups = self._cells // self._shape[1]
-        members = np.split(np.argsort(groups, kind="stable"), np.cumsum(np.bincount(groups))[:-1])
-        for group, rows in enumerate(members):
+        centres = np.nan_to_num(ratio(np.einsum("ga,gat->gt", sizes, means), sizes.sum(axis=1, keepdims=True)))
+        arm_count, width = means.shape[1:]
+
+        def products_of(groups: slice, terms: _Terms) -> Floats:
+            found, of_row = np.zeros((groups.stop - groups.start, width, width)), terms.rows.cells // arm_count
+            order = np.argsort(of_row, kind="stable")
+            ends = np.searchsorted(of_row[order], np.arange(groups.start, groups.stop + 1))
+            for place, centre in enumerate(centres[groups]):
+                for matrix, _, weights, _ in terms.chunks(order[ends[place] : ends[place + 1]]):
+                    found[place] += (matrix - centre).T * weights @ (matrix - centre)
+            return found
+
+        passes = spans(len(sizes), _PRODUCT_CELLS // width**2 + 1)
+        every = (each for groups in passes for each in self._terms.total(partial(products_of, groups)))
+        for group, products in enumerate(every):
             if (size := sizes[group].sum()) > 1:
-                products = np.zeros(2 * gaps.shape[-1:])
-                for chunk in spans(len(rows), self._chunks[0].stop):
-                    matrix = self._matrix(rows[chunk]) - sizes[group] @ means[group] / size
-                    products += matrix.T * self._weights[rows[chunk]] @ matrix
                 inverse, ranks[group] = _inverse(products, size)
                 statistic[group] = (gaps[group] @ inverse * gaps[group]).sum(axis=1) * (size - 1) * evidence[group]
                 imbalance[group] = (np.abs(gaps[group]) / np.sqrt(np.maximum(np.diag(products) / size, 1e-9))).max(
                     axis=1
                 )
         return {"imbalance": imbalance + 0 * evidence, "balance_p_value": chi_square_p(statistic, ranks)}
+
+
+def _training(columns: list[TypedColumn], size: int, weights: Floats | None) -> Training:
+    formulas, classes = [plain(column.name) for column in columns], Classes(np.zeros(size, np.uint8), [], [])
+    return Training("", None, "keep", formulas, columns, classes, weights, [])
 
 
 def _inverse(products: Floats, size: float) -> tuple[Floats, int]:

@@ -10,8 +10,9 @@ from liftkit.data.labels import Labels, as_text, encode_labels, is_text
 from liftkit.data.numbers import to_numbers
 from liftkit.data.outcomes import binary_outcome, class_labels, find_classes, flags_of, truth_of
 from liftkit.data.table import Spelling
+from liftkit.data.tallies import Tally, as_tally
 from liftkit.errors import DataError, counted, listed
-from liftkit.runtime.arrays import Floats, frozen
+from liftkit.runtime.arrays import Floats, Ints, frozen
 from liftkit.stats import differences
 from liftkit.stats.differences import Difference, Sample
 
@@ -33,21 +34,30 @@ class Arms:
         return self.treated[0]
 
 
-def read_arms(column: pl.Series, control: object, treatment: object = None) -> Arms:
+def read_arms(column: pl.Series | Tally, control: object, treatment: object = None) -> Arms:
     labels = class_labels(column, "arm")
-    names = as_text(labels.values).to_list()
+    name, names = labels.values.name, as_text(labels.values).to_list()
 
     def place_of(role: str, wanted: object) -> int:
         place = None if wanted is None else find_classes([wanted], names)[0]
         if place is None:
-            raise DataError(f"{role}={wanted!r} is not an arm of {column.name!r}, which holds {listed(labels.values)}.")
+            raise DataError(f"{role}={wanted!r} is not an arm of {name!r}, which holds {listed(labels.values)}.")
         return place
 
     held_out = place_of("control", control)
     wanted = range(len(names)) if treatment is None else [place_of("treatment", treatment)]
     if not (treated := [place for place in wanted if place != held_out]):
-        raise DataError(f"{column.name!r} has no arm but the control, {names[held_out]!r}. A trial needs both.")
+        raise DataError(f"{name!r} has no arm but the control, {names[held_out]!r}. A trial needs both.")
     return Arms(labels, held_out, treated)
+
+
+@dataclass(frozen=True)
+class Assigned:
+    """Some customers of a trial."""
+
+    values: Floats
+    cells: Ints  # each one's group and arm, as one number
+    weights: Floats | None
 
 
 @dataclass(frozen=True)
@@ -60,33 +70,35 @@ class Response:
         return (differences.of_rates if self.is_yes_no else differences.of_means)(treated, control, level)
 
 
-def read_response(column: pl.Series, spelling: Spelling, positive: object) -> Response:
+def read_response(source: pl.Series | Tally, spelling: Spelling, positive: object) -> Response:
     """Yes or no, or an amount such as spend. Everyone assigned counts, so a blank amount is nothing spent."""
+    tally = as_tally(source)
+    column = tally.values
     if positive is not None:
-        outcome = binary_outcome(column, positive)
+        outcome = binary_outcome(tally, positive)
         return Response(frozen(outcome.events.astype(np.float64)), True, outcome.notes)
-    if (
-        is_text(column)
-        and not column.gather_every(len(column) // _GLANCE + 1).cast(pl.String).str.contains(r"\d").any()
-    ):
-        labels = encode_labels(column)
+    if is_text(column) and not tally.glance(_GLANCE).cast(pl.String).str.contains(r"\d").any():
+        labels = encode_labels(tally)
         if not as_text(labels.values).str.contains(r"\d").any():
-            _refuse_blanks(column.name, labels.null_count)
+            _refuse_blanks(column.name, tally.rows(labels.codes < 0))
             if None in truth_of(labels):
-                binary_outcome(column)  # raises, with the way out
+                binary_outcome(tally)  # raises, with the way out
             return Response(frozen(flags_of(column, "outcome").astype(np.float64)), True, labels.notes)
-
-    numbers = to_numbers(column, spelling).fill_nan(None)
-    values = finite_numbers(numbers.fill_null(0), spelling, "outcome")
-    ones = np.count_nonzero(values == 1)
+    values, is_blank = outcome_amounts(column, spelling)
+    ones, blanks = np.count_nonzero(values == 1), tally.rows(is_blank)
     is_yes_no = ones == np.count_nonzero(values)
-    _refuse_blanks(column.name, numbers.null_count() * bool(is_yes_no))
+    if is_yes_no:
+        _refuse_blanks(column.name, blanks)
     if ones and ones + np.count_nonzero(values == 2) == len(values) > ones:
-        binary_outcome(column)  # raises for classes coded 1 and 2
-    notes = [
-        f"{column.name!r} is null in {counted(numbers.null_count(), 'row')}, which count as 0."
-    ] * numbers.has_nulls()
+        binary_outcome(tally)  # raises for classes coded 1 and 2
+    notes = [f"{column.name!r} is null in {counted(blanks, 'row')}, which count as 0."] if blanks else []
     return Response(values, bool(is_yes_no), notes)
+
+
+def outcome_amounts(column: pl.Series, spelling: Spelling) -> tuple[Floats, pl.Series]:
+    """With blanks as 0; and which those are."""
+    numbers = to_numbers(column, spelling).fill_nan(None)
+    return finite_numbers(numbers.fill_null(0), spelling, "outcome"), numbers.is_null()
 
 
 def _refuse_blanks(name: str, nulls: int) -> None:

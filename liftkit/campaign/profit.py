@@ -13,11 +13,12 @@ from liftkit.data.sources import Data
 from liftkit.errors import DataError, warn
 from liftkit.evaluation.amounts import amounts_above
 from liftkit.evaluation.condensing import condensed
-from liftkit.evaluation.cuts import cut
+from liftkit.evaluation.cuts import cut, group_sizes
 from liftkit.evaluation.depths import depths_at, marks_of
 from liftkit.evaluation.inputs import read_roles, read_scored
 from liftkit.evaluation.ranking import EVENTS, Rows, rank
 from liftkit.runtime.arrays import Floats, ratio
+from liftkit.runtime.parts import Whole, whole
 from liftkit.stats.checks import check_amount, check_level, is_number
 from liftkit.stats.differences import sample_of
 from liftkit.stats.intervals import z_value
@@ -102,9 +103,8 @@ def profit(
         scored = read_scored(data, outcome, score, None, weight, positive, base_rate, column)
         rows, notes = scored.only_rows(), scored.notes
         size, marks = with_budget(rows)
-        amounts = (
-            rows.events * (float(value) if scored.amounts is None else scored.amounts) * float(incrementality or 0)
-        )
+        values = whole(scored.with_amounts())[1] if isinstance(value, str) else float(value)
+        amounts = rows.events * values * float(incrementality or 0)
         lowest, per_contact = _assumed(rows, amounts, marks, level)
     else:
         columns, spelling = read_roles(data, outcome=outcome, arm=arm, score=score, weight=weight, value=column)
@@ -152,8 +152,8 @@ def profit(
 def _assumed(rows: Rows, amounts: Floats, marks: Floats, level: float) -> tuple[Floats, Floats]:
     """At each depth, the lowest score; and the mean amount with its interval."""
     ranking = rank(condensed(rows, lambda each: depths_at(each, marks)))
-    cuts = cut(ranking, depths_at(ranking, marks))
-    total, squares = amounts_above(rows, amounts, cuts)[0, 1:, :, EVENTS].T
+    cuts = cut(ranking, depths_at(group_sizes(ranking), marks))
+    total, squares = amounts_above(Whole((rows, amounts)), cuts)[0, 1:, :, EVENTS].T
     worth = ranking.class_weights[EVENTS]
     sample = sample_of(cuts.depths[0, 1:], total * worth, squares * worth**2)
     reach = z_value(level) * np.sqrt(sample.variance_of_mean)

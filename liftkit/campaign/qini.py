@@ -13,11 +13,12 @@ from liftkit.data.table import Spelling
 from liftkit.errors import DataError, warn
 from liftkit.evaluation.amounts import amounts_above
 from liftkit.evaluation.condensing import condensed
-from liftkit.evaluation.cuts import cut, scores_after
+from liftkit.evaluation.cuts import cut, group_sizes, scores_after
 from liftkit.evaluation.depths import depths_at, marks_of
 from liftkit.evaluation.inputs import read_roles
 from liftkit.evaluation.ranking import Rows, rank
 from liftkit.runtime.arrays import Array, Floats
+from liftkit.runtime.parts import Whole
 from liftkit.runtime.threads import both
 from liftkit.stats.checks import check_level
 from liftkit.stats.differences import sample_of
@@ -78,9 +79,9 @@ class Trial:
     def qini(self, treated: int, marks: Floats, level: float) -> dict[str, Array]:
         rows, values = self.rows(treated)
         ranking = rank(condensed(rows, lambda each: depths_at(each, marks)))
-        cuts = cut(ranking, depths_at(ranking, marks))
+        cuts = cut(ranking, depths_at(group_sizes(ranking), marks))
         # By cut, then count, total and total of squares, then control and treated.
-        so_far = np.concatenate([cuts.above[0][:, None], amounts_above(rows, values, cuts)[0]], axis=1)
+        so_far = np.concatenate([cuts.above[0][:, None], amounts_above(Whole((rows, values)), cuts)[0]], axis=1)
         columns: dict[str, Array] = {
             "bin": np.arange(1, len(marks)),
             "depth": marks[1:] / marks[-1],

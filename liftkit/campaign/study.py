@@ -12,9 +12,11 @@ from liftkit.campaign.splits import Split, later_rows, random_folds, times_of
 from liftkit.data.outcomes import Classes
 from liftkit.data.sources import Data, open_table
 from liftkit.data.table import Table, as_names, frame_table
+from liftkit.data.tallies import Tally
 from liftkit.errors import DataError, counted
 from liftkit.models.model import Model
-from liftkit.models.training import Names, Training, feature_columns, read_training
+from liftkit.models.reading import feature_columns, read_training
+from liftkit.models.training import Names, Training
 from liftkit.runtime import progress
 from liftkit.runtime.arrays import Ints
 from liftkit.stats.checks import check_count
@@ -99,7 +101,7 @@ def read_study(
     data: Data,
     outcome: str,
     features: Names | None,
-    read_classes: Callable[[pl.Series], Classes],
+    read_classes: Callable[[Tally], Classes],
     *,
     id: str | None,
     time: str | None,
@@ -148,5 +150,5 @@ def read_study(
         categorical=categorical,
         weight=weight,
         missing=missing,
-    )
+    ).whole()
     return Study(loaded, id, customer, time, training, np.arange(training.size), notes)

@@ -13,6 +13,7 @@ from liftkit.campaign.study import read_study
 from liftkit.data.outcomes import Classes, binary_outcome, class_outcome, find_classes
 from liftkit.data.sources import Data
 from liftkit.data.table import frame_table
+from liftkit.data.tallies import Tally
 from liftkit.errors import DataError, collected_notes, listed
 from liftkit.evaluation.depths import marks_of
 from liftkit.evaluation.gains import gains
@@ -106,10 +107,10 @@ def target(
 
 def _method(
     model: Any, options: dict[str, Any], positive: object, base_rate: float | None, level: float, seed: int
-) -> tuple[Callable[[Training], Model], Callable[[pl.Series], Classes]]:
+) -> tuple[Callable[[Training], Model], Callable[[Tally], Classes]]:
     """How to fit, and how to read the outcome."""
 
-    def yes_or_no(column: pl.Series) -> Classes:
+    def yes_or_no(column: Tally) -> Classes:
         return binary_outcome(column, positive).as_classes()
 
     if isinstance(model, partial):

@@ -8,9 +8,8 @@ import numpy as np
 import polars as pl
 
 from liftkit.campaign.adjusting import Covariates
-from liftkit.campaign.arms import Arms, read_arms, read_response
-from liftkit.data.columns import row_weights
-from liftkit.data.groups import find_groups
+from liftkit.campaign.arms import Arms, Assigned, outcome_amounts, read_arms, read_response
+from liftkit.data.batches import Batches
 from liftkit.data.labels import as_text
 from liftkit.data.outcomes import find_classes
 from liftkit.data.sources import Data, open_table
@@ -18,7 +17,8 @@ from liftkit.data.table import as_names
 from liftkit.errors import DataError, counted, listed, warn
 from liftkit.evaluation.confusion import as_count
 from liftkit.models.training import Names
-from liftkit.runtime.arrays import Array, Flags, Floats, Ints, ratio
+from liftkit.runtime.arrays import Array, Flags, Floats, ratio
+from liftkit.runtime.spill import releasing
 from liftkit.stats import differences
 from liftkit.stats.checks import check_amount, check_level
 from liftkit.stats.differences import Difference, Sample
@@ -30,6 +30,7 @@ _ENOUGH = 20
 Record = TypeVar("Record", Sample, Difference)
 
 
+@releasing()
 def uplift(
     data: Data,
     outcome: str,
@@ -56,31 +57,38 @@ def uplift(
     check_level(level)
     names = [outcome, arm, *as_names(by), *as_names(pre), *as_names(weight)]
     table = open_table(data, names)
-    frame = table.read(names)
     if {table.resolve(name) for name in [*as_names(pre), *as_names(by)]} & {table.resolve(outcome), table.resolve(arm)}:
         raise DataError("by and pre take columns known before the campaign, not its outcome or its arm.")
-    arms, response = (
-        read_arms(frame.get_column(arm), control),
-        read_response(frame.get_column(outcome), table.spelling, positive),
-    )
-    weights = None if weight is None else row_weights(frame.get_column(weight), table.spelling)
-    groups = find_groups([frame.get_column(name) for name in as_names(by)]) if as_names(by) else None
+    batches = Batches(table, names, labels=[arm, *as_names(by)])
+    assigned, outcomes = batches.tally(arm), batches.tally(outcome, as_labels=positive is not None)
+    spelling = table.spelling if outcomes.is_complete else batches.number_spelling(outcome)
+    arms, response = read_arms(assigned, control), read_response(outcomes, spelling, positive)
+    weights_of = batches.weights(weight)
+    groups, groups_of = batches.groups(as_names(by)) if as_names(by) else (None, lambda _: np.zeros((), np.intp))
     shape = groups.keys.height if groups else 1, len(arms.labels.values)
-    cells = arms.labels.codes.astype(np.intp) + (groups.codes * shape[1] if groups else 0)
     notes = response.notes + arms.labels.notes + (groups.notes if groups else [])
 
-    def sides(values: Floats) -> tuple[Sample, Sample]:
-        sample = _by_cell(values, cells, weights, shape)
+    def read(frame: pl.DataFrame) -> Assigned:
+        cells = assigned.spread(frame, arms.labels.codes).astype(np.intp) + groups_of(frame) * shape[1]
+        if outcomes.is_complete:
+            return Assigned(outcomes.spread(frame, response.values), cells, weights_of(frame))
+        return Assigned(outcome_amounts(frame.get_column(outcome), spelling)[0], cells, weights_of(frame))
+
+    def sides(sample: Sample) -> tuple[Sample, Sample]:
         return sample[:, arms.treated], sample[:, [arms.control] * len(arms.treated)]
 
-    treated, held_out = compared = sides(response.values)
+    amounts, any_amount = batches.map(read).total(
+        lambda rows: (_by_cell(rows, shape), _by_cell(replace(rows, values=(rows.values != 0) * 1.0), shape))
+    )
+    treated, held_out = compared = sides(amounts)
     found = response.difference(treated, held_out, level)
     # With few who respond, a sample's own variance is a poor guide, and often far too small.
-    responders = _expected_responders(*sides((response.values != 0) * 1.0), response.is_yes_no)
+    responders = _expected_responders(*sides(any_amount), response.is_yes_no)
     extra: dict[str, Array] = {}
     if as_names(pre):
-        covariates = Covariates(frame, table.spelling, as_names(pre), cells, weights, shape)
-        adjusted, is_enough = sides(covariates.adjusted(response.values)), responders >= _ENOUGH
+        covariates = Covariates(batches, as_names(pre), read, shape)
+        adjusted = sides(covariates.adjusted().total(lambda rows: _by_cell(rows, shape)))
+        is_enough = responders >= _ENOUGH
         compared = _where(is_enough, adjusted[0], treated), _where(is_enough, adjusted[1], held_out)
         found = _where(is_enough, differences.of_means(*compared, level), found)
         before, after = (
@@ -100,7 +108,7 @@ def uplift(
             f"with any {outcome!r}. Such intervals are rough{', and not tested for heterogeneity' * bool(groups)}."
         )
 
-    whole = weights is None
+    whole = weight is None
     columns = {
         "n": as_count(treated.n, whole),
         "n_control": as_count(held_out.n, whole),
@@ -129,7 +137,9 @@ def uplift(
     return groups.beside(result, np.repeat(np.arange(shape[0]), len(arms.treated))) if groups else result
 
 
-def _by_cell(values: Floats, cells: Ints, weights: Floats | None, shape: tuple[int, int]) -> Sample:
+def _by_cell(rows: Assigned, shape: tuple[int, int]) -> Sample:
+    values, cells, weights = rows.values, rows.cells, rows.weights
+
     def total(amounts: Floats | None) -> Floats:
         weighted = weights if amounts is None else amounts if weights is None else amounts * weights
         return np.bincount(cells, weighted, shape[0] * shape[1]).astype(np.float64)

@@ -2,6 +2,7 @@
 
 import atexit
 import gc
+import signal
 from typing import Annotated
 
 import typer
@@ -63,4 +64,5 @@ def main() -> None:
     # Loading the libraries makes many objects that live to the end, and sweeping them is much of a short run.
     gc.set_threshold(1_000_000)
     atexit.register(gc.freeze)
+    signal.signal(signal.SIGTERM, signal.default_int_handler)  # a scheduler's stop cleans up as Ctrl-C does
     app(prog_name="liftkit")

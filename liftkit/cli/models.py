@@ -21,7 +21,7 @@ from liftkit.cli.options import (
     output_option,
 )
 from liftkit.cli.running import show_notes, supervised
-from liftkit.errors import printable
+from liftkit.errors import counted, printable
 
 if TYPE_CHECKING:
     from liftkit.data.sources import Source
@@ -136,28 +136,18 @@ def score(
     \b
       liftkit score prospects.csv --model model.json -o scored.parquet
     """
-    from liftkit.cli.printing import emit
-    from liftkit.data.retyping import with_numbers
-    from liftkit.data.sources import open_table
-    from liftkit.data.table import frame_table
-    from liftkit.data.writing import keeps_types
-    from liftkit.models.encoding.inputs import NumberInput
-    from liftkit.models.scored_rows import score_columns
+    from liftkit.cli.printing import emit_parts
+    from liftkit.models.scored_rows import ScoredRows
 
     fitted = lk.load(model)
-    table = open_table(source, fitted.columns)
-    is_number = {
-        table.resolve(each.name): isinstance(each, NumberInput) and not each.is_date for each in fitted.encoder.inputs
-    }
-    rows = table.read(table.columns)
-    added = score_columns(fitted, frame_table(rows, table.title, table.spelling), name, explain)
-    if taken := [own for each in added for own in table.matches(each.name)]:
-        raise lk.DataError(
-            f"{table.title} already has a column {taken[0]!r}. Name the new one with --name, such as --name new_{name}."
+    if output is not None:
+        display.say(
+            f"Wrote {counted(fitted.predict_to(source, output, name=name, explain=explain), 'row')} to {output}."
         )
-    if output is not None and keeps_types(output) and table.spelling.untyped:
-        rows = with_numbers(rows, table.spelling, is_number)
-    emit(rows.hstack(added), output, spare=rows.columns[:0:-1])
+        return
+    rows = ScoredRows(fitted, source, name, explain, with_types=False)
+    emit_parts(iter(rows), spare=rows.columns[:0:-1])
+    show_notes(rows.notes)
 
 
 @supervised

@@ -3,13 +3,17 @@
 import csv
 import functools
 import inspect
+import os
 import re
+import sys
 from collections.abc import Callable
+from contextlib import AbstractContextManager
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
+import liftkit as lk
 from liftkit.cli.display import display
 from liftkit.cli.running import supervised
 
@@ -100,6 +104,36 @@ def _open(
     )
 
 
+def _machine(
+    *,
+    memory_limit: Annotated[
+        str | None, typer.Option(metavar="SIZE", help="Such as 4GB. Files stream past a quarter of it, or 1 GB.")
+    ] = None,
+    threads: Annotated[int | None, typer.Option(min=1, metavar="N", help="Default: every core.")] = None,
+    spill_folder: Annotated[str | None, typer.Option(metavar="FOLDER", help="For temporary files.")] = None,
+) -> AbstractContextManager[object]:
+    if threads and "polars" not in sys.modules:  # it sizes its own pool once, as it loads
+        os.environ["POLARS_MAX_THREADS"] = str(threads)
+    return lk.configure(memory_limit=memory_limit, threads=threads, spill_folder=spill_folder)
+
+
+def _configured(command: Callable[..., None]) -> Callable[..., None]:
+    settings = inspect.signature(_machine).parameters
+
+    @functools.wraps(command)
+    def run(**options: Any) -> None:
+        with _machine(**{name: options.pop(name) for name in settings}):
+            command(**options)
+
+    return _signed(run, [*inspect.signature(command).parameters.values(), *settings.values()])
+
+
+def _signed(run: Callable[..., None], parameters: list[inspect.Parameter]) -> Callable[..., None]:
+    run.__signature__ = inspect.Signature(parameters)  # type: ignore[attr-defined]
+    run.__annotations__ = {each.name: each.annotation for each in parameters}
+    return run
+
+
 def _wired(
     load: Callable[..., object], command: Callable[..., None], finish: Callable[..., None]
 ) -> Callable[..., None]:
@@ -113,9 +147,7 @@ def _wired(
         taken = {each.name: options.pop(each.name) for each in (first, *shared) if each.name in options}
         finish(load(*arguments, **taken), **options)
 
-    run.__signature__ = inspect.Signature(parameters)  # type: ignore[attr-defined]
-    run.__annotations__ = {each.name: each.annotation for each in parameters}
-    return run
+    return _signed(run, parameters)
 
 
 def loaded_by(load: Callable[..., object]) -> Callable[[Callable[..., None]], Callable[..., None]]:
@@ -135,4 +167,4 @@ def file_command(command: Callable[..., None]) -> Callable[..., None]:
         display.subject = Path(source.path).name
         command(source, **options)
 
-    return supervised(_wired(_open, command, checked))
+    return supervised(_configured(_wired(_open, command, checked)))

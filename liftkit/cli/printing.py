@@ -2,7 +2,7 @@
 
 import io
 import sys
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -41,9 +41,23 @@ def emit(
     elif sys.stdout.isatty():
         print_table(table, spare=spare, turned=turned)
     else:
-        for first in range(0, max(table.height, 1), _PIPE_ROWS):
+        _pipe(iter([table]))
+
+
+def emit_parts(frames: Iterator[pl.DataFrame], *, spare: Sequence[str]) -> None:
+    """A table of any length. A terminal shows its first rows."""
+    if not sys.stdout.isatty():
+        _pipe(frames)
+        return
+    first = next(frames)
+    print_table(first, spare=spare, height=first.height + sum(map(len, frames)))
+
+
+def _pipe(frames: Iterator[pl.DataFrame]) -> None:
+    for place, frame in enumerate(frames):
+        for first in range(0, max(frame.height, 1), _PIPE_ROWS):
             # Through Python's own stream, so that a closed pipe raises its usual error.
-            write_csv(table.slice(first, _PIPE_ROWS), text := io.BytesIO(), header=not first)
+            write_csv(frame.slice(first, _PIPE_ROWS), text := io.BytesIO(), header=not (place or first))
             sys.stdout.buffer.write(text.getbuffer())
 
 
@@ -60,7 +74,7 @@ def _write_page(page: "tuple[str, Callable[[Any], Content]] | None", output: Pat
     display.say(f"Wrote {output}.")
 
 
-def print_table(table: pl.DataFrame, *, spare: Sequence[str] = (), turned: bool = False) -> None:
+def print_table(table: pl.DataFrame, *, spare: Sequence[str] = (), turned: bool = False, height: int = 0) -> None:
     from rich import box
     from rich.console import Console
     from rich.table import Table
@@ -91,7 +105,9 @@ def print_table(table: pl.DataFrame, *, spare: Sequence[str] = (), turned: bool 
         drawn.add_row(*map(Text, row))
     console.print(drawn)
     left_out = [
-        counted(size, noun) for size, noun in ((table.height - len(shown), "row"), (len(hidden), "column")) if size
+        counted(size, noun)
+        for size, noun in (((height or table.height) - len(shown), "row"), (len(hidden), "column"))
+        if size
     ]
     if left_out:
         display.say(f"Not shown: {' and '.join(left_out)}. A pipe or -o gives everything.")

@@ -20,10 +20,11 @@ _TICK = 0.1
 
 _KEYWORDS = (
     "categorical|exclude|positive|layout|basket|item|quantity|separator|sheet|table|by|amount|sort|top|antecedent"
-    "|reference|solver|l1|l2|control|treatment"
+    "|reference|solver|l1|l2|control|treatment|name"
 )
 _AS_OPTIONS: tuple[tuple[str, str | Callable[[re.Match[str]], str]], ...] = (
     (r"lk\.source\(path, (\w+)=('[^']*'|\d+)\)", lambda found: f"--{found[1].replace('_', '-')} {found[2]}"),
+    (r"lk\.configure\((\w+)=\.\.\.\)", lambda found: f"--{found[1].replace('_', '-')}"),
     (r"\bsql=", "--source-sql"),
     (r"pass data\..*\)\.$", "drop them from the file."),
     (rf"(?<![\w'=])({_KEYWORDS})=\[?('[^']*'|\d+)\]?", r"--\1 \2"),

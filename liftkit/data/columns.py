@@ -7,7 +7,7 @@ import polars as pl
 
 from liftkit.data.numbers import to_numbers
 from liftkit.data.table import Spelling, Table, name_key
-from liftkit.errors import DataError, counted, listed
+from liftkit.errors import DataError, RowNote, counted, listed
 from liftkit.runtime.arrays import Flags, Floats, frozen
 from liftkit.runtime.threads import SCAN_ROWS, run_all, spans
 
@@ -51,22 +51,28 @@ def finite_numbers(column: pl.Series, spelling: Spelling, role: str) -> Floats:
     return values
 
 
-def row_weights(column: pl.Series, spelling: Spelling) -> Floats:
+def row_weights(column: pl.Series, spelling: Spelling, *, may_be_none: bool = False) -> Floats:
     weights = finite_numbers(column, spelling, "weight")
     if (negative := weights < 0).any():
         raise DataError(
             f"The weight {column.name!r} is negative in {counted(np.count_nonzero(negative), 'row')}, such as "
             f"{weights[negative][0]:g}. A weight says how many rows a row stands for: mend or drop those."
         )
-    if not weights.any():
-        raise DataError(f"The weight {column.name!r} is zero in every row, which leaves nothing to count.")
+    if not (may_be_none or weights.any()):
+        raise no_weight(column.name)
     return weights
+
+
+def no_weight(name: str) -> DataError:
+    return DataError(f"The weight {name!r} is zero in every row, which leaves nothing to count.")
 
 
 def amounts_of(column: pl.Series, spelling: Spelling, events: Flags, notes: list[str]) -> Floats:
     """Money, such as spend, which exports leave blank for those who did not buy."""
     numbers = to_numbers(column, spelling).fill_nan(None)
     if numbers.has_nulls() and (is_blank := numbers.is_null() & pl.Series(~events)).any():
-        notes.append(f"{column.name!r} is null for {counted(is_blank.sum(), 'non-event')}, and counts there as 0.")
+        notes.append(
+            RowNote.of(f"{column.name!r} is null for ", is_blank.sum(), "non-event", ", and counts there as 0.")
+        )
         numbers = numbers.set(is_blank, 0.0)
     return finite_numbers(numbers, spelling, "value")

@@ -1,12 +1,15 @@
 """Dates from text, where the column can be read only one way."""
 
+from collections.abc import Sequence
+from dataclasses import replace
+
 import polars as pl
 
 from liftkit.data.distinct import distinct as distinct_values
 from liftkit.data.labels import narrowed
 from liftkit.data.numbers import NULL_WORDS
 from liftkit.data.table import Spelling
-from liftkit.errors import DataError, counted
+from liftkit.errors import AmbiguityError, DataError, counted
 
 _MONTH = r"(?i:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[A-Za-z]*"
 _CLOCK = r"(?:[ T]\s*(?:오[전후]\s*)?\d{1,2}:\d{2}(?::\d{2}(?:\.\d+)?)?\s*(?i:[ap]m|z|utc|[+-]\d{2}(?::?\d{2})?)?)?"
@@ -43,11 +46,9 @@ def to_datetimes(column: pl.Series, spelling: Spelling) -> pl.Series:
         return column.cast(pl.Datetime("us"))
     # Each spelling is parsed once, however many rows have it.
     found = distinct_values(column.cast(pl.String))
-    text = narrowed(found.values.alias("text")).str.strip_chars()
-    text = text.set(text.str.to_lowercase().is_in(NULL_WORDS).fill_null(False), None)
+    text = _tidied(found.values)
     distinct = text.drop_nulls().unique().sort()
-    readings = _readings(distinct, spelling.date_format)
-    best = max(readings, key=lambda reading: reading.count())
+    best = _best_reading(column.name, distinct, spelling)[1]
     if best.has_nulls():
         unread = distinct.filter(best.is_null())
         if unread.str.contains(r"^\d{5}(?:[.,]\d+)?$").all():
@@ -61,12 +62,6 @@ def to_datetimes(column: pl.Series, spelling: Spelling) -> pl.Series:
             f"as {unread[0]!r}. Mend those values, "
             "or name their form as in lk.source(path, date_format='%d/%m/%Y')."
         )
-    for reading in readings:
-        if not reading.has_nulls() and (differ := distinct.filter(reading != best)).len():
-            raise DataError(
-                f"{column.name!r} holds dates such as {differ[0]!r}, and none of them shows which part is the "
-                "day. Name their form, as in lk.source(path, date_format='%d/%m/%Y')."
-            )
     if (guessed := distinct.filter((best.dt.year() >= _DOUBTFUL_YEAR) & ~distinct.str.contains(r"\d{4}"))).len():
         raise DataError(
             f"{column.name!r} holds dates such as {guessed[0]!r}, which could be in either century. "
@@ -77,6 +72,32 @@ def to_datetimes(column: pl.Series, spelling: Spelling) -> pl.Series:
     )
 
 
+def settled_dates(witnesses: pl.Series, spelling: Spelling) -> Spelling:
+    """With the order of day, month and year that these values of a column call for."""
+    if spelling.date_format is not None:
+        return spelling
+    text = _tidied(witnesses.cast(pl.String)).drop_nulls().unique().sort()
+    return replace(spelling, day_form=_DAY_FORMATS[_best_reading(witnesses.name, text, spelling)[0]])
+
+
+def _tidied(text: pl.Series) -> pl.Series:
+    text = narrowed(text.alias("text")).str.strip_chars()
+    return text.set(text.str.to_lowercase().is_in(NULL_WORDS).fill_null(False), None)
+
+
+def _best_reading(name: str, text: pl.Series, spelling: Spelling) -> tuple[int, pl.Series]:
+    """The one that fits the most values, and its place among the readings. Two that fit all must agree."""
+    readings = _readings(text, spelling.date_format, [spelling.day_form] if spelling.day_form else _DAY_FORMATS)
+    place, best = max(enumerate(readings), key=lambda each: each[1].count())
+    for reading in readings:
+        if not reading.has_nulls() and (differ := text.filter(reading != best)).len():
+            raise AmbiguityError(
+                f"{name!r} holds dates such as {differ[0]!r}, and none of them shows which part is the "
+                "day. Name their form, as in lk.source(path, date_format='%d/%m/%Y')."
+            )
+    return place, best
+
+
 def _parsed(text: pl.Series, form: str) -> pl.Series:
     try:
         moments = text.str.to_datetime(form, time_unit="us", strict=False).dt.replace_time_zone(None)
@@ -85,7 +106,7 @@ def _parsed(text: pl.Series, form: str) -> pl.Series:
     return moments.set((moments.dt.year() < _EARLIEST_YEAR).fill_null(False), None)
 
 
-def _readings(text: pl.Series, date_format: str | None) -> list[pl.Series]:
+def _readings(text: pl.Series, date_format: str | None, day_forms: Sequence[str]) -> list[pl.Series]:
     """The text read in each order of day, month and year; null where that order does not fit."""
     if date_format == _SERIAL:
         days = text.str.replace(",", ".", literal=True).cast(pl.Float64, strict=False)
@@ -93,7 +114,7 @@ def _readings(text: pl.Series, date_format: str | None) -> list[pl.Series]:
         serials = pl.select(
             pl.datetime(1899, 12, 30) + pl.duration(seconds=pl.lit((days * 86_400).round()))
         ).to_series()
-        return [serials.fill_null(_readings(text, None)[0])]
+        return [serials.fill_null(_readings(text, None, _DAY_FORMATS[:1])[0])]
     plain = text.str.replace(r"(\d{4})\s*[년年]\s*(\d+)\s*[월月]\s*(\d+)\s*[일日]", "$1-$2-$3")
     plain = plain.str.replace(_WEEKDAY, "").str.replace(r"(\d+)시\s*(\d+)분", "$1:$2")
     plain = plain.str.replace(r"오전\s*([\d:]+)", "${1}AM").str.replace(r"오후\s*([\d:]+)", "${1}PM")
@@ -108,7 +129,7 @@ def _readings(text: pl.Series, date_format: str | None) -> list[pl.Series]:
         pl.coalesce(_parsed(stamps, f"%Y-%m-%d {form}") for form in _CLOCK_FORMATS) - pl.datetime(2000, 1, 1)
     ).to_series()
     if date_format is None:
-        return [_parsed(days, form) + since_midnight for form in _DAY_FORMATS]
+        return [_parsed(days, form) + since_midnight for form in day_forms]
     named = _parsed(text, date_format).fill_null(_parsed(parts["day"], date_format) + since_midnight)
     # A file's other date columns may be in ISO form, which needs no naming.
     return [named.fill_null(_parsed(days, _DAY_FORMATS[0]) + since_midnight)]

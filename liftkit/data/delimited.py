@@ -3,6 +3,7 @@
 import csv
 import glob
 import re
+import statistics
 from collections import Counter
 from contextlib import suppress
 from dataclasses import dataclass
@@ -12,9 +13,11 @@ from pathlib import Path
 import duckdb
 import polars as pl
 
-from liftkit.data.duck import Database, reading
+from liftkit.data.duck import Database, frames_of
+from liftkit.data.failures import reading
 from liftkit.data.header import ROWS_SEARCHED, column_names, filled, find_header, names_held
 from liftkit.data.margins import Margins
+from liftkit.data.streams import Frames, Stream
 from liftkit.data.table import Spelling, Table
 from liftkit.data.text import SEPARATORS, declared_separator, last_lines, line_too_long, open_text, wrong_encoding
 from liftkit.errors import DataError
@@ -52,7 +55,14 @@ def delimited_table(file: Path, encoding: str, wanted: list[str], margins: Margi
     margins.check(str(file), layout.top, list(bottom.values()))
     if margins.last:
         reader.allow_short(dict(list(bottom.items())[-margins.last :]))
-    return Table(str(file), column_names(layout.header), lambda names: margins.trimmed(reader.fetch(names)), spelling)
+
+    def frames(names: list[str]) -> Frames:
+        yield from margins.trimming(reader.frames(names))
+
+    a_line = statistics.fmean(len(line.encode()) for line in lines)
+    rows = 0 if file.suffix.lower() == ".gz" or encoding != "utf-8" else file.stat().st_size / a_line
+    source = Stream(str(file), frames, lambda names: pl.DataFrame(schema=dict.fromkeys(names, pl.String)), rows)
+    return source.table(column_names(layout.header), spelling)
 
 
 class _Reader:
@@ -60,6 +70,7 @@ class _Reader:
         self._file, self._encoding, self._layout, self._database = file, encoding, layout, database
         self._places = [f"c{place}" for place in range(len(layout.header))]
         self._copy: Scratch | None = None
+        self._is_filtered = False
         if encoding != "utf-8":
             self._make_copy()
 
@@ -82,39 +93,47 @@ class _Reader:
         if padded:
             self._make_copy(padded)
 
-    def fetch(self, names: list[str]) -> pl.DataFrame:
+    def frames(self, names: list[str]) -> Frames:
+        """A file that turns out to need more care is started again, passing over the rows already given."""
         header, columns = self._layout.header, column_names(self._layout.header)
         places = [self._places[columns.index(name)] for name in names]
-        sql = _READ.format(columns=", ".join(places))
-        frame = self._query(sql)
         # Rows of separators only, and the header again where files were joined, show only in all columns together.
-        is_empty = pl.all_horizontal(pl.all().is_null())
-        is_header = pl.first() == header[self._places.index(places[0])]
-        if frame.select((is_empty | is_header).any()).item():
-            cells = ", ".join(f"coalesce(trim({place}), '')" for place in self._places)
-            frame = self._query(
-                f"{sql} WHERE [{cells}] NOT IN ($empty, $header)",
-                empty=[""] * len(header),
-                header=[cell.strip() for cell in header] if len(header) > 1 else [""],
-            )
-        return frame.rename(dict(zip(places, names, strict=True)))
+        is_suspect = pl.all_horizontal(pl.all().is_null()) | (pl.first() == header[self._places.index(places[0])])
+        given = 0
+        while True:
+            seen, is_filtered, is_copy = 0, self._is_filtered, self._copy is not None
+            with reading(str(self._file)):
+                try:
+                    for frame in frames_of(self._relation(places)):
+                        if not is_filtered and frame.select(is_suspect.any()).item():
+                            self._is_filtered = True
+                            break
+                        fresh, seen = frame.slice(min(given - seen, frame.height)), seen + frame.height
+                        given = max(given, seen)
+                        yield fresh.rename(dict(zip(places, names, strict=True)))
+                    else:
+                        return
+                except (duckdb.Error, pl.exceptions.ComputeError) as error:
+                    if is_copy or not re.search(r"invalid state|Found: 1\b", str(error)):
+                        raise _explained(error, self._file) from error
+                    self._make_copy()
 
-    def _query(self, sql: str, **more: object) -> pl.DataFrame:
-        parameters = {
+    def _relation(self, places: list[str]) -> duckdb.DuckDBPyRelation:
+        sql, header = _READ.format(columns=", ".join(places)), self._layout.header
+        parameters: dict[str, object] = {
             "path": glob.escape(str(self._copy.path / "copy.csv" if self._copy else self._file.absolute())),
             "skip": self._layout.skip,
             "separator": self._layout.separator,
             "types": dict.fromkeys(self._places, "VARCHAR"),
             "longest": MAX_LINE_BYTES,
         }
-        with reading(str(self._file)):
-            try:
-                return pl.DataFrame(self._database.connection.sql(sql, params=parameters | more))
-            except (duckdb.Error, pl.exceptions.ComputeError) as error:
-                if self._copy or not re.search(r"invalid state|Found: 1\b", str(error)):
-                    raise _explained(error, self._file) from error
-        self._make_copy()
-        return self._query(sql, **more)
+        if self._is_filtered:
+            cells = ", ".join(f"coalesce(trim({place}), '')" for place in self._places)
+            sql += f" WHERE [{cells}] NOT IN ($empty, $header)"
+            parameters["empty"] = [""] * len(header)
+            parameters["header"] = [cell.strip() for cell in header] if len(header) > 1 else [""]
+        # A connection of its own, since one whose result was left unread takes no other query.
+        return self._database.cursor().sql(sql, params=parameters)
 
     def _make_copy(self, replaced: dict[str, str] | None = None) -> None:
         """The file as duckdb needs it: UTF-8, one kind of line end, and nothing on an empty line."""
@@ -174,4 +193,4 @@ def _explained(error: Exception, file: Path) -> Exception:
         return DataError(f'{where} opens a quote that never closes. Inside quotes, write " as "".')
     if "invalid state" in message:
         return DataError(f"{where} has a stray quote. Save it again as CSV.")
-    return DataError(f"Could not read {file}: {message.splitlines()[0]}")
+    return DataError(f"Could not read {file}: {message.splitlines()[0].removeprefix('got external error: ')}")

@@ -22,13 +22,18 @@ class Distinct:
     codes: Ints
 
 
-def distinct(column: pl.Series) -> Distinct:
-    """Rows are matched by hash, then checked against their value; a collision costs one more try."""
+def distinct(column: pl.Series, rows: Ints | None = None) -> Distinct:
+    """Rows are matched by hash, then checked against their value; a collision costs one more try.
+
+    `rows` says how many rows each stands for.
+    """
     physical = column.to_physical()
     for seed in count():
         codes, firsts, counts = _number_hashes(frozen(physical.hash(seed).to_numpy()))
         if _rows_match(physical, physical[firsts], codes):
             break
+    if rows is not None:
+        counts = np.bincount(codes, rows, len(counts)).astype(np.int64)
     return Distinct(column[firsts], counts, codes.view(np.int32))
 
 

@@ -1,18 +1,24 @@
 """Connections to duckdb, and its relations as tables."""
 
-import zlib
-from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
-from dataclasses import dataclass
+import time
+from collections.abc import Mapping
+from contextlib import suppress
 from pathlib import Path
 from typing import cast
 
 import duckdb
 import polars as pl
 
+from liftkit.data.failures import reading
+from liftkit.data.streams import Frames, Stream
 from liftkit.data.table import Spelling, Table
 from liftkit.errors import DataError
 from liftkit.runtime.scratch import Scratch
+from liftkit.runtime.settings import is_default, memory_limit, thread_count
+from liftkit.runtime.spill import release_with_call
+
+_LEAST_MEMORY = 2**28
+_PATIENCE = 200
 
 
 def quoted(name: str) -> str:
@@ -34,15 +40,28 @@ class Database:
 
     def __init__(self, file: Path | None = None) -> None:
         self.scratch = Scratch()
+        release_with_call(self.scratch.remove)
         self.connection = duckdb.connect(
-            config={"autoinstall_known_extensions": False, "temp_directory": str(self.scratch.path)}
+            config={
+                "autoinstall_known_extensions": False,
+                "temp_directory": str(self.scratch.path),
+                "threads": thread_count(),
+                "enable_external_file_cache": False,  # it would keep a large file's pages, up to the limit
+            }
         )
+        if not is_default("memory_limit"):
+            self.connection.execute(f"SET memory_limit = '{max(memory_limit() // 2, _LEAST_MEMORY)}B'")
         self.connection.execute("SET enable_progress_bar = false")
         # Text then arrives in polars' own layout, and is not converted again.
-        self.connection.execute("SET arrow_output_version = '1.4'; SET produce_arrow_string_view = true")
+        self.connection.execute("SET GLOBAL arrow_output_version = '1.4'; SET GLOBAL produce_arrow_string_view = true")
         if file is not None:
             self.connection.execute("ATTACH ? AS source_file (READ_ONLY)", [str(file)])
             self.connection.execute("USE source_file")
+
+    def cursor(self) -> duckdb.DuckDBPyConnection:
+        cursor = self.connection.cursor()
+        cursor.execute("SET enable_progress_bar = false")
+        return cursor
 
     def show(self, name: str, frame: pl.DataFrame) -> None:
         self.connection.register(name, _ArrowStream(frame))
@@ -80,29 +99,18 @@ def query_frames(
         return pl.DataFrame(relation.project(f"* REPLACE ({', '.join(texts)})") if texts else relation)
 
 
-@contextmanager
-def reading(title: str) -> Iterator[None]:
-    """Turn what duckdb and the system raise while reading into a `DataError`."""
-    try:
-        yield
-    except (duckdb.Error, pl.exceptions.ComputeError, OSError, EOFError, zlib.error) as error:
-        cause = str(error).split("\nPossible ")[0].split("\n\n")[0].strip()
-        raise DataError(f"Could not read {title}: {' '.join(cause[:500].splitlines())}") from error
-    except RuntimeError as error:
-        if "interrupted" in str(error).lower():  # how duckdb reports Ctrl-C
-            raise KeyboardInterrupt from None
-        raise
+def frames_of(relation: duckdb.DuckDBPyRelation) -> Frames:
+    yield from pl.scan_arrow_c_stream(relation).collect_batches()
 
 
-@dataclass(frozen=True)
-class _Projection:
-    relation: duckdb.DuckDBPyRelation
-    title: str
-    database: Database | None  # held so that it outlives the relation
-
-    def __call__(self, names: list[str]) -> pl.DataFrame:
-        with reading(self.title):
-            return pl.DataFrame(self.relation.project(", ".join(map(quoted, names))))
+def _wait_until_free(relation: duckdb.DuckDBPyRelation) -> None:
+    """A result left unread keeps its connection busy, until polars has stopped reading it and is next called."""
+    for _ in range(_PATIENCE):
+        pl.select()
+        with suppress(duckdb.ResourceInUseException):
+            relation.limit(0).fetchall()
+            return
+        time.sleep(0.01)
 
 
 def relation_table(
@@ -111,4 +119,19 @@ def relation_table(
     spelling: Spelling | None = None,
     database: Database | None = None,
 ) -> Table:
-    return Table(title, relation.columns, _Projection(relation, title, database), spelling or Spelling())
+    def projected(names: list[str], _: object = database) -> duckdb.DuckDBPyRelation:  # which must outlive the relation
+        return relation.project(", ".join(map(quoted, names)))
+
+    def frames(names: list[str]) -> Frames:
+        with reading(title):
+            try:
+                yield from frames_of(projected(names))
+            except (GeneratorExit, KeyboardInterrupt):
+                _wait_until_free(relation)
+                raise
+
+    def empty(names: list[str]) -> pl.DataFrame:
+        with reading(title):
+            return pl.DataFrame(projected(names).limit(0))
+
+    return Stream(title, frames, empty, is_repeatable=False).table(relation.columns, spelling)

@@ -1,18 +1,23 @@
 """A column that a caller may name or compute."""
 
 import re
-from collections.abc import Callable, Iterator, Mapping
-from contextlib import ExitStack, contextmanager
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from dataclasses import replace
 from typing import TypeAlias
 
+import numpy as np
 import polars as pl
 
+from liftkit.data.batches import Batches, Reader
 from liftkit.data.columns import named_like_id
 from liftkit.data.dates import to_datetimes
 from liftkit.data.duck import query_frames
 from liftkit.data.kinds import NumberColumn, read_column
-from liftkit.data.table import Spelling, Table, name_key
-from liftkit.errors import DataError
+from liftkit.data.numbers import to_numbers
+from liftkit.data.table import Table, name_key
+from liftkit.errors import AmbiguityError, DataError, LimitError
+from liftkit.runtime.parts import whole
 
 # A column's name, a polars expression, or SQL such as "quantity * price".
 Computed: TypeAlias = str | pl.Expr
@@ -40,11 +45,14 @@ def query_tables(
     query: str, tables: Mapping[str, Table], parameters: Mapping[str, object], *, without_rows: bool = False
 ) -> pl.DataFrame:
     """Reads only the columns that the query may use. `without_rows` tries it on their types alone."""
-    may_use_all, frames = re.search(r"(?i)(select|distinct|[,.])\s*\*|columns\s*\(|^\s*from", query), {}
-    with ExitStack() as stack:
-        for name, table in tables.items():
-            names = table.columns if may_use_all else _mentioned(table, query) or table.columns[:1]
-            frames[name] = stack.enter_context(_typing(table.spelling))(table.read(names, allow_empty=True))
+    may_use_all, frames, faults = re.search(r"(?i)(select|distinct|[,.])\s*\*|columns\s*\(|^\s*from", query), {}, []
+    for name, table in tables.items():
+        names = table.columns if may_use_all else _mentioned(table, query) or table.columns[:1]
+        batches = Batches(table, names, may_stream=False, allow_empty=True)
+        typed, own_faults = _typing(batches, names)
+        frames[name] = whole(batches.map(typed))
+        faults += own_faults
+    with _explaining(faults):
         return query_frames(
             query, {name: each.clear() if without_rows else each for name, each in frames.items()}, parameters
         )
@@ -54,54 +62,95 @@ def computed(
     table: Table, frame: pl.DataFrame, wanted: Computed, role: str, parameters: Mapping[str, object] | None = None
 ) -> pl.Series:
     """`frame` holds its `columns_in`."""
+    batches = Batches(replace(table.outline(), fetch=lambda _: frame), columns_in(table, wanted), allow_empty=True)
+    return computing(batches, wanted, role, parameters)(frame)
+
+
+def computing(
+    batches: Batches, wanted: Computed, role: str, parameters: Mapping[str, object] | None = None
+) -> Reader[pl.Series]:
+    """The batches hold its `columns_in`."""
+    table = batches.table
     if isinstance(wanted, str) and table.matches(wanted):
-        return frame.get_column(table.resolve(wanted))
-    inputs = pl.DataFrame([frame.get_column(name) for name in dict.fromkeys(columns_in(table, wanted))])
+        name = table.resolve(wanted)
+        return lambda frame: frame.get_column(name)
+    if not batches.is_whole and _looks_at_other_rows(wanted):
+        raise LimitError(
+            f"{role} looks at other rows than its own, and {table.title} is too large to hold at once. "
+            "Compute it as a column first."
+        )
+    typed, faults = _typing(batches, list(dict.fromkeys(columns_in(table, wanted))))
+
+    def compute(frame: pl.DataFrame) -> pl.Series:
+        with _explaining(faults):
+            if isinstance(wanted, str):
+                result = query_frames(f"SELECT ({wanted}\n) FROM data", {"data": typed(frame)}, parameters)
+            else:
+                try:
+                    result = typed(frame).select(wanted)
+                except pl.exceptions.PolarsError as error:
+                    raise DataError(f"Could not compute {role}: {str(error).splitlines()[0]}") from error
+        if result.shape != (frame.height, 1):
+            raise DataError(f"{role} must give one value for each row; got {wanted}.")
+        return result.to_series().alias(role)
+
+    return compute
+
+
+def _looks_at_other_rows(wanted: Computed) -> bool:
     if isinstance(wanted, pl.Expr):
-        with _typing(table.spelling) as typed:
-            try:
-                result = typed(inputs).select(wanted)
-            except pl.exceptions.PolarsError as error:
-                raise DataError(f"Could not compute {role}: {str(error).splitlines()[0]}") from error
-    else:
-        with _typing(table.spelling) as typed:
-            result = query_frames(f"SELECT ({wanted}\n) FROM data", {"data": typed(inputs)}, parameters)
-    if result.shape != (frame.height, 1):
-        raise DataError(f"{role} must give one value for each row; got {wanted}.")
-    return result.to_series().alias(role)
+        return not wanted.meta.is_row_separable()
+    return bool(re.search(r"(?i)\b(over|from\s+data)\b", re.sub(r"'[^']*'|\"[^\"]*\"", "", wanted)))
 
 
 @contextmanager
-def _typing(spelling: Spelling) -> Iterator[Callable[[pl.DataFrame], pl.DataFrame]]:
-    """Gives a text file's numbers and dates their types. If the computing then fails, says what stayed text and why."""
-    faults: list[str] = []
+def _explaining(faults: list[str]) -> Iterator[None]:
+    """If the computing fails, says what stayed text and why."""
     try:
-        yield (
-            lambda frame: (
-                pl.DataFrame([_typed(each, spelling, faults) for each in frame]) if spelling.untyped else frame
-            )
-        )
+        yield
     except DataError as error:
         if faults:
             raise DataError(f"{faults[0]} So it stays text. {error}") from error
         raise
 
 
-def _typed(column: pl.Series, spelling: Spelling, faults: list[str]) -> pl.Series:
-    if column.dtype != pl.String or named_like_id(column.name) or column.str.contains(r"^\d+[eE]\d+$").any():
-        return column
+def _typing(batches: Batches, names: list[str]) -> tuple[Reader[pl.DataFrame], list[str]]:
+    """Gives a text file's numbers and dates their types."""
+    faults: list[str] = []
+    casts = {name: _cast(batches, name, faults) if batches.table.spelling.untyped else None for name in names}
+
+    def typed(frame: pl.DataFrame) -> pl.DataFrame:
+        return pl.DataFrame([cast(frame) if cast else frame.get_column(name) for name, cast in casts.items()])
+
+    return typed, faults
+
+
+def _cast(batches: Batches, name: str, faults: list[str]) -> Reader[pl.Series] | None:
+    if batches.empty.schema[name] != pl.String or named_like_id(name):
+        return None
+    tally = batches.survey(name)
+    if tally.values.str.contains(r"^\d+[eE]\d+$").any():
+        return None
     try:
-        found = read_column(column, spelling, categorical=False, optional=False)
+        found = read_column(tally, batches.table.spelling, categorical=False, optional=False)
+    except AmbiguityError:
+        raise
     except DataError as error:
-        if "two ways" in str(error) or "which part is the day" in str(error):
-            raise
         faults.append(str(error).partition(" Mend")[0])
-        return column
+        return None
     if not isinstance(found, NumberColumn):
-        return column
+        return None
+    # Shapes alone cannot tell 1.0 from 1.5, or midnight from noon.
+    present = found.values[~np.isnan(found.values)]
+    is_coarse = bool((present == np.floor(present)).all()) and (
+        tally.is_complete or not tally.values.str.contains(r"[:%eE]|\d[.,]\d").any()
+    )
     if found.is_date:
-        times = to_datetimes(column, spelling)
-        return times.dt.date() if (times == times.dt.truncate("1d")).all() else times
-    numbers = pl.Series(column.name, found.values, nan_to_null=True)
-    whole = numbers.cast(pl.Int64, strict=False)
-    return whole if whole.count() == numbers.count() and (whole == numbers).all() else numbers
+        dates = batches.date_spelling(name)
+        return lambda frame: to_datetimes(frame.get_column(name), dates).cast(
+            pl.Date if is_coarse else pl.Datetime("us")
+        )
+    numbers, is_whole = batches.number_spelling(name), is_coarse and bool((np.abs(present) < 2**63).all())
+    return lambda frame: (
+        to_numbers(frame.get_column(name), numbers).fill_nan(None).cast(pl.Int64 if is_whole else pl.Float64)
+    )

@@ -1,38 +1,52 @@
-"""Files, globs and databases as tables."""
+"""Files and globs as tables. Each kind's library loads only when a file needs it."""
 
-import glob
+from collections.abc import Callable
 from dataclasses import replace
+from functools import cache
 from pathlib import Path
+from typing import TYPE_CHECKING
 
-import duckdb
 import polars as pl
 
-from liftkit.data.delimited import delimited_table
-from liftkit.data.duck import Database, quoted, reading, relation_table
+from liftkit.data.failures import reading
+from liftkit.data.frames import lazy_table
 from liftkit.data.margins import Margins
 from liftkit.data.sources import Source
+from liftkit.data.streams import Frames, Stream, stream_of
 from liftkit.data.table import Spelling, Table
 from liftkit.data.workbook import workbook_table
-from liftkit.errors import DataError, listed
+from liftkit.errors import DataError
+
+if TYPE_CHECKING:
+    from liftkit.data.duck import Database
 
 _JSON_SUFFIXES = {".json", ".jsonl", ".ndjson"}
-_JSON_OWN_TYPES = ("BIGINT", "UBIGINT", "DOUBLE", "BOOLEAN", "STRUCT", "MAP")
 
 
 def file_table(source: Source, wanted: list[str]) -> Table:
     files = source.files()
     with reading(source.path):
         if _kind(files[0]) == "duckdb":
-            table = _database_table(source, files)
+            from liftkit.data.databases import database_table
+
+            table = database_table(source, files)
         elif source.table is not None:
             raise DataError(f"table= is for duckdb files, and {source.path} is not one.")
         else:
-            database = Database()
+            database = cache(_database)
             table = _stacked([_one_file(file, source, wanted, database) for file in files], source.path)
             if source.sql is not None:
-                table = _queried(table, source, database)
+                from liftkit.data.databases import queried
+
+                table = queried(table, source)
     spelling = replace(table.spelling, decimal=source.decimal, date_format=source.date_format)
     return replace(table, spelling=spelling)
+
+
+def _database() -> "Database":
+    from liftkit.data.duck import Database
+
+    return Database()
 
 
 def _kind(file: Path) -> str:
@@ -48,83 +62,61 @@ def _kind(file: Path) -> str:
     return "json" if suffix in _JSON_SUFFIXES else "delimited"
 
 
-def _one_file(file: Path, source: Source, wanted: list[str], database: Database) -> Table:
+def _one_file(file: Path, source: Source, wanted: list[str], database: Callable[[], "Database"]) -> Table:
     kind, margins = _kind(file), Margins(source.drop_first, source.drop_last)
     if kind == "workbook":
         return workbook_table(file, source.sheet, wanted, margins, source.decimal)
     if source.sheet is not None:
         raise DataError(f"sheet= is for workbooks, and {file} is not one.")
     if kind == "delimited":
-        return delimited_table(file, source.encoding, wanted, margins, database)
+        from liftkit.data.delimited import delimited_table
+
+        return delimited_table(file, source.encoding, wanted, margins, database())
     if margins.first or margins.last:
         raise DataError(f"drop_first and drop_last are for CSV files and workbooks, and {file} is neither.")
-    path = glob.escape(str(file.absolute()))
     if kind == "json":
-        relation = _json_relation(path, database)
-    else:
-        relation = database.connection.sql("FROM read_parquet(?, hive_partitioning = false)", params=[path])
-    return relation_table(relation, str(file), database=database)
+        from liftkit.data.databases import json_table
+
+        return json_table(file, database())
+    with reading(str(file)):
+        scan = pl.scan_parquet(file.absolute(), glob=False, hive_partitioning=False)
+        return lazy_table(scan, str(file), scan.select(pl.len()).collect().item())
 
 
-def _json_relation(path: str, database: Database) -> duckdb.DuckDBPyRelation:
-    sql = database.connection.sql
-    found = sql("FROM read_json(?, sample_size = -1, hive_partitioning = false)", params=[path])
-    # duckdb would turn text that looks like a date or a UUID into one, and quote text found among numbers.
-    types = {
-        name: kind if kind.startswith(_JSON_OWN_TYPES) else "VARCHAR" + "[]" * kind.count("[]")
-        for name, kind in zip(found.columns, map(str, found.types), strict=True)
-    }
-    return sql("FROM read_json(?, columns = ?, format = 'auto', hive_partitioning = false)", params=[path, types])
-
-
-def _stacked(parts: list[Table], title: str) -> Table:
+def _stacked(tables: list[Table], title: str) -> Table:
     """Files one under another, matched by column name."""
-    if len(parts) == 1:
-        return parts[0]
+    if len(tables) == 1:
+        return tables[0]
+    streams = list(map(stream_of, tables))
 
-    def fetch(names: list[str]) -> pl.DataFrame:
-        frames = [part.read(names, allow_empty=True) for part in parts]
+    def named(table: Table, frame: pl.DataFrame, names: list[str]) -> pl.DataFrame:
+        return pl.DataFrame({name: frame.get_column(table.resolve(name)) for name in names})
+
+    def own(table: Table, names: list[str]) -> list[str]:
+        return list(dict.fromkeys(map(table.resolve, names)))
+
+    def empty(names: list[str]) -> pl.DataFrame:
+        frames = [
+            named(table, each.empty(own(table, names)), names) for table, each in zip(tables, streams, strict=True)
+        ]
+        if any(frame.schema != frames[0].schema for frame in frames):
+            frames = [frame.cast({pl.selectors.enum() | pl.selectors.categorical(): pl.String}) for frame in frames]
         try:
             return pl.concat(frames, how="vertical_relaxed")
         except pl.exceptions.PolarsError as error:
             raise DataError(f"The files of {title} disagree on a column's type: {error}") from error
 
+    def frames(names: list[str]) -> Frames:
+        types = empty(names).dtypes
+        for table, stream in zip(tables, streams, strict=True):
+            for frame in stream.frames(own(table, names)):
+                yield pl.DataFrame(list(map(pl.Series.cast, named(table, frame, names), types)))
+
     spelling = Spelling(
-        untyped=any(part.spelling.untyped for part in parts),
-        points_may_group=any(part.spelling.points_may_group for part in parts),
+        untyped=any(table.spelling.untyped for table in tables),
+        points_may_group=any(table.spelling.points_may_group for table in tables),
     )
-    return Table(title, parts[0].columns, fetch, spelling)
-
-
-def _queried(table: Table, source: Source, database: Database) -> Table:
-    database.show("data", table.read(table.columns, allow_empty=True))
-    return relation_table(
-        database.select(source.sql or "", dict(source.parameters)),
-        f"the query on {table.title}",
-        table.spelling,
-        database,
+    stream = Stream(
+        title, frames, empty, sum(each.rows for each in streams), all(each.is_repeatable for each in streams)
     )
-
-
-def _database_table(source: Source, files: list[Path]) -> Table:
-    if len(files) > 1:
-        raise DataError(f"{source.path} matches {len(files)} duckdb files. Name one.")
-    database = Database(files[0])
-    if source.sql is not None:
-        return relation_table(
-            database.select(source.sql, dict(source.parameters)), f"the query on {source.path}", database=database
-        )
-    found = database.connection.sql(
-        "SELECT table_schema, table_name FROM information_schema.tables "
-        "WHERE table_catalog = current_database() ORDER BY ALL"
-    ).fetchall()
-    names = [name if schema == "main" else f"{schema}.{name}" for schema, name in found]
-    chosen = [
-        parts
-        for name, parts in zip(names, found, strict=True)
-        if source.table is None or source.table.lower() in (name.lower(), ".".join(parts).lower())
-    ]
-    if len(chosen) != 1:
-        raise DataError(f"Pass table= or sql= to pick rows of {source.path}. Its tables are {listed(names, 30)}.")
-    relation = database.connection.sql(f"FROM {'.'.join(map(quoted, chosen[0]))}")
-    return relation_table(relation, f"{chosen[0][1]} in {source.path}", database=database)
+    return stream.table(tables[0].columns, spelling)

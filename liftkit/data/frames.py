@@ -1,16 +1,16 @@
 """Tables that are already Python objects."""
 
-from collections.abc import Callable, Mapping
-from typing import Any, TypeVar
+from collections.abc import Mapping
+from typing import Any
 
 import numpy as np
 import polars as pl
 
+from liftkit.data.failures import reading
 from liftkit.data.labels import label_text
+from liftkit.data.streams import Frames, Stream
 from liftkit.data.table import Table, frame_table
 from liftkit.errors import DataError
-
-Result = TypeVar("Result")
 
 
 def _library(value: object) -> set[str]:
@@ -18,11 +18,15 @@ def _library(value: object) -> set[str]:
     return {kind.__module__.partition(".")[0].lstrip("_") for kind in type(value).__mro__}
 
 
+def is_spark(data: Any) -> bool:
+    return "pyspark" in _library(data) and hasattr(type(data), "mapInArrow")
+
+
 def memory_table(data: Any) -> Table:
     if isinstance(data, pl.DataFrame):
         return frame_table(data)
     if isinstance(data, pl.LazyFrame):
-        return _lazy_table(data)
+        return lazy_table(data, "the LazyFrame")
     if isinstance(data, Mapping):
         return _table_of_columns([str(name) for name in data], list(data.values()))
     if "pandas" in _library(data) and hasattr(data, "columns"):
@@ -31,25 +35,36 @@ def memory_table(data: Any) -> Table:
         from liftkit.data.duck import relation_table
 
         return relation_table(data, "the query")
+    if is_spark(data):
+        from liftkit.data.spark import spark_table
+
+        return spark_table(data)
     if "pyarrow" in _library(data) and hasattr(data, "column_names"):
         return Table("the table", data.column_names, lambda names: pl.DataFrame(data.select(names)))
     if hasattr(data, "__arrow_c_stream__") and hasattr(data, "schema"):
         return frame_table(pl.DataFrame(data))
     raise DataError(
-        "data must be a path, a polars, pandas or Arrow table, a dict of arrays or a duckdb relation; "
+        "data must be a path, a polars, pandas, Arrow or Spark table, a dict of arrays or a duckdb relation; "
         f"got {type(data).__name__}."
     )
 
 
-def _lazy_table(query: pl.LazyFrame) -> Table:
-    def run(step: Callable[[], Result]) -> Result:
-        try:
-            return step()
-        except pl.exceptions.PolarsError as error:
-            raise DataError(f"The LazyFrame failed: {str(error).splitlines()[0]}") from error
+def lazy_table(query: pl.LazyFrame, title: str, rows: int | None = None) -> Table:
+    """Only a file knows its `rows`, and only a file is read more than once."""
+    with reading(title):
+        columns = query.collect_schema().names()
 
-    columns = run(query.collect_schema).names()
-    return Table("the table", columns, lambda names: run(query.select(pl.nth([*map(columns.index, names)])).collect))
+    def projected(names: list[str]) -> pl.LazyFrame:
+        return query.select(pl.nth([*map(columns.index, names)]))
+
+    def frames(names: list[str]) -> Frames:
+        with reading(title):
+            yield from projected(names).collect_batches()
+
+    stream = Stream(
+        title, frames, lambda names: pl.DataFrame(schema=projected(names).collect_schema()), rows or 0, rows is not None
+    )
+    return stream.table(columns)
 
 
 def is_one_column(data: Any) -> bool:

@@ -6,6 +6,7 @@ import numpy as np
 import polars as pl
 
 from liftkit.data.labels import combine_codes, encode_labels, in_natural_order
+from liftkit.data.tallies import Tally
 from liftkit.errors import DataError
 from liftkit.runtime.arrays import Ints
 
@@ -25,8 +26,8 @@ class Groups:
         return self.keys[group_of_row].hstack(table)
 
 
-def find_groups(columns: list[pl.Series]) -> Groups:
-    parts = [in_natural_order(encode_labels(column)) for column in columns]
+def find_groups(columns: list[pl.Series], counts: Ints | None = None) -> Groups:
+    parts = [in_natural_order(encode_labels(Tally(column, counts))) for column in columns]
     codes, size = combine_codes(parts)
     member = np.empty(size, np.int64)
     member[codes] = np.arange(len(codes))

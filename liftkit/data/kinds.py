@@ -11,6 +11,7 @@ from liftkit.data.dates import DATE_SHAPE, to_days
 from liftkit.data.labels import Labels, encode_labels, is_text, narrowed
 from liftkit.data.numbers import CURRENCY, NATIVE_NUMBERS, NULL_WORDS, looks_like_codes, parse_numbers, to_numbers
 from liftkit.data.table import Spelling
+from liftkit.data.tallies import Tally, as_tally
 from liftkit.errors import DataError
 from liftkit.runtime.arrays import Array, Flags, Ints
 
@@ -31,7 +32,10 @@ class NumberColumn:
         return np.isnan(self.values)
 
     def take(self, rows: Ints) -> "NumberColumn":
-        return replace(self, values=self.values.take(rows))
+        return self.holding(self.values.take(rows))
+
+    def holding(self, values: Array) -> "NumberColumn":
+        return replace(self, values=values)
 
 
 @dataclass(frozen=True)
@@ -44,7 +48,10 @@ class CategoryColumn:
         return self.labels.codes < 0
 
     def take(self, rows: Ints) -> "CategoryColumn":
-        return replace(self, labels=replace(self.labels, codes=self.labels.codes.take(rows)))
+        return self.holding(self.labels.codes.take(rows))
+
+    def holding(self, codes: Ints) -> "CategoryColumn":
+        return replace(self, labels=replace(self.labels, codes=codes))
 
 
 TypedColumn: TypeAlias = NumberColumn | CategoryColumn
@@ -56,16 +63,20 @@ class LeftOut:
     reason: str
 
 
-def read_column(column: pl.Series, spelling: Spelling, *, categorical: bool, optional: bool) -> TypedColumn | LeftOut:
+def read_column(
+    source: pl.Series | Tally, spelling: Spelling, *, categorical: bool, optional: bool
+) -> TypedColumn | LeftOut:
     """`optional` columns, those that the caller did not name, are left out where they cannot help."""
+    tally = as_tally(source)
+    column = tally.values
     name, dtype = column.name, column.dtype
     if categorical:
-        return _category(column)
+        return _category(tally)
     if optional and is_unnamed(name):
         return LeftOut(name, "it has no name, like a row index")
-    if optional and not column.count():
+    if optional and not tally.present:
         return LeftOut(name, "it is empty")
-    if optional and named_like_id(name) and _nearly_unique(column.drop_nulls().n_unique(), column.count()):
+    if optional and named_like_id(name) and _nearly_unique(tally, column.drop_nulls().n_unique()):
         return LeftOut(name, "it looks like an identifier")
     if spelling.date_format == "%Y%m%d" and _all_compact_dates(column):
         return read_as_number(column, spelling, is_date=True)
@@ -77,15 +88,16 @@ def read_column(column: pl.Series, spelling: Spelling, *, categorical: bool, opt
         if optional:
             return LeftOut(name, f"it holds {dtype}")
         raise DataError(f"The feature {name!r} holds {dtype}. Convert it to numbers, dates or text.")
-
-    found = _read_text(column, spelling) if dtype == pl.String else _category(column)
-    if optional and isinstance(found, CategoryColumn) and _nearly_unique(len(found.labels.values), column.count()):
+    found = _read_text(tally, spelling) if dtype == pl.String else _category(tally)
+    if optional and isinstance(found, CategoryColumn) and _nearly_unique(tally, len(found.labels.values)):
         return LeftOut(name, f"nearly every row has its own text, such as {found.labels.values[0]!r}")
     return found
 
 
 def read_as_number(column: pl.Series, spelling: Spelling, *, is_date: bool) -> NumberColumn:
     """For a column whose kind other rows have already decided."""
+    if column.dtype in NATIVE_NUMBERS and not is_date:
+        return NumberColumn(column.name, _number(column).values)
     return NumberColumn(column.name, (to_days if is_date else to_numbers)(column, spelling).to_numpy(), is_date)
 
 
@@ -94,8 +106,8 @@ def read_as_category(column: pl.Series) -> CategoryColumn:
     return CategoryColumn(column.name, encode_labels(column, is_id=True))
 
 
-def _nearly_unique(distinct: int, rows: int) -> bool:
-    return distinct > max(2, _NEARLY_UNIQUE * rows)
+def _nearly_unique(tally: Tally, distinct: int) -> bool:
+    return (tally.count_distinct() if tally.count_distinct else distinct) > max(2, _NEARLY_UNIQUE * tally.present)
 
 
 def _number(column: pl.Series) -> NumberColumn:
@@ -106,56 +118,55 @@ def _number(column: pl.Series) -> NumberColumn:
     return NumberColumn(column.name, values.to_numpy(), notes=notes)
 
 
-def _category(column: pl.Series, *notes: str) -> CategoryColumn:
-    labels = encode_labels(column)
-    return CategoryColumn(column.name, labels, [*notes, *labels.notes])
+def _category(tally: Tally, *notes: str) -> CategoryColumn:
+    labels = encode_labels(tally)
+    return CategoryColumn(tally.values.name, labels, [*notes, *labels.notes])
 
 
-def _words(column: pl.Series) -> CategoryColumn:
-    found = _category(column)
+def _words(tally: Tally) -> CategoryColumn:
+    found = _category(tally)
     levels = found.labels.values
     numeric = levels.filter(levels.str.contains(r"^\W*(?:[A-Z]{3} )?\d"))
     share_a_unit = len(numeric) > 2 and numeric.str.replace(r"\d[\d.,]*", "").n_unique() == 1
     if len(numeric) > len(levels) / 2 and (len(numeric) > _FEW_VALUES or share_a_unit):
         found.notes.append(
-            f"{column.name!r} is used as a category: its values, such as {numeric[0]!r}, do not all read as numbers "
+            f"{found.name!r} is used as a category: its values, such as {numeric[0]!r}, do not all read as numbers "
             "or dates. Convert it if it should be either."
         )
     return found
 
 
-def _read_text(column: pl.Series, spelling: Spelling) -> TypedColumn:
-    name = column.name
-    present = column.drop_nulls()
-    glance = narrowed(present.gather_every(len(present) // _GLANCE + 1)).str.strip_chars()
+def _read_text(tally: Tally, spelling: Spelling) -> TypedColumn:
+    column, name = tally.values, tally.values.name
+    glance = narrowed(tally.glance(_GLANCE)).str.strip_chars()
     glance = glance.filter(~glance.str.to_lowercase().is_in(NULL_WORDS))
     if glance.len():
         if _mostly_dates(glance, spelling):
             try:
                 return read_as_number(column, spelling, is_date=True)
             except DataError as error:
-                raise DataError(f"{error} If they are not dates, pass categorical=[{name!r}].") from None
+                raise type(error)(f"{error} If they are not dates, pass categorical=[{name!r}].") from None
         if not glance.str.replace(CURRENCY, "").str.contains(r"^[^\p{L}]*\d[^\p{L}]*(?:[eE][+-]?\d+)?$").any():
-            return _words(column)
+            return _words(tally)
 
     parsed = parse_numbers(column, spelling)
-    numbers, strays = parsed.values.count(), len(parsed.strays)
+    numbers, strays = tally.rows(parsed.values.is_not_null()), tally.rows(parsed.is_stray)
     if numbers <= strays:
-        return _words(column)
+        return _words(tally)
     if looks_like_codes(column):
-        return _category(column, f"{name!r} is used as a category: it has leading zeros or very long digits.")
+        return _category(tally, f"{name!r} is used as a category: it has leading zeros or very long digits.")
     if not spelling.untyped and not column.str.contains(r"\d[.,]\d").any():
         return _category(
-            column, f"{name!r} holds digits typed as text, and is used as a category; cast it for a number."
+            tally, f"{name!r} holds digits typed as text, and is used as a category; cast it for a number."
         )
     if not strays:
         return _number(parsed.values)
     if parsed.values.n_unique() > _FEW_VALUES or strays <= _FEW_STRAYS * (numbers + strays):
         raise DataError(
-            f"{parsed.stray_message()} Mend those values or leave them blank; or, if the column holds codes, "
+            f"{parsed.stray_message(tally)} Mend those values or leave them blank; or, if the column holds codes, "
             f"pass categorical=[{name!r}] or exclude=[{name!r}]."
         )
-    return _category(column, f"{name!r} is used as a category: beside numbers it holds {parsed.strays[0]!r}.")
+    return _category(tally, f"{name!r} is used as a category: beside numbers it holds {parsed.first_stray!r}.")
 
 
 def _all_compact_dates(column: pl.Series) -> bool:

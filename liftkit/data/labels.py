@@ -11,6 +11,7 @@ import numpy as np
 import polars as pl
 
 from liftkit.data.distinct import Distinct, distinct
+from liftkit.data.tallies import Tally, as_tally
 from liftkit.errors import DataError, counted
 from liftkit.runtime.arrays import Ints
 from liftkit.runtime.threads import spans
@@ -131,10 +132,11 @@ def check_label_type(column: pl.Series) -> None:
         raise DataError(f"{column.name!r} holds {column.dtype}, which cannot be labels. Use text or numbers.")
 
 
-def encode_labels(column: pl.Series, *, is_id: bool = False) -> Labels:
+def encode_labels(source: pl.Series | Tally, *, is_id: bool = False) -> Labels:
     """Text is trimmed. In a column of words, though never of ids or codes, case is ignored too."""
+    column = as_tally(source).values
     check_label_type(column)
-    found = distinct(column.fill_nan(None) if column.dtype.is_float() else column)
+    found = distinct(column.fill_nan(None) if column.dtype.is_float() else column, as_tally(source).counts)
     values, any_case, notes = _merged_text(found, is_id) if is_text(column) else (found.values, False, [])
     order = values.alias("label").arg_sort(nulls_last=True).to_numpy()[: values.count()]
     in_order = values[order]

@@ -2,7 +2,7 @@
 
 import re
 import unicodedata
-from collections.abc import Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 
 import polars as pl
@@ -52,6 +52,15 @@ class Margins:
     def trimmed(self, frame: pl.DataFrame) -> pl.DataFrame:
         first = min(self.first or 0, frame.height)
         return frame.slice(first, max(frame.height - first - (self.last or 0), 0))
+
+    def trimming(self, frames: Iterable[pl.DataFrame]) -> Iterator[pl.DataFrame]:
+        """The same for rows that come in batches. The last few wait until more have come."""
+        first, waiting = self.first or 0, None
+        for frame in frames:
+            frame, first = frame.slice(min(first, frame.height)), max(first - frame.height, 0)
+            frame = frame if waiting is None else pl.concat([waiting, frame])
+            waiting = frame.tail(self.last) if self.last else None
+            yield Margins(last=self.last).trimmed(frame)
 
 
 def _not_data(title: str, end: str, kind: str, row: list[str]) -> DataError:

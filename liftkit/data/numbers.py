@@ -1,12 +1,13 @@
 """Numbers from text, where the column can be read only one way."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import polars as pl
 
 from liftkit.data.labels import is_text, narrowed
 from liftkit.data.table import Spelling
-from liftkit.errors import DataError, counted
+from liftkit.data.tallies import Tally
+from liftkit.errors import AmbiguityError, DataError, counted
 
 NATIVE_NUMBERS = (pl.Float64, pl.Float32, pl.Int64, pl.Int32, pl.Int16, pl.Int8, pl.UInt32, pl.UInt16, pl.UInt8)
 NULL_WORDS = ["", "-", ".", "\\n", "na", "n/a", "#n/a", "nan", "null", "none"]
@@ -20,13 +21,28 @@ _EITHER_WAY = r"^[+-]?[1-9]\d{0,2}\.\d{3}$"
 @dataclass(frozen=True)
 class ParsedNumbers:
     values: pl.Series  # null where the text is blank or not a number
-    strays: pl.Series  # the text that is neither
+    text: pl.Series
+    decimal: str
 
-    def stray_message(self) -> str:
+    @property
+    def is_stray(self) -> pl.Series:
+        """Which text is neither."""
+        return self.values.is_null() & self.text.is_not_null()
+
+    @property
+    def first_stray(self) -> str | None:
+        return self.text.filter(self.is_stray)[0] if self.values.null_count() > self.text.null_count() else None
+
+    def stray_message(self, tally: Tally) -> str:
         return (
-            f"{self.values.name!r} is not a number in {counted(len(self.strays), 'row')} of {len(self.values):,}, "
-            f"such as {self.strays[0]!r}."
+            f"{self.values.name!r} is not a number in {counted(tally.rows(self.is_stray), 'row')} of {tally.rows():,}, "
+            f"such as {self.first_stray!r}."
         )
+
+
+def settled_numbers(witnesses: pl.Series, spelling: Spelling) -> Spelling:
+    """With the decimal mark that these values of a column call for."""
+    return replace(spelling, decimal=parse_numbers(witnesses, spelling).decimal)
 
 
 def parse_numbers(column: pl.Series, spelling: Spelling) -> ParsedNumbers:
@@ -35,17 +51,17 @@ def parse_numbers(column: pl.Series, spelling: Spelling) -> ParsedNumbers:
     if spelling.decimal != "," and plain.null_count() == text.null_count():
         if spelling.decimal is None and plain.is_between(-1000, 1000, "none").all():
             _check_points_are_decimal(column.name, text, spelling.points_may_group)
-        return ParsedNumbers(plain.alias(column.name), text.clear())
+        return ParsedNumbers(plain.alias(column.name), text, ".")
 
     text = narrowed(text).str.strip_chars()
     text = text.set(text.str.to_lowercase().is_in(NULL_WORDS).fill_null(False), None)
-    bare = _bare(text)
+    bare, decimal = _bare(text), spelling.decimal or "."
     if spelling.decimal is not None:
         values = _read(bare, spelling.decimal)
     else:
         values, with_comma = _read(bare, "."), _read(bare, ",")
         if with_comma.count() > values.count():
-            values = with_comma
+            values, decimal = with_comma, ","
         elif with_comma.count() == values.count():
             differ = bare.filter(values != with_comma)
             if (commas := differ.filter(differ.str.contains(",", literal=True))).len():
@@ -54,7 +70,7 @@ def parse_numbers(column: pl.Series, spelling: Spelling) -> ParsedNumbers:
     percent = text.str.contains("%", literal=True).fill_null(False)
     if percent.any():
         values = pl.Series(column.name, values.to_numpy() / 100, nan_to_null=True).zip_with(percent, values)
-    return ParsedNumbers(values.alias(column.name), text.filter(values.is_null() & text.is_not_null()))
+    return ParsedNumbers(values.alias(column.name), text, decimal)
 
 
 def _bare(text: pl.Series) -> pl.Series:
@@ -92,7 +108,7 @@ def _check_points_are_decimal(name: str, text: pl.Series, is_likely: bool) -> No
 
 def _ambiguous(name: str, example: str) -> DataError:
     mark, other = (",", ".") if "," in example else (".", ",")
-    return DataError(
+    return AmbiguityError(
         f"{name!r} holds numbers such as {example!r}, which can be read two ways. Name the decimal mark: "
         f"lk.source(path, decimal={other!r}) reads that as {example.replace(mark, '')}, and "
         f"lk.source(path, decimal={mark!r}) as {example.replace(mark, '.')}."
@@ -103,11 +119,11 @@ def to_numbers(column: pl.Series, spelling: Spelling) -> pl.Series:
     """A column that must hold numbers, as floats."""
     if is_text(column):
         parsed = parse_numbers(column, spelling)
-        if parsed.strays.len():
+        if parsed.first_stray is not None:
             words = column.cast(pl.String).str.strip_chars().str.to_lowercase()
             if words.drop_nulls().is_in(["true", "false"]).all():
                 return (words == "true").cast(pl.Float64)
-            raise DataError(f"{parsed.stray_message()} Mend those values, or drop their rows.")
+            raise DataError(f"{parsed.stray_message(Tally(column))} Mend those values, or drop their rows.")
         return parsed.values
     if not (column.dtype.is_numeric() or column.dtype in (pl.Boolean, pl.Null)):
         raise DataError(f"{column.name!r} holds {column.dtype}, and numbers are needed. Name another column.")

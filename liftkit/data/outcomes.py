@@ -8,6 +8,7 @@ import polars as pl
 
 from liftkit.data.labels import TRUTH_WORDS, Labels, as_text, encode_labels, in_natural_order, label_text, match_labels
 from liftkit.data.numbers import NATIVE_NUMBERS, NULL_WORDS
+from liftkit.data.tallies import Tally, as_tally
 from liftkit.errors import DataError, LimitError, counted, listed
 from liftkit.runtime.arrays import Flags, Ints
 from liftkit.runtime.limits import MAX_CLASSES
@@ -36,19 +37,20 @@ def truth_of(labels: Labels) -> list[bool | None]:
     return [TRUTH_WORDS.get(word.lower()) for word in as_text(labels.values)]
 
 
-def binary_outcome(column: pl.Series, positive: object = None) -> Outcome:
+def binary_outcome(source: pl.Series | Tally, positive: object = None) -> Outcome:
     """Refuses nulls, one class, and more than two."""
+    column = as_tally(source).values
     if positive is None and (events := _plain_events(column)) is not None and events.any() and not events.all():
         return Outcome(events, "true" if column.dtype == pl.Boolean else "1", [])
     name = column.name
-    labels = complete_labels(column, NULL_WORDS if positive is None else [])
+    labels = complete_labels(source, NULL_WORDS if positive is None else [])
     truths = truth_of(labels)
     spelled_as_truth = None not in truths
     classes = len(set(truths)) if spelled_as_truth else len(truths)
     if classes == 1:
         raise one_class(name, labels.values[0])
     if classes > 2:
-        counts = np.bincount(labels.codes)
+        counts = np.bincount(labels.codes, as_tally(source).counts)
         rarest = int(np.argmin(counts))
         raise DataError(
             f"The outcome {name!r} has {classes:,} classes, and two are needed: {listed(labels.values)}. The rarest, "
@@ -83,34 +85,35 @@ def flags_of(column: pl.Series, role: str) -> Flags:
     return np.array([*truths, False], bool).take(labels.codes)
 
 
-def complete_labels(column: pl.Series, null_words: Sequence[str] = (), role: str = "outcome") -> Labels:
+def complete_labels(source: pl.Series | Tally, null_words: Sequence[str] = (), role: str = "outcome") -> Labels:
     """The labels of a column that needs one in every row."""
-    labels = encode_labels(column)
+    tally, labels = as_tally(source), encode_labels(source)
     is_blank = as_text(labels.values).str.to_lowercase().is_in(list(null_words)).to_numpy()
     is_null = np.append(is_blank, True).take(labels.codes)
-    if nulls := np.count_nonzero(is_null):
+    if is_null.any():
+        name, first = tally.values.name, f", first in row {np.argmax(is_null) + 1:,}" if tally.counts is None else ""
         raise DataError(
-            f"The {role} {column.name!r} is null in {nulls:,} of {counted(len(column), 'row')}, first in row "
-            f"{np.argmax(is_null) + 1:,}. Fill it in, or pass data.drop_nulls({column.name!r})."
+            f"The {role} {name!r} is null in {tally.rows(is_null):,} of {counted(tally.rows(), 'row')}{first}. "
+            f"Fill it in, or pass data.drop_nulls({name!r})."
         )
     return labels
 
 
-def class_labels(column: pl.Series, role: str = "outcome") -> Labels:
+def class_labels(column: pl.Series | Tally, role: str = "outcome") -> Labels:
     """A class in every row. "None" may be a class, but NA or a dash is not."""
     labels = in_natural_order(complete_labels(column, [word for word in NULL_WORDS if word != "none"], role))
     if len(labels.values) > MAX_CLASSES:
         raise LimitError(
-            f"The {role} {column.name!r} has {len(labels.values):,} classes, such as {labels.values[0]!r}, past the "
-            f"limit of {MAX_CLASSES}. Group them, or name a column of classes."
+            f"The {role} {labels.values.name!r} has {len(labels.values):,} classes, such as {labels.values[0]!r}, "
+            f"past the limit of {MAX_CLASSES}. Group them, or name a column of classes."
         )
     return labels
 
 
-def class_outcome(column: pl.Series, order: Sequence[object] | None = None) -> Classes:
+def class_outcome(column: pl.Series | Tally, order: Sequence[object] | None = None) -> Classes:
     """`order` must name each class once."""
-    name, labels = column.name, class_labels(column)
-    names = as_text(labels.values).to_list()
+    labels = class_labels(column)
+    name, names = labels.values.name, as_text(labels.values).to_list()
     if len(names) == 1:
         raise one_class(name, labels.values[0])
     if order is None:

@@ -12,7 +12,7 @@ from liftkit.data.flattening import flattened
 from liftkit.data.labels import is_text
 from liftkit.errors import LimitError
 
-_ROWS = 1_048_575  # below the header
+SHEET_ROWS = 1_048_575  # below the header
 _COLUMNS = 16_384
 _CELL_CHARACTERS = 32_767
 _NAME_CHARACTERS = 31
@@ -50,12 +50,14 @@ def _longest(column: pl.Series) -> int:
 
 def _check_size(frame: pl.DataFrame) -> None:
     for size, limit, what in (
-        (frame.height, _ROWS, "rows"),
+        (frame.height, SHEET_ROWS, "rows"),
         (frame.width, _COLUMNS, "columns"),
         (max(map(_longest, frame), default=0), _CELL_CHARACTERS, "characters in a cell"),
     ):
         if size > limit:
-            raise LimitError(f"A worksheet holds {limit:,} {what}, and this table has {size:,}. Write Parquet or CSV.")
+            raise LimitError(
+                f"A worksheet holds {limit:,} {what}, and this table has {size:,} or more. Write Parquet or CSV."
+            )
 
 
 def _fill(sheet: Any, frame: pl.DataFrame, formats: Mapping[str, str | Sequence[str]], style: Any) -> None:

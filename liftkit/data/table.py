@@ -4,12 +4,13 @@ import re
 import unicodedata
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 import polars as pl
 
 from liftkit.errors import DataError, did_you_mean, listed
 from liftkit.runtime import progress
+from liftkit.runtime.parts import Parts, Whole
 
 
 @dataclass(frozen=True)
@@ -20,6 +21,13 @@ class Spelling:
     decimal: str | None = None
     date_format: str | None = None
     points_may_group: bool = False  # files with `;` between fields often write 1234 as 1.234
+    day_form: str | None = None  # where other rows have settled which part of a date is the day
+
+
+@dataclass(frozen=True)
+class Batch:
+    frame: pl.DataFrame
+    first: int | None = None  # how many rows come before it, where rows have an order
 
 
 def name_key(name: str) -> str:
@@ -44,6 +52,7 @@ class Table:
     columns: list[str]
     fetch: Callable[[list[str]], pl.DataFrame]
     spelling: Spelling = field(default_factory=Spelling)
+    fetch_parts: Callable[[list[str]], tuple[Parts[Batch], pl.DataFrame]] | None = None  # where rows may not fit
     _indexes: dict[object, dict[str, list[str]]] = field(default_factory=dict, init=False, repr=False, compare=False)
 
     def matches(self, name: str) -> list[str]:
@@ -80,8 +89,30 @@ class Table:
         progress.begin(f"Reading {self.title}")
         frame = self.fetch(list(dict.fromkeys(own.values())))
         if frame.is_empty() and not allow_empty:
-            raise DataError(f"There are no rows in {self.title}. Check the export or the filter that made it.")
-        return pl.DataFrame({name: frame.get_column(column) for name, column in own.items()})
+            raise no_rows(self.title)
+        return _renamed(frame, own)
+
+    def parts(self, names: Sequence[str]) -> tuple[Parts[Batch], pl.DataFrame]:
+        """Likewise, in as many parts as it takes; and the columns with no rows."""
+        if self.fetch_parts is None:
+            frame = self.read(names, allow_empty=True)
+            return Whole(Batch(frame)), frame.clear()
+        own = {name: self.resolve(name) for name in names}
+        progress.begin(f"Reading {self.title}")
+        parts, empty = self.fetch_parts(list(dict.fromkeys(own.values())))
+        return parts.map(lambda batch: replace(batch, frame=_renamed(batch.frame, own))), _renamed(empty, own)
+
+    def outline(self) -> "Table":
+        """Its names and spelling without its rows, which work on a part can take to another process."""
+        return Table(self.title, self.columns, pl.DataFrame, self.spelling)
+
+
+def _renamed(frame: pl.DataFrame, own: dict[str, str]) -> pl.DataFrame:
+    return pl.DataFrame({name: frame.get_column(column) for name, column in own.items()})
+
+
+def no_rows(title: str) -> DataError:
+    return DataError(f"There are no rows in {title}. Check the export or the filter that made it.")
 
 
 def table_of_series(title: str, series: list[tuple[str, pl.Series]], spelling: Spelling | None = None) -> Table:

@@ -3,14 +3,17 @@
 import os
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import ExitStack, contextmanager
+from functools import partial
+from itertools import chain
 from pathlib import Path
 from typing import IO
 
 import polars as pl
+from polars.io.plugins import register_io_source
 
 from liftkit.data.flattening import flattened
 from liftkit.data.labels import is_text
-from liftkit.data.sheets import Sheet, write_workbook
+from liftkit.data.sheets import SHEET_ROWS, Sheet, write_workbook
 from liftkit.errors import DataError
 from liftkit.runtime import progress
 from liftkit.runtime.scratch import Scratch
@@ -68,7 +71,19 @@ def write_tables(frames: dict[Path, pl.DataFrame]) -> None:
     with ExitStack() as drafts:
         for path, frame in frames.items():
             progress.begin(f"Writing {path}")
-            WRITERS[path.suffix.lower()](frame, drafts.enter_context(replacing(path)))
+            _writer(path)(iter([frame]), drafts.enter_context(replacing(path)))
+
+
+def write_frames(frames: Iterator[pl.DataFrame], path: Path) -> None:
+    """One table that comes in parts, of which there is at least one."""
+    with replacing(path) as draft:
+        _writer(path)(frames, draft)
+
+
+def _writer(path: Path) -> Callable[[Iterator[pl.DataFrame], Path], None]:
+    if path.suffix.lower() not in WRITERS:
+        raise DataError(f"Could not tell what to write {path} as. End its name with one of {', '.join(WRITERS)}.")
+    return WRITERS[path.suffix.lower()]
 
 
 def keeps_types(path: Path) -> bool:
@@ -94,11 +109,58 @@ def _for_json(frame: pl.DataFrame) -> pl.DataFrame:
     return frame.with_columns(pl.col(pl.Binary).bin.encode("hex"))
 
 
-WRITERS: dict[str, Callable[[pl.DataFrame, Path], object]] = {
-    ".csv": write_csv,
-    ".tsv": lambda frame, path: write_csv(frame, path, separator="\t"),
-    ".parquet": pl.DataFrame.write_parquet,
-    ".json": lambda frame, path: _for_json(frame).write_json(path),
-    ".jsonl": lambda frame, path: _for_json(frame).write_ndjson(path),
-    ".xlsx": lambda frame, path: write_workbook([Sheet("Sheet1", frame)], path),
+def _as_text(frames: Iterator[pl.DataFrame], path: Path, separator: str = ",") -> None:
+    with path.open("wb") as stream:
+        for place, frame in enumerate(frames):
+            write_csv(frame, stream, separator=separator, header=not place)
+
+
+def _as_json(frames: Iterator[pl.DataFrame], path: Path) -> None:
+    with path.open("w", encoding="utf-8") as stream:
+        stream.write("[")
+        for place, frame in enumerate(filter(len, frames)):
+            stream.write(("," if place else "") + _for_json(frame).write_json()[1:-1])
+        stream.write("]")
+
+
+def _as_json_lines(frames: Iterator[pl.DataFrame], path: Path) -> None:
+    with path.open("wb") as stream:
+        for frame in frames:
+            _for_json(frame).write_ndjson(stream)
+
+
+def _as_parquet(frames: Iterator[pl.DataFrame], path: Path) -> None:
+    first, second = next(frames), next(frames, None)
+    if second is None:
+        first.write_parquet(path)
+        return
+    failures: list[BaseException] = []
+
+    def source(*_: object) -> Iterator[pl.DataFrame]:
+        try:
+            yield from chain([first, second], frames)
+        except BaseException as failure:  # polars would pass on only its text
+            failures.append(failure)
+
+    register_io_source(source, schema=first.schema).sink_parquet(path)
+    if failures:
+        raise failures[0]
+
+
+def _as_workbook(frames: Iterator[pl.DataFrame], path: Path) -> None:
+    held, rows = [], 0
+    for frame in frames:
+        held.append(frame)
+        if (rows := rows + frame.height) > SHEET_ROWS:
+            break  # which is then refused
+    write_workbook([Sheet("Sheet1", pl.concat(held))], path)
+
+
+WRITERS: dict[str, Callable[[Iterator[pl.DataFrame], Path], None]] = {
+    ".csv": _as_text,
+    ".tsv": partial(_as_text, separator="\t"),
+    ".parquet": _as_parquet,
+    ".json": _as_json,
+    ".jsonl": _as_json_lines,
+    ".xlsx": _as_workbook,
 }

@@ -8,18 +8,24 @@ from liftkit.evaluation.cuts import Cuts
 from liftkit.evaluation.ranking import Rows
 from liftkit.runtime.arrays import Flags, Floats, Ints, frozen
 from liftkit.runtime.jit import kernel
-from liftkit.runtime.threads import SCAN_ROWS, in_parallel, spans, thread_count
+from liftkit.runtime.parts import Parts
+from liftkit.runtime.settings import thread_count
+from liftkit.runtime.threads import SCAN_ROWS, in_parallel, spans
 
 
-def amounts_above(rows: Rows, amounts: Floats, cuts: Cuts) -> Floats:
+def amounts_above(parts: Parts[tuple[Rows, Floats]], cuts: Cuts) -> Floats:
     """By group, cut, power (the total, then that of squares) and class. Rows tied across a cut are shared."""
     keys = np.ascontiguousarray(-cuts.scores)
 
-    def tally(chunk: slice) -> Floats:
-        return _tally(*rows.columns(chunk), frozen(amounts[chunk]), keys)
+    def tally(part: tuple[Rows, Floats]) -> Floats:
+        rows, amounts = part
+        chunks = spans(len(amounts), max(SCAN_ROWS, 32 * keys.size)) or [slice(0)]
+        totals = in_parallel(
+            lambda chunk: _tally(*rows.columns(chunk), frozen(amounts[chunk]), keys), chunks, ahead=2 * thread_count()
+        )
+        return reduce(np.add, totals)
 
-    chunks = spans(len(amounts), max(SCAN_ROWS, 32 * keys.size))
-    ahead, at = np.moveaxis(reduce(np.add, in_parallel(tally, chunks, ahead=2 * thread_count())), 2, 0)
+    ahead, at = np.moveaxis(parts.total(tally), 2, 0)
     # Several cuts may fall in one tie, whose rows are all at the first.
     is_first = np.diff(keys, axis=1, prepend=-np.inf) > 0
     first = np.maximum.accumulate(is_first * np.arange(keys.shape[1]), axis=1)

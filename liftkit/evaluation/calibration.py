@@ -1,40 +1,57 @@
 """Are the probabilities right? The logistic line from a score's log odds to the outcome."""
 
+from dataclasses import dataclass
+
 import numpy as np
 
 from liftkit.evaluation.ranking import Ranking
 from liftkit.evaluation.walks import LEAST_PROBABILITY
-from liftkit.runtime.arrays import Array, Floats, Ints, offsets_of
+from liftkit.runtime.arrays import Floats, Ints, offsets_of
 from liftkit.runtime.jit import summing_kernel
 from liftkit.runtime.threads import run_all, spans
 from liftkit.stats.log_odds import logistic_lines
-
-CALIBRATION = ("calibration_slope", "calibration_intercept")
 
 _STRETCH = 0.004  # in log odds; the lines are then right to about eight places
 _ROWS_A_TASK = 2**16
 
 
-def calibration(ranking: Ranking) -> dict[str, Array]:
-    """The slope, and the intercept with the slope held at 1. Scores of exactly 0 or 1 have no log odds."""
+@dataclass(frozen=True)
+class Points:
+    """Stand-ins for the rows of some groups. Run `2 * group + class` ends at `ends[run + 1]`."""
 
-    def lines(groups: slice) -> Floats:
-        runs = ranking.bounds[2 * groups.start : 2 * groups.stop + 1]
-        chances, weights, ends = _stand_ins(ranking.keys, ranking.running, runs)
-        is_event = np.repeat(np.arange(len(ends) - 1) % 2, np.diff(ends))
-        has_odds = (chances > 0) & (chances < 1)
-        chances, weights, is_event, ends = (
-            chances[has_odds],
-            weights[has_odds],
-            is_event[has_odds],
-            offsets_of(has_odds)[ends],
-        )
-        points = np.log(chances / (1 - chances)), is_event.astype(np.float64), weights * ranking.class_weights[is_event]
+    chances: Floats
+    weights: Floats
+    ends: Ints
+
+    def lines(self, class_weights: Floats) -> Floats:
+        """The slope, and the intercept with the slope held at 1. Scores of exactly 0 or 1 have no log odds."""
+        is_event = np.repeat(np.arange(len(self.ends) - 1) % 2, np.diff(self.ends))
+        has_odds = (self.chances > 0) & (self.chances < 1)
+        chances, is_event, ends = self.chances[has_odds], is_event[has_odds], offsets_of(has_odds)[self.ends]
+        weights = self.weights[has_odds] * class_weights[is_event]
+        points = np.log(chances / (1 - chances)), is_event.astype(np.float64), weights
         free, held = (logistic_lines(*points, ends[::2].copy(), is_free) for is_free in (True, False))
-        return np.array([free[:, 1], held[:, 0]])
+        return np.column_stack([free[:, 1], held[:, 0]])
 
+    def __add__(self, other: "Points") -> "Points":
+        """Of one group."""
+        runs = [slice(*each.ends[kind : kind + 2]) for kind in (0, 1) for each in (self, other)]
+        chances, weights = (
+            np.concatenate([each[run] for each, run in zip(both * 2, runs, strict=True)])
+            for both in ((self.chances, other.chances), (self.weights, other.weights))
+        )
+        return Points(chances, weights, self.ends + other.ends)
+
+
+def points_of(ranking: Ranking, groups: slice) -> Points:
+    return Points(*_stand_ins(ranking.keys, ranking.running, ranking.bounds[2 * groups.start : 2 * groups.stop + 1]))
+
+
+def calibration(ranking: Ranking) -> Floats:
+    """A row a group."""
     size = -(-ranking.group_count * _ROWS_A_TASK // len(ranking.keys))
-    return dict(zip(CALIBRATION, np.hstack(run_all(lines, spans(ranking.group_count, size))), strict=True))
+    tasks = spans(ranking.group_count, size)
+    return np.vstack(run_all(lambda groups: points_of(ranking, groups).lines(ranking.class_weights), tasks))
 
 
 @summing_kernel

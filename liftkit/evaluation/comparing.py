@@ -11,6 +11,7 @@ from liftkit.evaluation.inputs import Column, read_scored
 from liftkit.evaluation.ranking import EVENTS, Rows
 from liftkit.runtime.arrays import Flags, Floats, Ints, ratio
 from liftkit.runtime.jit import kernel
+from liftkit.runtime.parts import whole
 from liftkit.runtime.threads import run_all
 from liftkit.stats.checks import check_level
 from liftkit.stats.intervals import two_sided_p, z_value
@@ -37,10 +38,10 @@ def compare(
     if data is None and isinstance(scores, list | tuple):
         scores = {f"score_{place}": each for place, each in enumerate(scores, 1)}
     scored = read_scored(data, outcome, scores, by, weight, positive, None)
-    names = [column.name for column in scored.scores]
+    names = [name for name, _ in scored.scores]
     if len(names) < 2 or len(set(names)) < len(names):
         raise DataError("Name two or more different scores to compare, as in ['score', 'old_score'].")
-    ranked = [scored.rows(column) for column in scored.scores]
+    ranked = [whole(scored.parts(name)) for name in names]
     rows = ranked[0]
     runs = rows.events.astype(np.intp) + (0 if rows.groups is None else 2 * rows.groups)
 

@@ -2,6 +2,7 @@
 
 Cutting a ranking needs exact order only around the cuts. One pass totals each class in fine bands of score; a
 second keeps the rows of the bands that a cut falls in. Every other band becomes one weighted row a class.
+Rows that come in parts are ranked range by range, and each range keeps only the scores at its cuts.
 """
 
 from collections.abc import Callable
@@ -10,11 +11,15 @@ from functools import reduce
 
 import numpy as np
 
-from liftkit.evaluation.cuts import group_sizes, scores_at
-from liftkit.evaluation.ranking import Ranking, Rows, rank
-from liftkit.runtime.arrays import Flags, Floats, Ints
+from liftkit.evaluation import walks
+from liftkit.evaluation.cuts import ROUNDING, group_sizes, scores_at
+from liftkit.evaluation.ranges import Range, ranges_of
+from liftkit.evaluation.ranking import Rows, rank
+from liftkit.runtime.arrays import Flags, Floats, Ints, ratio
 from liftkit.runtime.jit import kernel
-from liftkit.runtime.threads import in_parallel, run_all, spans, thread_count
+from liftkit.runtime.parts import Parts, Whole
+from liftkit.runtime.settings import thread_count
+from liftkit.runtime.threads import in_parallel, run_all, spans
 
 _BANDS = 2**12
 _ROWS_A_BAND = 32  # with fewer, sorting everything is as quick
@@ -24,8 +29,44 @@ _TILE = 1024
 _SLACK = 1e-9  # the weight of a band and that of its rows may round differently
 
 
-def condensed(rows: Rows, depths_of: Callable[[Ranking], Floats]) -> Rows:
-    """`depths_of` gives every depth at which a ranking of these rows will be cut, a row a group."""
+def condensed_parts(parts: Parts[Rows], depths_of: Callable[[Floats], Floats]) -> Rows:
+    if isinstance(parts, Whole):
+        return condensed(parts.part, depths_of)
+    ranges = ranges_of(parts)
+    count = len(ranges.totals)
+    return Rows.joined(list(ranges.parts.each(lambda part: _around_cuts(part, depths_of, count))))
+
+
+def _around_cuts(part: Range, depths_of: Callable[[Floats], Floats], group_count: int) -> Rows:
+    """The scores that a cut falls on, and the range's first and last; between each two, a row a class."""
+    ranking = part.ranking
+    sizes, ahead = ((each @ ranking.class_weights)[:, None] for each in (part.totals, part.ahead))
+    depths = np.hstack([depths_of(sizes) + sizes * shift for shift in (-_SLACK, -ROUNDING, ROUNDING, _SLACK)]) - ahead
+    depths = np.hstack([np.zeros_like(sizes), depths, 2 * sizes]).clip(0, group_sizes(ranking))
+    scores = -np.sort(-scores_at(ranking, depths), axis=1)
+    groups, columns = np.nonzero(np.diff(scores, axis=1, prepend=np.inf))
+    scores, arrays = scores[groups, columns], (ranking.keys, ranking.running, ranking.bounds)
+    (starts, before), (ends, through) = (walks.locate(*arrays, groups, -scores, past) for past in (False, True))
+    upper = np.flatnonzero(np.diff(groups) == 0)
+    between = before[upper + 1] - through[upper]
+    run_starts = ranking.bounds[:-1].reshape(-1, 2)[groups[upper]]
+    sums = walks.key_sums(*arrays[:2], run_starts.ravel(), ends[upper].ravel(), starts[upper + 1].ravel())
+    inside = np.nextafter(scores[upper + 1], np.inf)[:, None], np.nextafter(scores[upper], -np.inf)[:, None]
+    means = np.clip(ratio(-sums.reshape(-1, 2), between), *inside)
+    weights = np.vstack([through - before, between])
+    rows, kinds = np.nonzero(weights > 0)
+    return Rows(
+        np.vstack([np.column_stack([scores, scores]), means])[rows, kinds],
+        kinds == 1,
+        weights[rows, kinds],
+        (np.append(groups, groups[upper])[rows] + part.first_group).astype(np.int32),
+        group_count,
+        ranking.base_rate,
+    )
+
+
+def condensed(rows: Rows, depths_of: Callable[[Floats], Floats]) -> Rows:
+    """From the groups' sizes, `depths_of` gives every depth at which a ranking of these rows will be cut."""
     cell_count = rows.group_count * _BANDS * 2
     if len(rows.scores) < _ROWS_A_BAND * cell_count // 2:
         return rows
@@ -39,7 +80,7 @@ def condensed(rows: Rows, depths_of: Callable[[Ranking], Floats]) -> Rows:
     weights, score_sums = reduce(np.add, in_parallel(tally, chunks, ahead=4 * thread_count())).T
     filled = np.flatnonzero(weights)
     coarse = rank(_as_rows(rows, filled, (filled // 2 % _BANDS).astype(np.float64), weights[filled]))
-    depths, slack = depths_of(coarse), _SLACK * group_sizes(coarse)
+    depths, slack = depths_of(group_sizes(coarse)), _SLACK * group_sizes(coarse)
     upper, lower = (scores_at(coarse, depths + shift).astype(np.int64) for shift in (-slack, slack))
     first_band = np.arange(rows.group_count)[:, None] * _BANDS
     edges = np.bincount((first_band + lower).ravel(), minlength=cell_count // 2 + 1)

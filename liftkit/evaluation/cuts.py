@@ -8,7 +8,7 @@ from liftkit.evaluation import walks
 from liftkit.evaluation.ranking import Ranking
 from liftkit.runtime.arrays import Floats, Ints
 
-_ROUNDING = 1e-12  # a cut this near the end of a tie, as a share of the group, is at the end
+ROUNDING = 1e-12  # a cut this near the end of a tie, as a share of the group, is at the end
 
 
 @dataclass(frozen=True)
@@ -44,11 +44,11 @@ def scores_at(ranking: Ranking, depths: Floats) -> Floats:
 
 def scores_after(ranking: Ranking, depths: Floats) -> Floats:
     """The score of the first row below each cut."""
-    return scores_at(ranking, depths + _ROUNDING * group_sizes(ranking))
+    return scores_at(ranking, depths + ROUNDING * group_sizes(ranking))
 
 
 def cut(ranking: Ranking, depths: Floats) -> Cuts:
-    slack = _ROUNDING * group_sizes(ranking)
+    slack = ROUNDING * group_sizes(ranking)
     scores, by_class = scores_at(ranking, depths - slack), (*depths.shape, 2)
     arrays = ranking.keys, ranking.running, ranking.bounds, _groups_of(depths), -scores.ravel()
     places, better = walks.locate(*arrays, False)

@@ -5,8 +5,6 @@ from collections.abc import Iterable, Sequence
 import numpy as np
 
 from liftkit.errors import DataError, LimitError
-from liftkit.evaluation.cuts import group_sizes
-from liftkit.evaluation.ranking import Ranking
 from liftkit.runtime.arrays import Floats
 from liftkit.runtime.limits import MAX_BINS
 from liftkit.stats.checks import check_count, is_number
@@ -31,7 +29,8 @@ def marks_of(bins: int | Sequence[float]) -> Floats:
     return np.unique([0.0, *depths, 1.0])
 
 
-def depths_at(ranking: Ranking, marks: Floats) -> Floats:
-    depths: Floats = group_sizes(ranking) * marks / marks[-1]
-    depths[:, -1:] = group_sizes(ranking)
+def depths_at(sizes: Floats, marks: Floats) -> Floats:
+    """`sizes` are the groups' weights, as a column."""
+    depths: Floats = sizes * marks / marks[-1]
+    depths[:, -1:] = sizes
     return depths

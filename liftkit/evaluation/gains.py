@@ -8,16 +8,18 @@ import polars as pl
 from liftkit.data.sources import Data
 from liftkit.errors import warn
 from liftkit.evaluation.amounts import amounts_above
-from liftkit.evaluation.condensing import condensed
-from liftkit.evaluation.cuts import Cuts, cut, score_sums, scores_after
+from liftkit.evaluation.condensing import condensed_parts
+from liftkit.evaluation.cuts import Cuts, cut, group_sizes, score_sums, scores_after
 from liftkit.evaluation.depths import check_size, depths_at, marks_of
 from liftkit.evaluation.gains_intervals import Bins, rates_at, reach_around
 from liftkit.evaluation.inputs import Column, read_scored
 from liftkit.evaluation.ranking import OTHERS, Ranking, rank
 from liftkit.runtime.arrays import Array, Floats, ratio
+from liftkit.runtime.spill import releasing
 from liftkit.stats.checks import check_amount, check_level, is_number
 
 
+@releasing()
 def gains(
     data: Data = None,
     outcome: Column = None,
@@ -47,15 +49,15 @@ def gains(
     marks = marks_of(bins)
     if is_number(value):
         check_amount("value", value, "a column, or what one event is worth")
-    scored = read_scored(data, outcome, score, by, weight, positive, base_rate, None if is_number(value) else value)
+    amount = None if is_number(value) else value
+    scored = read_scored(data, outcome, score, by, weight, positive, base_rate, amount, may_stream=True)
     groups = scored.groups.keys.height if scored.groups else 1
     check_size(groups * (len(marks) - 1))
-    rows = scored.only_rows()
-    ranking = rank(condensed(rows, lambda ranking: _every_depth(ranking, marks)))
-    cuts = cut(ranking, depths_at(ranking, marks))
+    ranking = rank(condensed_parts(scored.parts(scored.only_score), lambda sizes: _every_depth(sizes, marks)))
+    cuts = cut(ranking, depths_at(group_sizes(ranking), marks))
     columns = _columns(ranking, cuts, marks, level)
-    if scored.amounts is not None:
-        columns |= _value_columns(amounts_above(rows, scored.amounts, cuts)[:, 1:, 0] @ ranking.class_weights, columns)
+    if amount is not None:
+        columns |= _value_columns(amounts_above(scored.with_amounts(), cuts)[:, 1:, 0] @ ranking.class_weights, columns)
     elif value is not None:
         columns |= _value_columns(value * columns["cum_events"], columns)
     warn(scored.notes)
@@ -64,10 +66,10 @@ def gains(
     return scored.table(flat, np.repeat(np.arange(groups), shape[1]))
 
 
-def _every_depth(ranking: Ranking, marks: Floats) -> Floats:
+def _every_depth(sizes: Floats, marks: Floats) -> Floats:
     """The bins' edges, and the depths around them that their intervals look at."""
-    depths = depths_at(ranking, marks)
-    reach = reach_around(ranking, depths)
+    depths = depths_at(sizes, marks)
+    reach = reach_around(sizes, depths)
     return np.hstack([depths - reach, depths, depths + reach])
 
 

@@ -16,15 +16,14 @@ from liftkit.stats.intervals import wilson
 _OUTCOME = np.array([0.0, 1.0])
 
 
-def reach_around(ranking: Ranking, depths: Floats) -> Floats:
+def reach_around(sizes: Floats, depths: Floats) -> Floats:
     """How far on each side of a cut its event rate is taken."""
-    sizes = group_sizes(ranking)
     return np.asarray(np.minimum(sizes ** (2 / 3), np.minimum(depths, sizes - depths)) / 2)
 
 
 def rates_at(ranking: Ranking, cuts: Cuts) -> Floats:
     """The event rate at each cut: that of a wide tie across it, or else that of the rows on both sides."""
-    reach, weights = reach_around(ranking, cuts.depths), ranking.class_weights
+    reach, weights = reach_around(group_sizes(ranking), cuts.depths), ranking.class_weights
     nearby = (cut(ranking, cuts.depths + reach).above - cut(ranking, cuts.depths - reach).above) * weights
     tied = cuts.tied * weights
     rows = np.where(((tied.sum(-1) >= reach) & (cuts.share < 1))[..., None], tied, nearby)

@@ -1,21 +1,23 @@
 """The arguments that every score metric shares, read and checked once."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, TypeAlias
 
 import numpy as np
 import polars as pl
 
-from liftkit.data.columns import amounts_of, finite_numbers, row_weights
-from liftkit.data.groups import Groups, find_groups
+from liftkit.data.batches import Batches
+from liftkit.data.columns import amounts_of, finite_numbers
+from liftkit.data.groups import Groups
 from liftkit.data.outcomes import binary_outcome, one_class
 from liftkit.data.sources import Data, open_table
-from liftkit.data.table import Spelling, as_names
-from liftkit.errors import DataError, listed
+from liftkit.data.table import Spelling, Table, as_names
+from liftkit.errors import DataError, listed, merged_notes
 from liftkit.evaluation.ranking import Rows
 from liftkit.runtime import progress
 from liftkit.runtime.arrays import Flags, Floats, Ints
+from liftkit.runtime.parts import Parts, whole
 from liftkit.stats.checks import check_base_rate
 
 # A column's name or, where `data` is left out, its values.
@@ -25,32 +27,36 @@ _ARRAY_NAMES = {"by": "group"}
 
 
 @dataclass(frozen=True)
-class Scored:
-    scores: list[pl.Series]
-    spelling: Spelling
-    events: Flags
-    weights: Floats | None
+class _Part:
+    scores: dict[str, Floats]
+    rows: Rows  # with the first score
     amounts: Floats | None
-    kept: Flags | None  # None for all rows
-    groups: Groups | None
-    base_rate: float | None
     notes: list[str]
 
+
+@dataclass(frozen=True)
+class Scored:
+    scores: list[tuple[str, pl.DataType]]
+    groups: Groups | None
+    counts_are_whole: bool
+    notes: list[str]
+    _parts: Parts[_Part]
+
+    def parts(self, name: str) -> Parts[Rows]:
+        progress.begin(f"Ranking {name!r}")
+        return self._parts.map(lambda part: replace(part.rows, scores=part.scores[name]))
+
     @property
-    def counts_are_whole(self) -> bool:
-        return self.weights is None and self.base_rate is None
-
-    def rows(self, score: pl.Series) -> Rows:
-        progress.begin(f"Ranking {score.name!r}")
-        values = finite_numbers(score, self.spelling, "score")
-        values = values if self.kept is None else values[self.kept]
-        codes, size = (self.groups.codes, self.groups.keys.height) if self.groups else (None, 1)
-        return Rows(values, self.events, self.weights, codes, size, self.base_rate)
-
-    def only_rows(self) -> Rows:
+    def only_score(self) -> str:
         if len(self.scores) != 1:
             raise DataError(f"Name one score, not {len(self.scores)}. Only evaluate and compare take several.")
-        return self.rows(self.scores[0])
+        return self.scores[0][0]
+
+    def only_rows(self) -> Rows:
+        return whole(self.parts(self.only_score))
+
+    def with_amounts(self) -> Parts[tuple[Rows, Floats]]:
+        return self._parts.map(lambda part: (part.rows, np.asarray(part.amounts)))
 
     def table(self, columns: dict[str, Any], group_of_row: Ints) -> pl.DataFrame:
         """A result, with undefined as null and each row's group in front."""
@@ -67,30 +73,59 @@ def read_scored(
     positive: object,
     base_rate: float | None,
     value: Column = None,
+    *,
+    may_stream: bool = False,
 ) -> Scored:
     check_base_rate(base_rate)
     if outcome is None or score is None:
         raise DataError("Both outcome and score are needed: (data, 'bought', 'score'), or (outcome=y, score=p).")
-    columns, spelling = read_roles(data, outcome=outcome, score=score, by=by, weight=weight, value=value)
-    if not columns["score"]:
+    table, names = open_roles(data, outcome=outcome, score=score, by=by, weight=weight, value=value)
+    if not names["score"]:
         raise DataError("Name at least one score.")
-    target = binary_outcome(columns["outcome"][0], positive)
-    events, weights, kept, by_columns, notes = target.events, None, None, columns["by"], list(target.notes)
-    amounts = None if value is None else amounts_of(columns["value"][0], spelling, events, notes)
-    if weight is not None:
-        weights = row_weights(columns["weight"][0], spelling)
-        if not weights.all():
-            kept = weights > 0
-            events, weights, by_columns = events[kept], weights[kept], [column.filter(kept) for column in by_columns]
-            amounts = None if amounts is None else amounts[kept]
-            if np.count_nonzero(events) in (0, len(events)):
-                raise one_class(columns["outcome"][0].name, columns["outcome"][0].filter(kept)[0])
-    groups = find_groups(by_columns) if by_columns else None
+    every = [name for each in names.values() for name in each]
+    batches = Batches(table, every, labels=names["outcome"] + names["by"], may_stream=may_stream)
+    outcomes = batches.tally(names["outcome"][0])
+    target = binary_outcome(outcomes, positive)
+    spellings = {name: batches.number_spelling(name) for name in names["score"] + names["weight"] + names["value"]}
+    weights_of = batches.weights(next(iter(names["weight"]), None))
+
+    def kept_rows(frame: pl.DataFrame) -> Flags | None:
+        weights = weights_of(frame)
+        return None if weights is None or weights.all() else weights > 0
+
+    groups, groups_of = batches.groups(names["by"], kept_rows) if names["by"] else (None, lambda _: None)
+    group_count = groups.keys.height if groups else 1
+
+    def part(frame: pl.DataFrame) -> _Part:
+        events, notes = outcomes.spread(frame, target.events), list[str]()
+        amounts = [amounts_of(frame.get_column(name), spellings[name], events, notes) for name in names["value"]]
+        scores = {name: finite_numbers(frame.get_column(name), spellings[name], "score") for name in names["score"]}
+        weights = weights_of(frame)
+        if weights is not None and (kept := kept_rows(frame)) is not None:
+            events, weights, amounts = events[kept], weights[kept], [each[kept] for each in amounts]
+            scores = {name: each[kept] for name, each in scores.items()}
+        rows = Rows(scores[names["score"][0]], events, weights, groups_of(frame), group_count, base_rate)
+        return _Part(scores, rows, next(iter(amounts), None), notes)
+
+    parts, notes = batches.converted(part), list(target.notes)
+    if names["value"]:
+        notes += merged_notes(parts.each(lambda part: part.notes))
+    if names["weight"]:
+        sizes = parts.total(lambda part: np.bincount(part.rows.events, minlength=2))
+        if not sizes.all():
+            raise one_class(outcomes.values.name, outcomes.values.filter(target.events == bool(sizes[1]))[0])
     notes += groups.notes if groups else []
-    return Scored(columns["score"], spelling, events, weights, amounts, kept, groups, base_rate, notes)
+    scores = [(name, batches.empty.schema[name]) for name in names["score"]]
+    return Scored(scores, groups, weight is None and base_rate is None, notes, parts)
 
 
 def read_roles(data: Data, **roles: Column) -> tuple[dict[str, list[pl.Series]], Spelling]:
+    table, names = open_roles(data, **roles)
+    frame = table.read([name for each in names.values() for name in each])
+    return {role: [frame.get_column(name) for name in each] for role, each in names.items()}, table.spelling
+
+
+def open_roles(data: Data, **roles: Column) -> tuple[Table, dict[str, list[str]]]:
     """Each role's columns: by name or, with no data, from an array or a dict of arrays. Only some take several."""
     if data is None:
         if any(isinstance(values, str) for values in roles.values()):
@@ -107,9 +142,7 @@ def read_roles(data: Data, **roles: Column) -> tuple[dict[str, list[pl.Series]],
     for role, each in names.items():
         if role not in ("score", "by") and len(each) != 1 and roles[role] is not None:
             raise DataError(f"Name one column as {role}; got {listed(each)}.")
-    table = open_table(data, every)
-    frame = table.read(every)
-    return {role: [frame.get_column(name) for name in each] for role, each in names.items()}, table.spelling
+    return open_table(data, every), names
 
 
 def _by_name(role: str, values: Column) -> Mapping[object, Column]:

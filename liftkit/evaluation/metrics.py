@@ -1,27 +1,25 @@
 """`evaluate`: how good a score is, in one row."""
 
 import math
-from dataclasses import dataclass
 
 import numpy as np
 import polars as pl
 
 from liftkit.data.sources import Data
 from liftkit.errors import DataError, warn
-from liftkit.evaluation import walks
-from liftkit.evaluation.calibration import CALIBRATION, calibration
 from liftkit.evaluation.confusion import Confusion, as_count
 from liftkit.evaluation.inputs import Column, read_scored
-from liftkit.evaluation.ranking import EVENTS, OTHERS, Ranking, rank
-from liftkit.runtime.arrays import Array, Floats, Ints, ratio
-from liftkit.runtime.threads import run_all
+from liftkit.evaluation.ranges import ranges_of
+from liftkit.evaluation.ranking import EVENTS, OTHERS
+from liftkit.evaluation.sums import Sums, sums_of
+from liftkit.evaluation.walks import LEAST_PROBABILITY
+from liftkit.runtime.arrays import Array, Floats, ratio
+from liftkit.runtime.spill import releasing
 from liftkit.stats.checks import check_level, is_number
 from liftkit.stats.intervals import z_value
 
-_PIECE_ROWS = 2**18
-_LOSSES = ("brier", "log_loss")
 
-
+@releasing()
 def evaluate(
     data: Data = None,
     outcome: Column = None,
@@ -46,26 +44,31 @@ def evaluate(
     check_level(level)
     if not is_number(threshold) or math.isnan(threshold):
         raise DataError(f"threshold must be a number on the score's scale; got {threshold!r}.")
-    scored = read_scored(data, outcome, score, by, weight, positive, base_rate)
-    results, notes = [], list(scored.notes)
-    for column in scored.scores:
-        ranking = rank(scored.rows(column))
+    scored = read_scored(data, outcome, score, by, weight, positive, base_rate, may_stream=True)
+    results, notes, whole = [], list(scored.notes), scored.counts_are_whole
+    for name, dtype in scored.scores:
+        ranges = ranges_of(scored.parts(name))
         # A float32 0.7 is below the float64 0.7, and was not meant to be.
-        confusion = _confusion(ranking, float(np.float32(threshold)) if column.dtype == pl.Float32 else threshold)
-        pieces = _pieces(ranking)
-        whole, are_chances = scored.counts_are_whole, _are_probabilities(ranking)
-        undefined = np.full(ranking.group_count, np.nan)
+        sums = sums_of(ranges, float(np.float32(threshold)) if dtype == pl.Float32 else threshold)
+        flagged, totals = sums.flagged * ranges.class_weights, ranges.totals * ranges.class_weights
+        confusion = Confusion(flagged[:, EVENTS], flagged[:, OTHERS], totals[:, EVENTS], totals[:, OTHERS])
+        losses = (sums.losses * ranges.class_weights[:, None]).sum(axis=1).T / totals.sum(axis=1)
+        if sums.certain.any() and not np.isnan(losses).any():
+            notes.append(
+                f"{name!r} gives some rows' true class a probability of 0. Its log loss would be infinite, "
+                f"and counts those as {LEAST_PROBABILITY:.1e}. Calibration leaves out all scores of 0 and 1."
+            )
         results.append(
             {
-                "score": np.full(ranking.group_count, column.name, object),
+                "score": np.full(len(totals), name, object),
                 "n": as_count(confusion.events + confusion.others, whole),
                 "events": as_count(confusion.events, whole),
-                **_order_metrics(ranking, pieces, level),
-                **(_losses(ranking, pieces, column.name, notes) if are_chances else dict.fromkeys(_LOSSES, undefined)),
-                "threshold": np.full(ranking.group_count, float(threshold)),
+                **_order_metrics(sums, ranges.totals, level),
+                **dict(zip(("brier", "log_loss"), losses, strict=True)),
+                "threshold": np.full(len(totals), float(threshold)),
                 **confusion.counts(whole),
                 **confusion.measures(),
-                **(calibration(ranking) if are_chances else dict.fromkeys(CALIBRATION, undefined)),
+                **dict(zip(("calibration_slope", "calibration_intercept"), sums.lines.T, strict=True)),
             }
         )
     warn(notes)
@@ -74,53 +77,9 @@ def evaluate(
     return scored.table(columns | {"score": columns["score"].tolist()}, groups)
 
 
-def _weight_from(ranking: Ranking, score: float, inclusive: bool = True) -> Floats:
-    """The weight of each group's classes that score at least this."""
-    groups = np.arange(ranking.group_count)
-    sought = np.full(len(groups), -float(score))
-    return walks.locate(ranking.keys, ranking.running, ranking.bounds, groups, sought, inclusive)[1]
-
-
-def _confusion(ranking: Ranking, threshold: float) -> Confusion:
-    flagged, totals = _weight_from(ranking, threshold) * ranking.class_weights, ranking.seen * ranking.class_weights
-    return Confusion(flagged[:, EVENTS], flagged[:, OTHERS], totals[:, EVENTS], totals[:, OTHERS])
-
-
-@dataclass(frozen=True)
-class _Pieces:
-    """Ranges of score within groups, as places in both classes' runs. Their sums add up to the group's."""
-
-    groups: Ints
-    lows: Ints
-    highs: Ints
-
-    def tasks(self) -> list[tuple[Ints, Ints, Ints]]:
-        rows = np.cumsum((self.highs - self.lows).sum(axis=1))
-        edges = np.flatnonzero(np.diff(rows // _PIECE_ROWS)) + 1
-        return list(zip(*(np.split(each, edges) for each in (self.groups, self.lows, self.highs)), strict=True))
-
-    def by_group(self, sums: Floats, combine: np.ufunc = np.add) -> Floats:
-        return combine.reduceat(sums, np.flatnonzero(np.diff(self.groups, prepend=-1)))
-
-
-def _pieces(ranking: Ranking) -> _Pieces:
-    every = np.arange(_PIECE_ROWS, len(ranking.keys), _PIECE_ROWS)
-    groups = np.append(np.arange(ranking.group_count), (np.searchsorted(ranking.bounds, every, "right") - 1) // 2)
-    keys = np.append(np.full(ranking.group_count, -np.inf), ranking.keys[every])
-    order = np.lexsort((keys, groups))
-    groups, keys = groups[order], keys[order]
-    ends = np.where(np.diff(groups, append=-1) == 0, np.roll(keys, -1), np.inf)
-    arrays = ranking.keys, ranking.running, ranking.bounds, groups
-    return _Pieces(groups, walks.locate(*arrays, keys, False)[0], walks.locate(*arrays, ends, False)[0])
-
-
-def _order_metrics(ranking: Ranking, pieces: _Pieces, level: float) -> dict[str, Array]:
-    others_worth = float(ranking.class_weights[OTHERS] / ranking.class_weights[EVENTS])
-    arrays = ranking.keys, ranking.running, ranking.bounds
-    sums = np.vstack(run_all(lambda task: walks.order_sums(*arrays, others_worth, *task), pieces.tasks()))
-    outranked, event_squares, other_squares, precision = pieces.by_group(sums[:, :4]).T
-    others, events = ranking.seen.T
-
+def _order_metrics(sums: Sums, totals: Floats, level: float) -> dict[str, Array]:
+    outranked, event_squares, other_squares, precision = sums.order.T
+    others, events = totals.T
     auc = 1 - ratio(outranked, events * others)
     # DeLong: the variance, within each class, of a row's share of the other class that it is ranked right against.
     variance = ratio(ratio(event_squares, events * others**2) - (1 - auc) ** 2, np.maximum(events - 1, 0))
@@ -132,23 +91,5 @@ def _order_metrics(ranking: Ranking, pieces: _Pieces, level: float) -> dict[str,
         "auc_high": np.minimum(auc + reach, 1),
         "gini": 2 * auc - 1,
         "average_precision": ratio(precision, events),
-        "ks": np.where(np.isnan(auc), np.nan, pieces.by_group(sums[:, 4], np.maximum)),
+        "ks": np.where(np.isnan(auc), np.nan, sums.gap),
     }
-
-
-def _are_probabilities(ranking: Ranking) -> bool:
-    return not (_weight_from(ranking, 1, inclusive=False).any() or (_weight_from(ranking, 0) < ranking.seen).any())
-
-
-def _losses(ranking: Ranking, pieces: _Pieces, name: str, notes: list[str]) -> dict[str, Array]:
-    events_at_zero = (_weight_from(ranking, 0) - _weight_from(ranking, 0, inclusive=False))[:, EVENTS]
-    if events_at_zero.any() or _weight_from(ranking, 1)[:, OTHERS].any():
-        notes.append(
-            f"{name!r} gives some rows' true class a probability of 0. Its log loss would be infinite, "
-            f"and counts those as {walks.LEAST_PROBABILITY:.1e}. Calibration leaves out all scores of 0 and 1."
-        )
-    arrays = ranking.keys, ranking.running, ranking.bounds
-    sums = pieces.by_group(np.vstack(run_all(lambda task: walks.loss_sums(*arrays, *task), pieces.tasks())))
-    weights = ranking.class_weights
-    means = (sums * weights[:, None]).sum(axis=1).T / (ranking.seen * weights).sum(axis=1)
-    return dict(zip(_LOSSES, means, strict=True))

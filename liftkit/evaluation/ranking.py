@@ -1,13 +1,15 @@
 """The one ranking behind every score metric: each group's scores, split by class and sorted."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 
 from liftkit.runtime.arrays import Flags, Floats, Ints, frozen, offsets_of
 from liftkit.runtime.jit import kernel
-from liftkit.runtime.threads import run_all, spans, thread_count
+from liftkit.runtime.settings import thread_count
+from liftkit.runtime.threads import run_all, spans
 
 OTHERS, EVENTS = 0, 1
 
@@ -33,6 +35,17 @@ class Rows:
         weights = np.empty(0) if self.weights is None else self.weights[chunk]
         return frozen(self.scores[chunk]), frozen(self.events[chunk]), frozen(groups), frozen(weights)
 
+    def take(self, rows: Ints) -> "Rows":
+        weights = None if self.weights is None else self.weights.take(rows)
+        groups = None if self.groups is None else self.groups.take(rows)
+        return Rows(self.scores.take(rows), self.events.take(rows), weights, groups, self.group_count, self.base_rate)
+
+    @staticmethod
+    def joined(parts: list["Rows"]) -> "Rows":
+        columns = zip(*((each.scores, each.events, each.weights, each.groups) for each in parts), strict=True)
+        arrays: list[Any] = [None if each[0] is None else np.concatenate(each) for each in columns]
+        return replace(parts[0], **dict(zip(("scores", "events", "weights", "groups"), arrays, strict=True)))
+
 
 @dataclass(frozen=True)
 class Ranking:
@@ -42,6 +55,7 @@ class Ranking:
     running: Floats  # each run's running total of weights; empty if every row counts once
     bounds: Ints
     base_rate: float | None
+    given_class_weights: Floats | None = None  # where these rows are only some of the table's
 
     @property
     def group_count(self) -> int:
@@ -56,11 +70,16 @@ class Ranking:
 
     @cached_property
     def class_weights(self) -> Floats:
-        """What a row of each class stands for, once the whole table is brought to the base rate."""
-        if self.base_rate is None:
-            return np.ones(2)
-        totals = self.seen.sum(axis=0)
-        return np.asarray(np.array([1 - self.base_rate, self.base_rate]) * totals.sum() / totals)
+        given = self.given_class_weights
+        return worth_of_classes(self.seen, self.base_rate) if given is None else given
+
+
+def worth_of_classes(seen: Floats, base_rate: float | None) -> Floats:
+    """What a row of each class stands for, once the whole table is brought to the base rate."""
+    if base_rate is None:
+        return np.ones(2)
+    totals = seen.sum(axis=0)
+    return np.asarray(np.array([1 - base_rate, base_rate]) * totals.sum() / totals)
 
 
 def rank(rows: Rows) -> Ranking:

@@ -92,35 +92,41 @@ def key_sums(keys: Floats, running: Floats, run_starts: Ints, lows: Ints, highs:
 
 @kernel
 def order_sums(
-    keys: Floats, running: Floats, bounds: Ints, others_worth: float, groups: Ints, lows: Ints, highs: Ints
-) -> Floats:
+    keys: Floats, running: Floats, bounds: Ints, ahead: Floats, totals: Floats, others_worth: float, groups: Ints,
+    lows: Ints, highs: Ints,
+) -> Floats:  # fmt: skip
     """Sums over pieces of a ranking, each a range of scores within a group. Pieces add, except the last column.
 
     Columns: over events, the non-events that outrank them (ties count half), and its square; over non-events,
     the square of the same; over events, the precision; and the widest gap between the classes' shares.
+    `ahead` is the weight that outranks all these rows, and `totals` that of all rows, by group and class.
     """
     sums = np.empty((len(groups), 5))
     for piece in range(len(groups)):
-        start_a, start_b, stop_b = (
-            bounds[2 * groups[piece]],
-            bounds[2 * groups[piece] + 1],
-            bounds[2 * groups[piece] + 2],
+        group = groups[piece]
+        start_a, start_b = bounds[2 * group], bounds[2 * group + 1]
+        base_a, base_b, per_other, per_event = (
+            ahead[group, 0],
+            ahead[group, 1],
+            1 / totals[group, 0],
+            1 / totals[group, 1],
         )
-        per_other = 1 / _weight_before(running, start_a, start_b)
-        per_event = 1 / _weight_before(running, start_b, stop_b)
         a, b, end_a, end_b = lows[piece, 0], lows[piece, 1], highs[piece, 0], highs[piece, 1]
-        others, events = _weight_before(running, start_a, a), _weight_before(running, start_b, b)
+        others, events = base_a + _weight_before(running, start_a, a), base_b + _weight_before(running, start_b, b)
         outranked = event_squares = other_squares = precision = gap = 0.0
         while b < end_b:
             key = keys[b]
             while a < end_a and keys[a] < key:
                 a += 1
-            others_above = _weight_before(running, start_a, a)
+            others_above = base_a + _weight_before(running, start_a, a)
             while a < end_a and keys[a] == key:
                 a += 1
             while b < end_b and keys[b] == key:
                 b += 1
-            others_through, events_through = _weight_before(running, start_a, a), _weight_before(running, start_b, b)
+            others_through, events_through = (
+                base_a + _weight_before(running, start_a, a),
+                base_b + _weight_before(running, start_b, b),
+            )
             tied_events, middle = events_through - events, (others_above + others_through) / 2
             outranked += tied_events * middle
             event_squares += tied_events * middle * middle
@@ -130,7 +136,7 @@ def order_sums(
             gap = max(gap, abs(events * per_event - others_above * per_other))
             gap = max(gap, abs(events_through * per_event - others_through * per_other))
             others, events = others_through, events_through
-        other_squares += (_weight_before(running, start_a, end_a) - others) * events * events
+        other_squares += (base_a + _weight_before(running, start_a, end_a) - others) * events * events
         sums[piece, 0], sums[piece, 1], sums[piece, 2] = outranked, event_squares, other_squares
         sums[piece, 3], sums[piece, 4] = precision, gap
     return sums

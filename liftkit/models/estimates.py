@@ -182,4 +182,4 @@ class Results:
     def _profiles_affordable(self) -> int:
         design = self._problem.design
         a_row = 100 + len(design.numbers) ** 2 / 4 + 4 * len(design.levels) * (len(design.levels) + len(design.numbers))
-        return int(_PROFILE_WORK / (len(design.classes) * a_row + design.slot_count**3 / 2))
+        return int(_PROFILE_WORK / (design.size * a_row + design.slot_count**3 / 2))

@@ -16,7 +16,8 @@ from liftkit.models.fitting.families import Binomial
 from liftkit.models.model import Model, Summary
 from liftkit.models.sql.dialects import Dialect
 from liftkit.models.standardising import standardised_terms
-from liftkit.models.training import Training
+from liftkit.models.training import Training, shift_to
+from liftkit.models.training_parts import TrainingParts
 from liftkit.runtime.arrays import Floats
 
 _NEAR_CERTAIN = 1e-15
@@ -69,7 +70,7 @@ def fit_external(estimator: Any, training: Training, base_rate: float | None, se
     from sklearn.calibration import CalibratedClassifierCV
     from sklearn.utils.validation import has_fit_parameter
 
-    training, estimator = training.usable(), clone(estimator)
+    training, estimator = TrainingParts.of(training).usable().whole(), clone(estimator)
     training = training.take(np.argsort(training.hashes(seed)))  # many estimators depend on the rows' order
     estimator.set_params(
         **{
@@ -82,10 +83,11 @@ def fit_external(estimator: Any, training: Training, base_rate: float | None, se
         estimator = CalibratedClassifierCV(estimator, ensemble=False)
     if training.weights is not None and not has_fit_parameter(estimator, "sample_weight"):
         raise DataError(f"{type(estimator).__name__} takes no weights. Leave out weight, or use another model.")
-    encoder, readings, deviations, notes = standardised_terms(training)
+    encoder, code, deviations, notes = standardised_terms(TrainingParts.of(training))
+    readings = code(training).readings
     weights = {} if training.weights is None else {"sample_weight": training.weights}
     estimator.fit(Standardiser(encoder, deviations).matrix(readings, training.size), training.classes.codes, **weights)
-    (shift, shift_notes), totals = training.shift_to(base_rate), training.class_totals()
+    (shift, shift_notes), totals = shift_to(base_rate, training.class_totals()), training.class_totals()
     notes = [training.event_note(), *training.notes, *notes, *shift_notes]
     summary = Summary(float(totals.sum()), float(totals[1]))
     return ExternalModel(

@@ -1,7 +1,7 @@
 """Likelihood-ratio tests: the model fitted again without each feature."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -12,13 +12,16 @@ from liftkit.data.outcomes import binary_outcome, class_outcome
 from liftkit.data.sources import Data, open_table
 from liftkit.data.table import as_names
 from liftkit.errors import DataError, listed
+from liftkit.models.encoding.learning import Coded
 from liftkit.models.encoding.parts import Part
-from liftkit.models.fitting.design import Levels, Number, blocks_of
+from liftkit.models.fitting.blocks import Levels, Number, matrix_of
 from liftkit.models.fitting.firth import firth_objective
 from liftkit.models.fitting.problem import Options, Problem
 from liftkit.models.fitting.solving import Fit, blas_for, solve
 from liftkit.models.training import Training
+from liftkit.models.training_parts import TrainingParts
 from liftkit.runtime.arrays import Floats
+from liftkit.runtime.parts import Whole
 from liftkit.stats.intervals import chi_square_p
 from liftkit.stats.newton import Expansion, maximise_loosely_curved
 
@@ -40,12 +43,11 @@ def likelihood_ratio_tests(model: "Regression", data: Data) -> tuple[pl.DataFram
     readings, surprises = model.encoder.read(training.columns)
     if surprises:
         raise _other_rows()
-    blocks = blocks_of(model.encoder, readings)
+    matrix = matrix_of(model.encoder, Whole(Coded(readings, training.classes.codes, training.weights)))
+    blocks = matrix.blocks
 
     def fitted(some: list[Number | Levels]) -> tuple[Problem, Fit]:
-        problem = Problem(
-            some, training.classes.codes, training.weights, model.family, Options(firth=model.refit.firth)
-        )
+        problem = Problem(replace(matrix, blocks=some), model.family, Options(firth=model.refit.firth))
         with blas_for(problem):
             return problem, solve(problem)
 
@@ -118,7 +120,8 @@ def _training_rows(model: "Regression", data: Data) -> Training:
     )
     weights = None if refit.weight is None else row_weights(frame.get_column(refit.weight), table.spelling)
     columns = model.encoder.typed(frame, table.spelling)
-    return Training(model.outcome, refit.weight, refit.missing, [], columns, classes, weights, []).usable()
+    training = Training(model.outcome, refit.weight, refit.missing, [], columns, classes, weights, [])
+    return TrainingParts.of(training).usable().whole()
 
 
 def _other_rows() -> DataError:

@@ -13,7 +13,7 @@ from liftkit.data.table import as_names
 from liftkit.errors import DataError
 from liftkit.models.encoding.inputs import Input, NumberInput, Reading
 from liftkit.models.linear import Linear
-from liftkit.models.training import usable_rows
+from liftkit.models.training import left_out_notes, usable_rows
 from liftkit.runtime import progress
 from liftkit.runtime.arrays import Floats
 from liftkit.runtime.blas import single_threaded_blas
@@ -35,7 +35,8 @@ class Margins:
         frame = table.read([*model.columns, *as_names(weight)] or table.columns[:1])
         weights = np.ones(frame.height) if weight is None else row_weights(frame.get_column(weight), table.spelling)
         columns = model.encoder.typed(frame, table.spelling)
-        kept, self.notes = usable_rows(columns, weights, model.refit.missing, frame.height)
+        kept, counts = usable_rows(columns, weights, model.refit.missing, frame.height)
+        self.notes = left_out_notes(columns, counts)
         if not kept.any():
             raise DataError(f"No row is left to average over. {' '.join(self.notes)}")
         rows = np.flatnonzero(kept)

@@ -3,15 +3,17 @@
 import os
 from abc import ABC, abstractmethod
 from dataclasses import dataclass
+from pathlib import Path
 from typing import ClassVar
 
 import numpy as np
 import polars as pl
 
 from liftkit.data.kinds import TypedColumn
-from liftkit.data.sources import Data, open_table
+from liftkit.data.sources import Data, as_source, open_table
+from liftkit.data.writing import check_target, keeps_types, write_frames
 from liftkit.errors import warn
-from liftkit.models import display, storage
+from liftkit.models import display, scored_rows, storage
 from liftkit.models.encoding.encoder import Encoder, some_rows
 from liftkit.models.encoding.inputs import Readings, average_reading
 from liftkit.models.reasons import top_reasons
@@ -19,6 +21,7 @@ from liftkit.models.sql.dialects import Dialect, dialect_named
 from liftkit.runtime import progress
 from liftkit.runtime.arrays import Floats
 from liftkit.runtime.blas import single_threaded_blas
+from liftkit.runtime.spill import releasing
 from liftkit.runtime.threads import run_all, spans
 from liftkit.stats.checks import check_count
 
@@ -92,7 +95,7 @@ class Model(ABC):
     def _sql(self, dialect: Dialect) -> list[str]:
         """The probability of the event, or of each class."""
 
-    def _read(self, data: Data) -> tuple[pl.DataFrame, Readings, list[str]]:
+    def read(self, data: Data) -> tuple[pl.DataFrame, Readings, list[str]]:
         table = open_table(data, self.columns)
         frame = table.read(self.columns or table.columns[:1], allow_empty=True)
         progress.begin("Scoring")
@@ -110,17 +113,34 @@ class Model(ABC):
             run_all(score, spans(rows, self._chunk_rows))
         return scores
 
+    @releasing()
     def predict(self, data: Data) -> pl.Series | pl.DataFrame:
         """Each row's probability, in row order: a Series named `score`, or for several classes a column each.
 
-        Warns of unseen levels and new nulls.
+        A Spark DataFrame comes back with those columns added. Warns of unseen levels and new nulls.
         """
-        frame, readings, notes = self._read(data)
-        warn(notes)
-        scores = self._scores(readings, frame.height)
-        if self.is_binary:
-            return pl.Series("score", scores[0])
-        return pl.DataFrame(dict(zip(self.classes, scores, strict=True)))
+        scores = scored_rows.predicted(self, data)
+        return scores.to_series() if self.is_binary and isinstance(scores, pl.DataFrame) else scores
+
+    @releasing()
+    def predict_to(self, data: Data, path: str | os.PathLike[str], *, name: str = "score", explain: int = 0) -> int:
+        """Write every column of `data` with its scores to a file, however many rows there are. Returns how many.
+
+        `name` is the new column's or, for several classes, their prefix. `explain` adds each row's top reasons.
+
+            model.predict_to("prospects.parquet", "scored.parquet")
+        """
+        target, source = Path(path).expanduser(), as_source(data)
+        check_target(target, source.files() if source else [])
+        rows = scored_rows.ScoredRows(self, data, name, explain, with_types=keeps_types(target))
+        write_frames(iter(rows), target)
+        warn(rows.notes)
+        return rows.count
+
+    def score_frame(self, readings: Readings, rows: int) -> pl.DataFrame:
+        """What `predict` gives, from rows that are already read."""
+        names = ["score"] if self.is_binary else self.classes
+        return pl.DataFrame(dict(zip(names, self._scores(readings, rows), strict=True)))
 
     def chances(self, columns: list[TypedColumn], rows: int) -> Floats:
         """A row for the event or for each class, from columns that are already read."""
@@ -135,8 +155,12 @@ class Model(ABC):
             model.explain(prospects, top=2)
         """
         check_count("top", top, optional=False)
-        frame, readings, notes = self._read(data)
+        frame, readings, notes = self.read(data)
         warn(notes)
+        return self.reasons(frame, readings, top)
+
+    def reasons(self, frame: pl.DataFrame, readings: Readings, top: int) -> pl.DataFrame:
+        """What `explain` gives, from rows that are already read."""
         with single_threaded_blas():
             chunks = run_all(lambda rows: self._reasons(frame, readings, rows, top), spans(frame.height, 2**13))
         return pl.concat(chunks or [self._reasons(frame, readings, slice(0, 0), top)])

@@ -8,30 +8,34 @@ from functools import partial
 from typing import TypeVar
 
 import numpy as np
-import polars as pl
 
 from liftkit.data.outcomes import Classes, binary_outcome, class_outcome, find_classes
 from liftkit.data.sources import Data
+from liftkit.data.tallies import Tally
 from liftkit.errors import DataError, listed
 from liftkit.models.encoding.encoder import Encoder
 from liftkit.models.encoding.learning import learn_encoder
 from liftkit.models.estimates import Results
 from liftkit.models.feature_tests import Refit
 from liftkit.models.fitting import tuning
-from liftkit.models.fitting.design import Levels, blocks_of
+from liftkit.models.fitting.blocks import Levels, matrix_of
 from liftkit.models.fitting.families import Binomial, Family, Multinomial, Ordinal, TwoArms
 from liftkit.models.fitting.problem import Options, Problem, Strength
 from liftkit.models.fitting.solving import Fit, blas_for, solve
 from liftkit.models.model import Summary
+from liftkit.models.reading import read_training
 from liftkit.models.regressions import LogisticModel, MultinomialModel, OrdinalModel, Regression
-from liftkit.models.training import Names, Training, read_training
+from liftkit.models.training import Names, Training, shift_to
+from liftkit.models.training_parts import TrainingParts
 from liftkit.models.uplift import UpliftModel
 from liftkit.runtime.blas import single_threaded_blas
+from liftkit.runtime.spill import releasing
 from liftkit.stats.checks import check_base_rate, check_level
 
 Fitted = TypeVar("Fitted", bound=Regression)
 
 
+@releasing()
 def logistic(
     data: Data,
     outcome: str,
@@ -66,11 +70,12 @@ def logistic(
     check_level(level)
     training = read_training(
         data, outcome, features, lambda column: binary_outcome(column, positive).as_classes(),
-        exclude=exclude, categorical=categorical, weight=weight, missing=missing,
+        exclude=exclude, categorical=categorical, weight=weight, missing=missing, may_stream=True,
     )  # fmt: skip
-    return _regress(LogisticModel, Binomial(), training, options, level, training.event_note(), base_rate)
+    return _regress(LogisticModel, Binomial(), training, options, level, training.outline.event_note(), base_rate)
 
 
+@releasing()
 def multinomial(
     data: Data,
     outcome: str,
@@ -97,13 +102,14 @@ def multinomial(
     check_level(level)
     training = read_training(
         data, outcome, features, lambda column: _reference_first(column, reference),
-        exclude=exclude, categorical=categorical, weight=weight, missing=missing,
+        exclude=exclude, categorical=categorical, weight=weight, missing=missing, may_stream=True,
     )  # fmt: skip
-    names = training.classes.names
-    note = f"Estimates are the log odds of each class of {training.outcome!r} against {names[0]!r}."
+    names = training.outline.classes.names
+    note = f"Estimates are the log odds of each class of {training.outline.outcome!r} against {names[0]!r}."
     return _regress(MultinomialModel, Multinomial(len(names)), training, options, level, note)
 
 
+@releasing()
 def ordinal(
     data: Data,
     outcome: str,
@@ -133,26 +139,25 @@ def ordinal(
         raise DataError(f"order must list the classes from the lowest up, such as ['low', 'high']; got {order!r}.")
     training = read_training(
         data, outcome, features, lambda column: class_outcome(column, list(order)),
-        exclude=exclude, categorical=categorical, weight=weight, missing=missing,
+        exclude=exclude, categorical=categorical, weight=weight, missing=missing, may_stream=True,
     )  # fmt: skip
-    names = training.classes.names
-    note = f"A positive estimate moves {training.outcome!r} up, from {names[0]!r} toward {names[-1]!r}."
+    names = training.outline.classes.names
+    note = f"A positive estimate moves {training.outline.outcome!r} up, from {names[0]!r} toward {names[-1]!r}."
     return _regress(OrdinalModel, Ordinal(len(names)), training, options, level, note)
 
 
 def fit_uplift(training: Training, is_interaction: bool, options: Options, level: float, note: str) -> UpliftModel:
     """`training` has the classes of `TwoArms`."""
-    return _regress(
-        partial(UpliftModel, is_interaction=is_interaction), TwoArms(is_interaction), training, options, level, note
-    )
+    kind = partial(UpliftModel, is_interaction=is_interaction)
+    return _regress(kind, TwoArms(is_interaction), TrainingParts.of(training), options, level, note)
 
 
-def _reference_first(column: pl.Series, reference: object) -> Classes:
+def _reference_first(column: Tally, reference: object) -> Classes:
     classes = class_outcome(column)
     first = 0 if reference is None else find_classes([reference], classes.names)[0]
     if first is None:
         raise DataError(
-            f"reference={reference!r} is not a class of {column.name!r}, which holds {listed(classes.names)}."
+            f"reference={reference!r} is not a class of {column.values.name!r}, which holds {listed(classes.names)}."
         )
     order = sorted(range(len(classes.names)), key=lambda place: place != first)
     codes = np.argsort(order).astype(np.uint8).take(classes.codes)
@@ -162,21 +167,23 @@ def _reference_first(column: pl.Series, reference: object) -> Classes:
 def _regress(
     kind: Callable[..., Fitted],
     family: Family,
-    training: Training,
+    rows: TrainingParts,
     options: Options,
     level: float,
     first_note: str,
     base_rate: float | None = None,
 ) -> Fitted:
-    training = training.usable()
-    encoder, readings, encoding_notes = learn_encoder(training.columns, training.formulas, training.weights)
+    rows = rows.usable()
+    if "cv" in (options.l1, options.l2):
+        rows = rows.with_folds(tuning.FOLDS, options.seed)
+    training, (encoder, _, coded, encoding_notes) = rows.outline, learn_encoder(rows)
     with single_threaded_blas():
-        problem = Problem(blocks_of(encoder, readings), training.classes.codes, training.weights, family, options)
-    shift, shift_notes = training.shift_to(base_rate)
+        problem = Problem(matrix_of(encoder, coded), family, options)
+    shift, shift_notes = shift_to(base_rate, problem.class_totals)
     with blas_for(problem):
         l1, l2 = options.l1, options.l2
         if isinstance(l1, str) or isinstance(l2, str):
-            l1, l2 = tuning.chosen_strengths(problem, training.folds(tuning.FOLDS, options.seed))
+            l1, l2 = tuning.chosen_strengths(problem)
         fit = solve(problem, l1, l2)
         results = Results(problem, fit, shift)
         estimates = results.estimates(level)
@@ -199,7 +206,7 @@ def _regress(
 def _summary(problem: Problem, fit: Fit, parameters: int, l1: float, l2: float) -> Summary:
     totals, n = problem.class_totals, problem.design.total_weight
     events = float(totals[1]) if isinstance(problem.family, Binomial) else None
-    if problem.design.weights is None:
+    if not problem.design.is_weighted:
         n, events = int(n), events and int(events)
     peers = totals.reshape(2, 2) if isinstance(problem.family, TwoArms) else totals[None]  # the arms are given
     flat_log_likelihood = float((peers * np.log(peers / peers.sum(axis=1, keepdims=True))).sum())

@@ -1,23 +1,105 @@
-"""A model's scores and reasons as columns to set beside the rows."""
+"""A model's scores for a table of any length: alone, or with reasons beside the rows."""
+
+from collections.abc import Iterator
+from typing import TYPE_CHECKING, Any
 
 import polars as pl
 
-from liftkit.data.sources import Data
-from liftkit.errors import collected_notes
-from liftkit.models.model import Model
+from liftkit.data.batches import Batches
+from liftkit.data.frames import is_spark
+from liftkit.data.retyping import with_numbers
+from liftkit.data.sources import Data, open_table
+from liftkit.errors import DataError, merged_notes, warn
+from liftkit.models.encoding.inputs import NumberInput, Readings
+from liftkit.runtime import progress
+from liftkit.stats.checks import check_count
+
+if TYPE_CHECKING:
+    from liftkit.models.model import Model
 
 
-def score_columns(model: Model, data: Data, name: str, reasons: int = 0) -> list[pl.Series]:
-    scores = model.predict(data)
-    if isinstance(scores, pl.Series):
-        columns = [scores.alias(name)]
+def _categories(model: "Model") -> list[str]:
+    return [each.name for each in model.encoder.inputs if not isinstance(each, NumberInput)]
+
+
+def predicted(model: "Model", data: Data) -> Any:
+    table = open_table(data, model.columns)
+    names = model.columns or table.columns[:1]
+    batches = Batches(table, names, passing=_categories(model), allow_empty=True)
+    read = model.encoder.reader(batches)
+    progress.begin("Scoring")
+
+    def scored(frame: pl.DataFrame) -> tuple[pl.DataFrame, list[str]]:
+        readings, notes = read(frame)
+        return model.score_frame(readings, frame.height), notes
+
+    if not is_spark(data):
+        scores, notes = zip(*batches.map(scored).each(lambda both: both), strict=True)
+        warn(merged_notes(notes))
+        return pl.concat(scores)
+    from liftkit.data.spark import with_columns
+
+    example, own = scored(batches.empty)[0], list(map(table.resolve, names))
+    if taken := [name for name in example.columns if table.matches(name)]:
+        raise DataError(f"{table.title.capitalize()} already has a column {taken[0]!r}. Rename or drop it first.")
+    warn(merged_notes(batches.map(lambda frame: read(frame)[1]).each(list)))
+    return with_columns(data, dict(zip(names, own, strict=True)), lambda frame: scored(frame)[0], example)
+
+
+class ScoredRows:
+    """A table's own columns and its scores, a part at a time. `count` and `notes` are ready after the last."""
+
+    def __init__(self, model: "Model", data: Data, name: str, explain: int, *, with_types: bool) -> None:
+        """`with_types` turns a text file's numbers into numbers."""
+        check_count("explain", explain, 0, optional=False)
+        if is_spark(data):
+            raise DataError("Spark writes its own files: use model.predict(data).write.parquet(path).")
+        table = open_table(data, model.columns)
+        is_retyped = with_types and table.spelling.untyped
+        numbers = [each.name for each in model.encoder.inputs if isinstance(each, NumberInput)]
+        names = list(dict.fromkeys([*table.columns, *model.columns]))
+        passing = () if is_retyped else set(names) - set(numbers)
+        batches = Batches(table, names, passing=passing)
+        read, retyped = model.encoder.reader(batches), None
+        if is_retyped:
+            kinds = {
+                table.resolve(each.name): isinstance(each, NumberInput) and not each.is_date
+                for each in model.encoder.inputs
+            }
+            retyped = with_numbers(batches, kinds)
+
+        def scored(frame: pl.DataFrame) -> tuple[pl.DataFrame, list[str]]:
+            readings, notes = read(frame)
+            added = score_columns(model, frame, readings, name, explain)
+            if taken := [own for each in added for own in table.matches(each.name)]:
+                raise DataError(
+                    f"{table.title} already has a column {taken[0]!r}. Name the new one, as in name='new_{name}'."
+                )
+            rows = retyped(frame) if retyped else frame
+            return pl.DataFrame([*(rows.get_column(each) for each in table.columns), *added]), notes
+
+        progress.begin("Scoring")
+        self._parts, self.count, self.notes = batches.map(scored), 0, list[str]()
+        self.columns = table.columns
+
+    def __iter__(self) -> Iterator[pl.DataFrame]:
+        by_part = []
+        for frame, notes in self._parts.each(lambda both: both):
+            by_part.append(notes)
+            self.count += frame.height
+            yield frame
+        self.notes = merged_notes(by_part)
+
+
+def score_columns(model: "Model", frame: pl.DataFrame, readings: Readings, name: str, reasons: int) -> list[pl.Series]:
+    scores = model.score_frame(readings, frame.height)
+    if model.is_binary:
+        columns = [scores.to_series().alias(name)]
     else:
         likeliest = pl.Series(f"{name}_class", model.classes)[scores.to_numpy().argmax(axis=1)]
         likeliest = likeliest.alias(f"{name}__class") if "class" in model.classes else likeliest
         columns = [*(each.alias(f"{name}_{each.name}") for each in scores), likeliest]
     if reasons:
-        with collected_notes():  # predict has given the same ones
-            found = model.explain(data, reasons)
-        for (rank,), rows in found.group_by("rank", maintain_order=True):
+        for (rank,), rows in model.reasons(frame, readings, reasons).group_by("rank", maintain_order=True):
             columns += [rows["feature"].alias(f"{name}_reason_{rank}"), rows["effect"].alias(f"{name}_effect_{rank}")]
     return columns

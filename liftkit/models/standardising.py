@@ -4,23 +4,23 @@ import numpy as np
 
 from liftkit.errors import DataError, LimitError, listed
 from liftkit.models.encoding.encoder import Encoder
-from liftkit.models.encoding.inputs import Readings
-from liftkit.models.encoding.learning import learn_encoder
-from liftkit.models.fitting.design import Design, blocks_of
-from liftkit.models.training import Training
+from liftkit.models.encoding.learning import Coder, learn_encoder
+from liftkit.models.fitting.blocks import matrix_of
+from liftkit.models.fitting.design import Design
+from liftkit.models.training_parts import TrainingParts
 from liftkit.runtime.arrays import Floats
 from liftkit.runtime.limits import MAX_DENSE_TERMS
 
 
-def standardised_terms(training: Training) -> tuple[Encoder, Readings, Floats, list[str]]:
-    """The encoder, the rows as it reads them, each term's standard deviation, and notes."""
-    encoder, readings, notes = learn_encoder(training.columns, training.formulas, training.weights)
+def standardised_terms(training: TrainingParts) -> tuple[Encoder, Coder, Floats, list[str]]:
+    """The encoder, how it codes training rows, each term's standard deviation, and notes."""
+    encoder, code, coded, notes = learn_encoder(training)
     if len(encoder.terms) > MAX_DENSE_TERMS:
         raise LimitError(
             f"The features make {len(encoder.terms):,} terms, past the limit of {MAX_DENSE_TERMS:,} for this method. "
             "Group rare levels, or leave features out."
         )
-    design = Design(blocks_of(encoder, readings), training.classes.codes, training.weights)
+    design = Design(matrix_of(encoder, coded))
     units = design.by_slot(
         1, [each.scale for each in design.numbers], [np.ones(len(each.cells)) for each in design.levels]
     )
@@ -29,4 +29,4 @@ def standardised_terms(training: Training) -> tuple[Encoder, Readings, Floats, l
         raise DataError(
             f"This needs a feature that varies, and none does among {listed(encoder.by_name) or 'those given'}."
         )
-    return encoder, readings, deviations, notes
+    return encoder, code, deviations, notes

@@ -11,9 +11,11 @@ from liftkit.errors import DataError, needs_extra
 from liftkit.models.encoding.encoder import Standardiser
 from liftkit.models.linear import Coefficients
 from liftkit.models.model import Summary
+from liftkit.models.reading import read_training
 from liftkit.models.standardising import standardised_terms
 from liftkit.models.svm_model import KERNELS, Kernel, Support, SvmModel
-from liftkit.models.training import Names, Training, read_training
+from liftkit.models.training import Names, Training, shift_to
+from liftkit.models.training_parts import TrainingParts
 from liftkit.runtime import progress
 from liftkit.runtime.arrays import Flags, Floats, Ints
 from liftkit.runtime.threads import run_all
@@ -69,13 +71,14 @@ def svm(
         data, outcome, features, lambda column: binary_outcome(column, positive).as_classes(),
         exclude=exclude, categorical=categorical, weight=weight, missing=missing,
     )  # fmt: skip
-    return _fit(training.usable(), kernel, float(c), gamma, int(degree), base_rate, seed)
+    return _fit(training.usable().whole(), kernel, float(c), gamma, int(degree), base_rate, seed)
 
 
 def _fit(
     training: Training, name: str, c: float, gamma: float | None, degree: int, base_rate: float | None, seed: int
 ) -> SvmModel:
-    encoder, readings, deviations, notes = standardised_terms(training)
+    encoder, code, deviations, notes = standardised_terms(TrainingParts.of(training))
+    readings = code(training).readings
     kernel = Kernel(name, float(gamma or 1 / np.count_nonzero(deviations)), degree)
 
     width = len(deviations) if name == "linear" else max(len(deviations), _LANDMARKS)
@@ -104,7 +107,7 @@ def _fit(
     if name == "linear":
         slopes = found.weights @ found.vectors / np.where(deviations > 0, deviations, np.inf)
         solution = Coefficients(np.array([found.intercept]), slopes[None])
-    shift, shift_notes = training.shift_to(base_rate)
+    shift, shift_notes = shift_to(base_rate, training.class_totals())
     totals = training.class_totals()
     notes = [training.event_note(), *training.notes, *notes, *shift_notes]
     summary = Summary(float(totals.sum()), float(totals[1]))

@@ -104,7 +104,7 @@ class SvmModel(Model):
 
     def decision(self, data: Data) -> pl.Series:
         """Each row's signed distance from the boundary, in margins: positive on the event's side."""
-        frame, readings, notes = self._read(data)
+        frame, readings, notes = self.read(data)
         warn(notes)
         return pl.Series("decision", self._scores(readings, frame.height, raw=True)[0])
 

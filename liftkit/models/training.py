@@ -1,23 +1,18 @@
-"""The rows that a model learns from, read and checked once for every kind of model."""
+"""Rows for a model to learn from, in memory."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import TypeAlias
 
 import numpy as np
 import polars as pl
 
-from liftkit.data.columns import row_weights
-from liftkit.data.kinds import LeftOut, NumberColumn, TypedColumn, read_column
+from liftkit.data.kinds import NumberColumn, TypedColumn
 from liftkit.data.outcomes import Classes
-from liftkit.data.sources import Data, open_table
-from liftkit.data.table import Table, as_names
-from liftkit.errors import DataError, counted, listed
-from liftkit.models.encoding.formulas import Formula, parse, plain
-from liftkit.runtime import progress
+from liftkit.errors import counted, listed
+from liftkit.models.encoding.formulas import Formula
 from liftkit.runtime.arrays import Array, Flags, Floats, Ints
 from liftkit.runtime.threads import run_all
-from liftkit.stats.checks import check_choice
 from liftkit.stats.folds import Folds, dealt, row_hashes
 from liftkit.stats.log_odds import logit
 
@@ -34,6 +29,18 @@ class Training:
     classes: Classes
     weights: Floats | None
     notes: list[str]
+    pieces: Folds | None = None  # where a fit needs folds
+
+    @staticmethod
+    def joined(parts: list["Training"]) -> "Training":
+        first = parts[0]
+        arrays = (np.concatenate(each) for each in zip(*(part._feature_values() for part in parts), strict=True))
+        return replace(
+            first,
+            columns=[column.holding(each) for column, each in zip(first.columns, arrays, strict=True)],
+            classes=replace(first.classes, codes=np.concatenate([part.classes.codes for part in parts])),
+            weights=None if first.weights is None else np.concatenate([np.asarray(part.weights) for part in parts]),
+        )
 
     @property
     def size(self) -> int:
@@ -79,99 +86,38 @@ class Training:
             else replace(self.take(folds.rows), weights=folds.weights)
         )
 
-    def usable(self) -> "Training":
-        """Without the rows that weigh nothing, or that `missing` leaves out."""
-        kept, notes = usable_rows(self.columns, self.weights, self.missing, self.size)
-        if not notes:
-            return self
-        left = replace(self.take(np.flatnonzero(kept)), notes=self.notes + notes)
-        totals = left.class_totals()
-        if not totals.all():
-            lacks = f"no {self.classes.names[np.argmin(totals)]!r}" if len(totals) > 2 else "fewer than two classes"
-            raise DataError(f"The outcome {self.outcome!r} has {lacks} in the rows left. {' '.join(notes)}")
-        return left
-
     def event_note(self) -> str:
         return f"The model gives the probability that {self.outcome!r} is {self.classes.names[1]!r}."
 
-    def shift_to(self, base_rate: float | None) -> tuple[float, list[str]]:
-        """What takes log odds from these rows' event rate to the population's."""
-        if base_rate is None:
-            return 0.0, []
-        others, events = self.class_totals()
-        shift = logit(base_rate) - float(np.log(events / others))
-        return shift, [f"The intercept is shifted by {shift:.4g}, to a base rate of {base_rate:g}."]
+
+def shift_to(base_rate: float | None, class_totals: Floats) -> tuple[float, list[str]]:
+    """What takes log odds from the rows' event rate to the population's."""
+    if base_rate is None:
+        return 0.0, []
+    others, events = class_totals
+    shift = logit(base_rate) - float(np.log(events / others))
+    return shift, [f"The intercept is shifted by {shift:.4g}, to a base rate of {base_rate:g}."]
 
 
-def usable_rows(columns: list[TypedColumn], weights: Floats | None, missing: str, rows: int) -> tuple[Flags, list[str]]:
-    """With no notes, all are."""
-    kept, notes, with_nulls = np.ones(rows, bool), [], []
-    for column in columns if missing == "drop" else []:
-        if (nulls := column.nulls()).any():
-            kept &= ~nulls
-            with_nulls.append(column.name)
-    if with_nulls:
-        notes.append(f"{counted(np.count_nonzero(~kept), 'row')} left out for a null in {listed(with_nulls)}.")
-    if weights is not None and not weights.all():
+def usable_rows(columns: list[TypedColumn], weights: Floats | None, missing: str, rows: int) -> tuple[Flags, Ints]:
+    """Also how many are left out: for each column's nulls, for any null, and for their weight."""
+    kept, counts = np.ones(rows, bool), np.zeros(len(columns) + 2, np.int64)
+    for place, column in enumerate(columns if missing == "drop" else []):
+        nulls = column.nulls()
+        kept &= ~nulls
+        counts[place] = np.count_nonzero(nulls)
+    counts[-2] = rows - np.count_nonzero(kept)
+    if weights is not None:
         kept &= weights > 0
-        notes.append(f"{counted(np.count_nonzero(weights == 0), 'row')} left out for a weight of zero.")
-    return kept, notes
+        counts[-1] = np.count_nonzero(weights == 0)
+    return kept, counts
 
 
-def read_training(
-    data: Data,
-    outcome: str,
-    features: Names | None,
-    read_classes: Callable[[pl.Series], Classes],
-    *,
-    exclude: Names,
-    categorical: Names,
-    weight: str | None,
-    missing: str,
-) -> Training:
-    """Every row, whether or not it is `usable`. Rows that are already read, such as a fold, pass straight through."""
-    if isinstance(data, Training):
-        return data
-    check_choice("missing", missing, ("keep", "drop"))
-    table = open_table(data, [outcome, *as_names(features), *as_names(weight), *as_names(exclude)])
-    roles = [table.resolve(name) for name in [outcome, *([] if weight is None else [weight])]]
-    formulas = _formulas(table, features, roles, as_names(exclude))
-    names = list(dict.fromkeys(name for formula in formulas for name in formula.columns))
-    categories = {table.resolve(name) for name in as_names(categorical)}
-    if unused := sorted(categories - set(names)):
-        raise DataError(f"categorical= names {listed(unused)}, which is not among the features. Add or remove it.")
-
-    frame = table.read([*roles, *names])
-    progress.begin("Encoding features")
-    classes = read_classes(frame.get_column(roles[0]))
-    weights = None if weight is None else row_weights(frame.get_column(roles[1]), table.spelling)
-    found = run_all(
-        lambda name: read_column(
-            frame.get_column(name), table.spelling, categorical=name in categories, optional=features is None
-        ),
-        names,
-    )
-    columns = [column for column in found if not isinstance(column, LeftOut)]
-    left_out = {column.name: column.reason for column in found if isinstance(column, LeftOut)}
-    notes = classes.notes + [f"{name!r} is left out: {reason}." for name, reason in left_out.items()]
-    notes += [note for column in columns for note in column.notes]
-    formulas = [formula for formula in formulas if formula.columns[0] not in left_out]
-    return Training(roles[0], None if weight is None else roles[1], missing, formulas, columns, classes, weights, notes)
-
-
-def feature_columns(table: Table, features: Names | None) -> list[str]:
-    return (
-        table.columns
-        if features is None
-        else [name for text in as_names(features) for name in parse(text, table).columns]
-    )
-
-
-def _formulas(table: Table, features: Names | None, roles: list[str], exclude: list[str]) -> list[Formula]:
-    left_out = {table.resolve(name) for name in exclude}
-    if features is None:
-        return [plain(name) for name in table.columns if name not in left_out and name not in roles]
-    formulas = list(dict.fromkeys(parse(text, table) for text in as_names(features)))
-    if any(roles[0] in formula.columns for formula in formulas):
-        raise DataError(f"{roles[0]!r} is the outcome, so it cannot also be a feature. Take it out of features.")
-    return [formula for formula in formulas if left_out.isdisjoint(formula.columns)]
+def left_out_notes(columns: list[TypedColumn], counts: Ints) -> list[str]:
+    notes = []
+    if counts[-2]:
+        with_nulls = (column.name for column, nulls in zip(columns, counts, strict=False) if nulls)
+        notes.append(f"{counted(counts[-2], 'row')} left out for a null in {listed(with_nulls)}.")
+    if counts[-1]:
+        notes.append(f"{counted(counts[-1], 'row')} left out for a weight of zero.")
+    return notes

@@ -9,7 +9,7 @@ from liftkit.data.expressions import query_tables
 from liftkit.data.sources import Source
 from liftkit.data.table import as_names
 from liftkit.errors import DataError, counted
-from liftkit.models.training import feature_columns
+from liftkit.models.reading import feature_columns
 from liftkit.report import mail
 from liftkit.report.feeds import Feed
 from liftkit.report.job import Job

@@ -17,7 +17,7 @@ from liftkit.data.columns import named_like_id
 from liftkit.data.expressions import query_tables
 from liftkit.data.sources import source
 from liftkit.data.table import Table, as_names, frame_table
-from liftkit.errors import DataError, counted
+from liftkit.errors import DataError, counted, warn
 from liftkit.evaluation.drift import drift
 from liftkit.evaluation.gains import gains
 from liftkit.evaluation.metrics import evaluate
@@ -96,7 +96,9 @@ def _target(job: Job, section: SectionSpec, arguments: Arguments) -> Content:
 
 def _score(job: Job, section: SectionSpec, arguments: Arguments) -> Content:
     model, table = job.model(arguments["model"]), job.rows(section)
-    added = score_columns(model, table, "score", arguments.get("explain", 0))
+    frame, readings, notes = model.read(table)
+    warn(notes)
+    added = score_columns(model, frame, readings, "score", arguments.get("explain", 0))
     ids = table.read(as_names(arguments["id"])).get_columns() if "id" in arguments else []
     if clashes := [each.name for each in ids if each.name in (column.name for column in added)]:
         raise DataError(f"id is {clashes[0]!r}, which is the name of a result column. Rename it first.")

@@ -1,1 +1,1 @@
-"""Threads, compiled kernels, progress and scratch files."""
+"""Settings, threads, data in parts, compiled kernels, progress and scratch files."""

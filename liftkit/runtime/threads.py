@@ -3,16 +3,18 @@
 import os
 import threading
 from collections import deque
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence, Sized
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import suppress
 from functools import cache
+from itertools import islice
 from typing import Any, TypeVar
 
 import numpy as np
 
 from liftkit.runtime import progress
 from liftkit.runtime.arrays import Array, Ints
+from liftkit.runtime.settings import thread_count
 
 Task = TypeVar("Task")
 Result = TypeVar("Result")
@@ -23,35 +25,34 @@ _WORKER_NAME = "liftkit-worker"
 _WAKE_SECONDS = 0.1
 
 
-def thread_count() -> int:
-    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
-
-
 @cache
-def _pool() -> ThreadPoolExecutor:
-    return ThreadPoolExecutor(thread_count(), thread_name_prefix=_WORKER_NAME)
+def _pool(size: int) -> ThreadPoolExecutor:
+    return ThreadPoolExecutor(size, thread_name_prefix=_WORKER_NAME)
 
 
 if hasattr(os, "register_at_fork"):
     os.register_at_fork(after_in_child=_pool.cache_clear)
 
 
-def in_parallel(work: Callable[[Task], Result], tasks: Sequence[Task], *, ahead: int | None = None) -> Iterator[Result]:
+def in_parallel(work: Callable[[Task], Result], tasks: Iterable[Task], *, ahead: int | None = None) -> Iterator[Result]:
     """Each task's result, in the tasks' order, so that sums do not depend on the number of threads.
 
     `ahead` caps how many results wait in memory.
     """
-    if len(tasks) <= 1 or threading.current_thread().name.startswith(_WORKER_NAME):
+    count = len(tasks) if isinstance(tasks, Sized) else None
+    if count in (0, 1) or threading.current_thread().name.startswith(_WORKER_NAME):
         yield from map(work, tasks)
         return
     waiting: deque[Future[Result]] = deque()
+    pool, unstarted, done = _pool(thread_count()), iter(tasks), 0
     try:
-        for done in range(len(tasks)):
-            waiting.extend(
-                _pool().submit(work, task) for task in tasks[done + len(waiting) : done + (ahead or len(tasks))]
-            )
+        while True:
+            waiting.extend(pool.submit(work, task) for task in islice(unstarted, ahead and ahead - len(waiting)))
+            if not waiting:
+                return
             yield _result(waiting.popleft())
-            progress.advance((done + 1) / len(tasks))
+            if count:
+                progress.advance((done := done + 1) / count)
     finally:
         for future in waiting:
             future.cancel()

@@ -17,6 +17,12 @@ class Sample:
     def __getitem__(self, places: slice | Array | tuple[object, ...]) -> "Sample":
         return Sample(self.n[places], self.mean[places], self.squares[places])  # type: ignore[index]
 
+    def __add__(self, other: "Sample") -> "Sample":
+        n, gap = self.n + other.n, np.nan_to_num(other.mean - self.mean)
+        share = np.nan_to_num(ratio(other.n, n))
+        mean = np.where(self.n > 0, self.mean + gap * share, other.mean)
+        return Sample(n, mean, self.squares + other.squares + gap**2 * self.n * share)
+
     @property
     def variance_of_mean(self) -> Floats:
         return ratio(self.squares, self.n * np.maximum(self.n - 1, 0))

@@ -17,6 +17,7 @@ _CONVERGED = 1e-15
 _NEARLY_FLAT = 1e-9
 _ROUGHLY_FLAT = 1e-5  # the log-determinant of an ill-conditioned matrix is no more exact
 
+_TINY_STEP = 1e-9
 _SETTLED = 0.25
 _SINGULAR_PIVOT = 1e-14
 _SAFE_STEP = 4.0
@@ -85,7 +86,11 @@ def maximise(
         # dominates a term's curvature the gain is tiny far from the top, so the curvature must have settled too.
         curvature = np.diag(here.information)
         is_settled = (np.abs(curvature - last_curvature) <= _SETTLED * curvature).all()
-        if is_settled and (gain < tolerance or _NEARLY_FLAT > gain > last_gain / 2):
+        # The information is that of the point before the last step, so for exact errors that step must be tiny.
+        is_near = gain < tolerance and (
+            tolerance > _CONVERGED or last_gain < tolerance or np.abs(step).max() < _TINY_STEP
+        )
+        if is_settled and (is_near or _NEARLY_FLAT > gain > last_gain / 2):
             return Optimum(point + step, point, here, iteration)
         last_gain, last_curvature = gain, curvature
         point, here = _climb(expand, point, here, step, l1)

@@ -6,9 +6,10 @@ from functools import cached_property
 import numpy as np
 import polars as pl
 
+from liftkit.data.batches import Batches, Reader
 from liftkit.data.kinds import TypedColumn
 from liftkit.data.table import Spelling
-from liftkit.errors import counted
+from liftkit.errors import RowNote
 from liftkit.models.encoding.inputs import MISSING, CategoryInput, Input, NumberInput, Readings
 from liftkit.models.encoding.parts import Part
 from liftkit.runtime.arrays import Floats, Ints, offsets_of
@@ -58,6 +59,19 @@ class Encoder:
     def typed(self, frame: pl.DataFrame, spelling: Spelling) -> list[TypedColumn]:
         return run_all(lambda each: each.typed(frame.get_column(each.name), spelling), self.inputs)
 
+    def reader(self, batches: Batches) -> Reader[tuple[Readings, list[str]]]:
+        """For rows that hold each input under its own name."""
+        spellings = {
+            each.name: batches.date_spelling(each.name) if each.is_date else batches.number_spelling(each.name)
+            for each in self.inputs
+            if isinstance(each, NumberInput)
+        }
+
+        def typed(frame: pl.DataFrame, each: Input) -> TypedColumn:
+            return each.typed(frame.get_column(each.name), spellings.get(each.name, Spelling()))
+
+        return lambda frame: self.read(run_all(lambda each: typed(frame, each), self.inputs))
+
     def read(self, columns: list[TypedColumn]) -> tuple[Readings, list[str]]:
         found = run_all(lambda column: self.by_name[column.name].read(column), columns)
         readings = {column.name: reading for column, (reading, _) in zip(columns, found, strict=True)}
@@ -67,10 +81,8 @@ class Encoder:
                 is_new = part.shares == 0
                 is_new[-1] = is_new[:, -1] = False
                 if rows := np.count_nonzero(is_new.ravel().take(part.cells(readings))):
-                    notes.append(
-                        f"{part.feature!r} has a combination unseen in training in {counted(rows, 'row')}; "
-                        "scored from each level's average."
-                    )
+                    before = f"{part.feature!r} has a combination unseen in training in "
+                    notes.append(RowNote.of(before, rows, "row", "; scored from each level's average."))
         return readings, notes
 
 

@@ -1,7 +1,8 @@
 """What a model remembers about each column, so that it reads new rows as it read the training rows."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
-from typing import TypeAlias
+from typing import Any, TypeAlias
 
 import numpy as np
 import polars as pl
@@ -9,7 +10,7 @@ import polars as pl
 from liftkit.data.kinds import CategoryColumn, NumberColumn, TypedColumn, read_as_category, read_as_number
 from liftkit.data.labels import as_text, match_labels
 from liftkit.data.table import Spelling
-from liftkit.errors import DataError, counted, listed
+from liftkit.errors import DataError, RowNote, counted
 from liftkit.runtime.arrays import Array, Floats, Ints
 
 MISSING = "(missing)"
@@ -52,13 +53,13 @@ class NumberInput:
         assert isinstance(column, NumberColumn)
         if not self.had_nulls and np.isfinite(weighted_mean(column.values, None)):
             return Reading(column.values, _NOTHING), []
-        _refuse_infinite(column)
+        refuse_infinite(column)
         nulls = column.nulls()
         values = np.where(nulls, self.mean, column.values.astype(np.float64, copy=False))
         if self.had_nulls or not nulls.any():
             return Reading(values, nulls.view(np.uint8)), []
-        rows = counted(np.count_nonzero(nulls), "row")
-        note = f"{self.name!r} is null in {rows}, as it never was in training; scored at its mean."
+        after = ", as it never was in training; scored at its mean."
+        note = RowNote.of(f"{self.name!r} is null in ", np.count_nonzero(nulls), "row", after)
         return Reading(values, _NOTHING), [note]
 
 
@@ -92,9 +93,9 @@ class CategoryInput:
         if not is_unseen.any():
             return Reading(_NOTHING, codes), []
         names = [*as_text(labels.values), None]
-        examples = listed(names[code] for code in np.unique(labels.codes[is_unseen]))
-        rows = counted(np.count_nonzero(is_unseen), "row")
-        note = f"{self.name!r} has a level unseen in training in {rows} ({examples}); scored at its average."
+        examples = (names[code] for code in np.unique(labels.codes[is_unseen]))
+        before = f"{self.name!r} has a level unseen in training in "
+        note = RowNote.of(before, np.count_nonzero(is_unseen), "row", "; scored at its average.", examples)
         return Reading(_NOTHING, codes), [note]
 
 
@@ -106,30 +107,52 @@ def average_reading(source: Input, rows: int) -> Reading:
     return Reading(np.broadcast_to(mean, rows), np.broadcast_to(len(source.cells), rows))
 
 
-def learn(column: TypedColumn, weights: Floats | None) -> tuple[Input, Reading]:
-    return _learn_number(column, weights) if isinstance(column, NumberColumn) else _learn_category(column)
+@dataclass(frozen=True)
+class NumberTotals:
+    weight: float  # of the rows that have a number
+    mean: float
+    nulls: int
+
+    def __add__(self, other: "NumberTotals") -> "NumberTotals":
+        weight = self.weight + other.weight
+        mean = self.mean + (other.mean - self.mean) * (other.weight / weight) if other.weight else self.mean
+        return NumberTotals(weight, mean, self.nulls + other.nulls)
 
 
-def _learn_number(column: NumberColumn, weights: Floats | None) -> tuple[Input, Reading]:
-    mean = weighted_mean(column.values, weights)
-    if np.isfinite(mean):
-        return NumberInput(column.name, column.is_date, mean, False), Reading(column.values, _NOTHING)
-    _refuse_infinite(column)
-    is_present = ~column.nulls()
-    present, mean = column.values[is_present], 0.0
-    if len(present):
-        # Clipped, because a mean that rounds away from a constant would make the column vary.
-        mean = weighted_mean(present, None if weights is None else weights[is_present])
-        mean = float(np.clip(mean, float(present.min()), float(present.max())))
-    learned = NumberInput(column.name, column.is_date, mean, True)
-    return learned, learned.read(column)[0]
+def totals_of(column: TypedColumn, weights: Floats | None, labels: int) -> NumberTotals | Ints:
+    """What there is to learn from a part of a column. A category's is its rows by code, with nulls first."""
+    if isinstance(column, CategoryColumn):
+        return np.bincount(column.labels.codes + 1, minlength=labels + 1)
+    present = column.values
+    mean = weighted_mean(present, weights)
+    if not np.isfinite(mean):
+        refuse_infinite(column)
+        is_present = ~column.nulls()
+        present, weights = present[is_present], None if weights is None else weights[is_present]
+        mean = weighted_mean(present, weights)
+    if len(present) and present[0] == present[-1] == present[len(present) // 2] and (present == present[0]).all():
+        mean = float(present[0])  # a mean that rounds away from a constant would make the column vary
+    weight = float(len(present) if weights is None else weights.sum())
+    return NumberTotals(weight, mean if weight else 0.0, len(column.values) - len(present))
 
 
-def _learn_category(column: CategoryColumn) -> tuple[Input, Reading]:
-    """Keeps the levels that these rows have. Code -1, a null, looks at the last place of each array here."""
-    labels = column.labels
-    seen = np.zeros(len(labels.values) + 1, bool)
-    seen[labels.codes] = True
+Learned: TypeAlias = tuple[Input, Callable[[Any], Reading], int]  # also how to read a part, and how many are null
+
+
+def learn(column: TypedColumn, totals: NumberTotals | Ints) -> Learned:
+    if isinstance(totals, NumberTotals):
+        assert isinstance(column, NumberColumn)
+        learned = NumberInput(column.name, column.is_date, totals.mean, bool(totals.nulls))
+        if learned.had_nulls:
+            return learned, lambda part: learned.read(part)[0], totals.nulls
+        return learned, lambda part: Reading(part.values, _NOTHING), 0
+    assert isinstance(column, CategoryColumn)
+    return _learn_category(column, totals)
+
+
+def _learn_category(column: CategoryColumn, counts: Ints) -> Learned:
+    """Keeps the levels that the rows have. Code -1, a null, looks at the last place of each array here."""
+    labels, seen = column.labels, np.roll(counts, -1) > 0
     cells = np.cumsum(seen) - 1
     names = as_text(labels.values)
     spellings, spelled_cells = [], []
@@ -140,7 +163,8 @@ def _learn_category(column: CategoryColumn) -> tuple[Input, Reading]:
         spellings, spelled_cells = [pair[0] for pair in pairs], [pair[1] for pair in pairs]
     levels = names.filter(seen[:-1]).to_list()
     learned = CategoryInput(column.name, labels.any_case, levels, bool(seen[-1]), spellings, spelled_cells)
-    return learned, Reading(_NOTHING, cells.astype(np.min_scalar_type(len(seen))).take(labels.codes))
+    narrow = cells.astype(np.min_scalar_type(len(seen)))
+    return learned, lambda part: Reading(_NOTHING, narrow.take(part.labels.codes)), int(counts[0])
 
 
 def weighted_mean(values: Array, weights: Floats | None) -> float:
@@ -150,7 +174,7 @@ def weighted_mean(values: Array, weights: Floats | None) -> float:
         return float(np.einsum("i,i", values, weights) / weights.sum())
 
 
-def _refuse_infinite(column: NumberColumn) -> None:
+def refuse_infinite(column: NumberColumn) -> None:
     if (infinite := np.isinf(column.values)).any():
         raise DataError(
             f"The feature {column.name!r} is infinite in {counted(np.count_nonzero(infinite), 'row')}, such as row "

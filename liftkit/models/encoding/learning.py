@@ -1,84 +1,138 @@
 """From training columns and formulas to an encoder."""
 
 import math
+from collections.abc import Callable
+from dataclasses import dataclass
 
 import numpy as np
 
-from liftkit.data.kinds import TypedColumn
+from liftkit.data.kinds import CategoryColumn
 from liftkit.errors import DataError, LimitError, counted
 from liftkit.models.encoding.encoder import Encoder
 from liftkit.models.encoding.formulas import Factor, Formula
-from liftkit.models.encoding.inputs import MISSING, CategoryInput, Input, NumberInput, Readings, learn, weighted_mean
+from liftkit.models.encoding.inputs import MISSING, CategoryInput, Input, NumberInput, Readings, learn, totals_of
 from liftkit.models.encoding.parts import Part, basis_of, cells_of
 from liftkit.models.encoding.splines import place_knots
-from liftkit.runtime.arrays import Flags, Floats
+from liftkit.models.training import Training
+from liftkit.models.training_parts import TrainingParts
+from liftkit.runtime.arrays import Flags, Floats, Ints
 from liftkit.runtime.limits import MAX_COEFFICIENTS, MAX_SLOPES
+from liftkit.runtime.parts import Parts
 from liftkit.runtime.threads import run_all
+from liftkit.stats.folds import Folds
+from liftkit.stats.quantiles import Weighted
 
 
-def learn_encoder(
-    columns: list[TypedColumn], formulas: list[Formula], weights: Floats | None
-) -> tuple[Encoder, Readings, list[str]]:
-    learned = run_all(lambda column: learn(column, weights), columns)
-    inputs = {each.name: each for each, _ in learned}
-    readings = {each.name: reading for each, reading in learned}
-    alone = {formula.columns[0]: formula.factors[0] for formula in formulas if len(formula.factors) == 1}
-    learner = _Learner(inputs, readings, weights, alone)
-    parts = [part for each in run_all(learner.parts, formulas) for part in each]
-    return Encoder(list(inputs.values()), parts), readings, learner.notes(parts)
+@dataclass(frozen=True)
+class Coded:
+    """Some training rows, as an encoder reads them."""
+
+    readings: Readings
+    classes: Ints
+    weights: Floats | None
+    pieces: Folds | None = None
+
+
+Coder = Callable[[Training], Coded]
+
+
+def learn_encoder(training: TrainingParts) -> tuple[Encoder, Coder, Parts[Coded], list[str]]:
+    """Also how to code a part, the parts so coded, and notes."""
+    columns, formulas = training.outline.columns, training.outline.formulas
+    sizes = [len(each.labels.values) if isinstance(each, CategoryColumn) else 0 for each in columns]
+    totals = training.parts.total(
+        lambda part: run_all(
+            lambda place: totals_of(part.columns[place], part.weights, sizes[place]), range(len(sizes))
+        )
+    )
+    learned = list(map(learn, columns, totals))
+    inputs, readers = {each.name: each for each, _, _ in learned}, [read for _, read, _ in learned]
+
+    def code(part: Training) -> Coded:
+        readings = run_all(lambda place: readers[place](part.columns[place]), range(len(readers)))
+        return Coded(dict(zip(inputs, readings, strict=True)), part.classes.codes, part.weights, part.pieces)
+
+    coded = training.parts.map(code)
+    learner = _Learner(inputs, coded, {each.columns[0]: each.factors[0] for each in formulas if len(each.factors) == 1})
+    plans = [plan for formula in formulas for plan in learner.plans(formula)]
+    unknown = [plan for plan in plans if not plan.is_plain]
+    sums = iter(coded.total(lambda part: run_all(lambda plan: plan.sums(part), unknown)) if unknown else [])
+    parts = [learner.part(plan, None if plan.is_plain else next(sums)) for plan in plans]
+    nulls = {each.name: count for each, _, count in learned}
+    return Encoder(list(inputs.values()), parts), code, coded, learner.notes(parts, nulls)
+
+
+@dataclass(frozen=True)
+class _Plan:
+    """A part, before its shares and means are known."""
+
+    formula: Formula
+    numbers: list[str]
+    knots: list[float]
+    categories: list[Factor]
+    shape: tuple[int, ...]
+
+    @property
+    def is_plain(self) -> bool:
+        return len(self.formula.factors) == 1 and bool(self.numbers) and not self.knots
+
+    def sums(self, rows: Coded) -> Floats:
+        """By cell: the weight, and then the weighted sum of each function."""
+        values = {name: rows.readings[name].values.astype(np.float64, copy=False) for name in self.numbers}
+        with np.errstate(over="ignore", invalid="ignore"):
+            basis = [
+                x if rows.weights is None else x * rows.weights for x in basis_of(self.numbers, self.knots, values)
+            ]
+            if not self.categories:
+                weight = len(rows.classes) if rows.weights is None else rows.weights.sum()
+                return np.array([weight, *(x.sum() for x in basis)])[:, None]
+        cells = cells_of([rows.readings[each.column].codes for each in self.categories], self.shape)
+        return np.array([np.bincount(cells, x, math.prod(self.shape)) for x in (rows.weights, *basis)], np.float64)
 
 
 class _Learner:
-    def __init__(
-        self, inputs: dict[str, Input], readings: Readings, weights: Floats | None, alone: dict[str, Factor]
-    ) -> None:
-        self.inputs, self.readings, self.weights, self.alone = inputs, readings, weights, alone
+    def __init__(self, inputs: dict[str, Input], coded: Parts[Coded], alone: dict[str, Factor]) -> None:
+        self.inputs, self.coded, self.alone = inputs, coded, alone
 
-    def parts(self, formula: Formula) -> list[Part]:
+    def plans(self, formula: Formula) -> list[_Plan]:
         numbers = [each for each in formula.factors if isinstance(self.inputs[each.column], NumberInput)]
         categories = [each for each in formula.factors if each not in numbers]
         if any(each.spline_terms for each in categories):
             raise DataError(f"{str(formula)!r} needs a number for its spline, and gets a category. Take spline() off.")
         if len(set(categories)) < len(categories):
             raise DataError(f"{str(formula)!r} joins a category with itself. Name it alone.")
-        parts = [self._part(formula, sorted(numbers, key=lambda each: -each.spline_terms), categories)]
+        plans = [self._plan(formula, sorted(numbers, key=lambda each: -each.spline_terms), categories)]
         if len(formula.factors) == 1 and numbers and self.inputs[numbers[0].column].cells:
-            parts.append(self._part(formula, [], [Factor(numbers[0].column)]))
-        return parts
+            plans.append(self._plan(formula, [], [Factor(numbers[0].column)]))
+        return plans
 
-    def _part(self, formula: Formula, numbers: list[Factor], categories: list[Factor]) -> Part:
-        number_names, category_names = ([each.column for each in group] for group in (numbers, categories))
+    def _plan(self, formula: Formula, numbers: list[Factor], categories: list[Factor]) -> _Plan:
         knots = self._knots(numbers[0]) if numbers and numbers[0].spline_terms else []
-        shape = tuple(len(self.inputs[name].cells) + 1 for name in category_names)
+        shape = tuple(len(self.inputs[each.column].cells) + 1 for each in categories)
         _check_size(formula, math.prod(size - 1 for size in shape), bool(numbers), max(len(knots) - 1, 1))
-        only = self.inputs[formula.columns[0]]
-        if isinstance(only, NumberInput) and len(formula.factors) == 1 and numbers and not knots:
-            return Part(str(formula), number_names, [], [], np.ones(()), [0], [str(formula)], np.array([only.mean]))
+        return _Plan(formula, [each.column for each in numbers], knots, categories, shape)
 
-        values = {name: self.readings[name].values.astype(np.float64, copy=False) for name in number_names}
-        with np.errstate(over="ignore", invalid="ignore"):
-            basis = basis_of(number_names, knots, values)
-        if categories:
-            cells = cells_of([self.readings[name].codes for name in category_names], shape)
-            totals = np.bincount(cells, self.weights, math.prod(shape))
-            shares = (totals / totals.sum()).reshape(shape)
-            term_cells = np.flatnonzero(self._has_term(formula, categories, shares))
-            weighted = [x if self.weights is None else x * self.weights for x in basis]
-            sums = [np.bincount(cells, x, len(totals)) for x in weighted] or [totals]
-            means = np.concatenate([each[term_cells] for each in sums]) / totals.sum()
-        else:
-            shares, term_cells = np.ones(()), np.zeros(1, int)
-            means = np.array([weighted_mean(x, self.weights) for x in basis])
+    def part(self, plan: _Plan, sums: Floats | None) -> Part:
+        formula, categories, only = plan.formula, plan.categories, self.inputs[plan.formula.columns[0]]
+        if sums is None:
+            assert isinstance(only, NumberInput)
+            return Part(str(formula), plan.numbers, [], [], np.ones(()), [0], [str(formula)], np.array([only.mean]))
+        shares = (sums[0] / sums[0].sum()).reshape(plan.shape)
+        term_cells = np.flatnonzero(self._has_term(formula, categories, shares)).tolist()
+        means = (sums[1:] if plan.numbers else sums)[:, term_cells].ravel() / sums[0].sum()
         if not np.isfinite(means).all():
             raise DataError(f"{str(formula)!r} is too large to compute. Rescale its columns.")
-        terms = self._term_names(formula, categories, term_cells.tolist(), shape, len(basis))
-        return Part(str(formula), number_names, knots, category_names, shares, term_cells.tolist(), terms, means)
+        terms = self._term_names(formula, categories, term_cells, plan.shape, len(sums) - 1)
+        names = [each.column for each in categories]
+        return Part(str(formula), plan.numbers, plan.knots, names, shares, term_cells, terms, means)
 
     def _knots(self, factor: Factor) -> list[float]:
-        reading = self.readings[factor.column]
-        present = reading.codes == 0 if len(reading.codes) else slice(None)
-        weights = None if self.weights is None else self.weights[present]
-        return place_knots(reading.values[present], weights, factor.spline_terms)
+        def present(part: Coded) -> Weighted:
+            reading = part.readings[factor.column]
+            rows = reading.codes == 0 if len(reading.codes) else slice(None)
+            return reading.values[rows], None if part.weights is None else part.weights[rows]
+
+        return place_knots(self.coded.map(present), factor.spline_terms)
 
     def _has_term(self, formula: Formula, categories: list[Factor], shares: Floats) -> Flags:
         """As in R: in `a:b`, a's first level has no terms if b is a feature by itself, since b's stand for it."""
@@ -112,15 +166,14 @@ class _Learner:
             terms += map(":".join, zip(*sides, strict=True))
         return terms
 
-    def notes(self, parts: list[Part]) -> list[str]:
+    def notes(self, parts: list[Part], nulls: dict[str, int]) -> list[str]:
         notes = []
         for name, source in self.inputs.items():
             if source.had_nulls:
-                nulls = counted(np.count_nonzero(self.readings[name].codes == len(source.cells) - 1), "row")
                 treatment = f"are the level {name}={MISSING}"
                 if isinstance(source, NumberInput):
                     treatment = "get its mean" + (f" and the term {name}={MISSING}" if name in self.alone else "")
-                notes.append(f"{name!r} is null in {nulls}: they {treatment}.")
+                notes.append(f"{name!r} is null in {counted(nulls[name], 'row')}: they {treatment}.")
             if isinstance(source, CategoryInput) and len(source.cells) == 1:
                 notes.append(f"{name!r} has one level only, {source.cells[0]!r}, and so no term.")
         straight = {

@@ -4,18 +4,17 @@ from typing import Any
 
 import numpy as np
 
-from liftkit.runtime.arrays import Array, Floats
+from liftkit.runtime.parts import Parts
+from liftkit.stats.quantiles import Weighted, quantiles, without_repeats
 
 
-def place_knots(values: Array, weights: Floats | None, terms: int) -> list[float]:
+def place_knots(values: Parts[Weighted], terms: int) -> list[float]:
     """At even quantiles from 5% to 95%; none if the values are too few to bend a line."""
-    if not len(values):
-        return []
     depths = np.linspace(0.05, 0.95, terms + 1) - 1e-12  # so that rounding cannot decide between two rows
-    knots = np.unique(np.quantile(values, depths, weights=weights, method="inverted_cdf"))
-    if len(knots) < 3:  # most rows share a value
-        knots = np.unique(np.quantile(np.unique(values), depths, method="inverted_cdf"))
-    return knots.astype(np.float64).tolist() if len(knots) >= 3 else []
+    knots = np.unique(quantiles(values, depths))
+    if 0 < len(knots) < 3:  # most rows share a value
+        knots = np.unique(quantiles(without_repeats(values), depths))
+    return knots.tolist() if len(knots) >= 3 else []
 
 
 def spline_basis(x: Any, knots: list[float]) -> list[Any]:

@@ -13,6 +13,7 @@ from liftkit.models.fitting.design import Design
 from liftkit.models.fitting.likelihood import Likelihood
 from liftkit.models.fitting.objective import Objective
 from liftkit.runtime.arrays import Floats
+from liftkit.runtime.parts import Whole, whole
 from liftkit.stats.newton import restrained
 
 # How far a parameter, moved alone, may be from its best value, in standard errors.
@@ -105,13 +106,15 @@ def stochastic_ascent(design: Design, objective: Objective, start: Floats, seed:
     The noise so dies out at the top. A leap follows each epoch, and whichever loses ground is undone.
     """
     random, parameters = np.random.default_rng(seed), objective.likelihood.parameters
-    rows, moves = len(design.classes), _reference_moves(design, objective)
+    rows, moves = design.size, _reference_moves(design, objective)
     size = -(-rows // int(np.clip(rows // _MINI_BATCH_ROWS, *_MINI_BATCHES)))
     order = random.permutation(rows)
     order = np.concatenate([np.sort(order[first : first + size]) for first in range(0, rows, size)])
-    batches = design.batches(order, size)
+    batches = design.batches_of(whole(design.rows), order, size)
     shared = objective.penalty * (1 / len(batches))
-    pieces = [replace(objective, likelihood=Likelihood([batch], parameters), penalty=shared) for batch in batches]
+    pieces = [
+        replace(objective, likelihood=Likelihood(Whole([batch]), parameters), penalty=shared) for batch in batches
+    ]
 
     point, fallback, rate, history = start, start, 0.5, deque[tuple[Floats, Floats]](maxlen=_MEMORY)
     best, best_value, distance = start, -np.inf, np.inf

@@ -1,49 +1,21 @@
 """The design matrix: which of its slots is which term, and its rows in batches."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cached_property, partial
+from typing import Any, TypeAlias
 
 import numpy as np
 
-from liftkit.models.encoding.encoder import Encoder
-from liftkit.models.encoding.inputs import Readings
-from liftkit.models.encoding.parts import Part
 from liftkit.models.fitting import products
-from liftkit.runtime.arrays import Array, Floats, Ints, offsets_of
+from liftkit.models.fitting.blocks import Levels, Matrix, Number, Rows
+from liftkit.runtime.arrays import Floats, Ints, offsets_of
+from liftkit.runtime.parts import Parts, Whole
 from liftkit.runtime.threads import run_all, spans
 
 _BATCH_CELLS = 2**20
 _BATCH_ROWS = (2**11, 2**15)
-_SPREAD_SAMPLE = 1000
-
-
-@dataclass(frozen=True, eq=False)
-class Number:
-    """Enters the design as `(values - centre) / scale`, which keeps any offset or unit from costing precision."""
-
-    part: Part
-    values: Array
-    mean: float
-    centre: float
-    scale: float
-
-    def distances(self) -> Floats:
-        """From the mean, in design units."""
-        return np.asarray(np.subtract(self.values, self.mean, dtype=np.float64) / self.scale)
-
-
-@dataclass(frozen=True, eq=False)
-class Levels:
-    """The cells of a part that training saw, numbered from zero."""
-
-    part: Part
-    codes: Ints
-    cells: Ints
-
-    @property
-    def shares(self) -> Floats:
-        return self.part.shares.ravel()[self.cells]
+_SMALL_COPY_BYTES = 2**26
 
 
 @dataclass(frozen=True)
@@ -73,46 +45,28 @@ class Batch:
         return self if slots == self.starts[-1] else replace(self, codes=self.codes[self.starts[:-1] < slots])
 
 
-def blocks_of(encoder: Encoder, readings: Readings) -> list[Number | Levels]:
-    """The design's columns, in the order of the terms."""
-    return [block for blocks in run_all(lambda part: _blocks(part, readings), encoder.parts) for block in blocks]
+class _Made(Sequence[Batch]):
+    """Batches that are made each time they are needed."""
+
+    def __init__(self, make: Callable[[slice], Batch], cuts: list[slice]) -> None:
+        self._make, self._cuts = make, cuts
+
+    def __len__(self) -> int:
+        return len(self._cuts)
+
+    def __getitem__(self, place: Any) -> Any:
+        return _Made(self._make, self._cuts[place]) if isinstance(place, slice) else self._make(self._cuts[place])
 
 
-def _blocks(part: Part, readings: Readings) -> Sequence[Number | Levels]:
-    if not part.numbers:
-        is_seen, cells = part.shares.ravel() > 0, part.cells(readings)
-        if not is_seen[: np.count_nonzero(is_seen)].all():
-            cells = (np.cumsum(is_seen) - is_seen).astype(cells.dtype).take(cells)
-        return [Levels(part, cells, np.flatnonzero(is_seen))]
-    is_plain = len(part.columns) == 1 and not part.knots
-    columns = [readings[part.numbers[0]].values] if is_plain else part.basis(readings)
-    if part.categories:
-        cells = part.cells(readings)
-        columns = [values * (cells == cell) for values in columns for cell in part.term_cells]
-    return [
-        Number(part, values, float(mean), *_centre_and_scale(values))
-        for values, mean in zip(columns, part.means, strict=True)
-    ]
-
-
-def _centre_and_scale(values: Array) -> tuple[float, float]:
-    # Medians, because one wild value would drag a mean far from every other row.
-    sample = np.sort(values[:: len(values) // _SPREAD_SAMPLE + 1]).astype(np.float64)
-    centre = float(sample[len(sample) // 2])
-    distances = np.sort(np.abs(sample[sample != centre] - centre))
-    if len(distances):
-        return centre, float(distances[len(distances) // 2])
-    return centre, max(float(values.max()) - centre, centre - float(values.min())) or 1.0
+Batches: TypeAlias = Parts[Sequence[Batch]]
 
 
 class Design:
     """Slots are the intercept, the numbers, and every level of every category, with the `wide` categories last."""
 
-    def __init__(
-        self, blocks: list[Number | Levels], classes: Ints, weights: Floats | None, wide: Sequence[Levels] = ()
-    ) -> None:
-        self.classes, self.weights = classes, weights
-        self.total_weight = float(len(classes) if weights is None else weights.sum())
+    def __init__(self, matrix: Matrix, wide: Sequence[Levels] = ()) -> None:
+        blocks, self.rows, self.size = matrix.blocks, matrix.rows, matrix.size
+        self.total_weight, self.is_weighted = matrix.total_weight, matrix.is_weighted
         self.numbers = [block for block in blocks if isinstance(block, Number)]
         self.levels = [block for block in blocks if isinstance(block, Levels) and block not in wide] + list(wide)
         self.starts = 1 + len(self.numbers) + offsets_of(np.array([len(each.cells) for each in self.levels], int))
@@ -135,44 +89,52 @@ class Design:
     def deviations(self) -> Floats:
         """Each slot's standard deviation, in design units; exactly zero for a constant."""
 
-        def deviation(number: Number) -> float:
-            chunks = spans(len(number.values), _BATCH_ROWS[1])
-            if all((number.values[rows] == number.values[0]).all() for rows in chunks):
-                return 0.0
-            squares = 0.0
-            for rows in chunks:
-                distances = replace(number, values=number.values[rows]).distances()
-                squares += float(distances @ (distances if self.weights is None else distances * self.weights[rows]))
-            return float(np.sqrt(squares / self.total_weight))
+        def squares(rows: Rows, number: Number) -> Floats:
+            """And whether any value is off the centre."""
+            values = rows.columns[number.place]
+            chunks = spans(len(values), _BATCH_ROWS[1])
+            total = sum(rows.total(number.distances(values[chunk]) ** 2, chunk) for chunk in chunks)
+            return np.array([total, any((values[chunk] != number.centre).any() for chunk in chunks)], np.float64)
 
+        sums = self.rows.total(lambda rows: run_all(partial(squares, rows), self.numbers))
+        numbers = [float(np.sqrt(total / self.total_weight)) if varies else 0.0 for total, varies in sums]
         levels = [np.sqrt(each.shares * (1 - each.shares)) for each in self.levels]
-        return self.by_slot(0.0, run_all(deviation, self.numbers), levels)
+        return self.by_slot(0.0, numbers, levels)
 
-    def batches(
-        self, rows: slice | Ints = slice(None), size: int | None = None, weights: Floats | None = None
-    ) -> list[Batch]:
+    def batches(self, rows: Parts[Rows]) -> Batches:
+        return rows.map(partial(self.batches_of, may_hold=isinstance(rows, Whole)))
+
+    def batches_of(
+        self,
+        rows: Rows,
+        chosen: Ints | None = None,
+        size: int | None = None,
+        weights: Floats | None = None,
+        *,
+        may_hold: bool = True,
+    ) -> Sequence[Batch]:
         """`weights`, one for each row chosen, stand in for the rows' own."""
         size = size or int(np.clip(_BATCH_CELLS // (len(self.numbers) + 1), *_BATCH_ROWS))
-        chosen = range(len(self.classes))[rows] if isinstance(rows, slice) else rows
-        cuts, width = spans(len(chosen), size), len(self.numbers)
+        count, width = len(rows.classes if chosen is None else chosen), len(self.numbers)
+        own_bytes = sum(rows.columns[each.place].nbytes for each in self.numbers)
+        is_held = may_hold and 8 * count * width <= max(own_bytes, _SMALL_COPY_BYTES)
         # One allocation: large ones get huge pages, which are much cheaper to touch for the first time.
-        store = np.empty(len(chosen) * width)
+        store = np.empty(count * width * is_held)
 
         def batch(cut: slice) -> Batch:
-            part = chosen[cut]
-            own = slice(part.start, part.stop, part.step) if isinstance(part, range) else part
-            found = self._batch(own, store[cut.start * width : cut.stop * width])
+            room = store[cut.start * width : cut.stop * width] if is_held else np.empty((cut.stop - cut.start) * width)
+            found = self._batch(rows, cut if chosen is None else chosen[cut], room)
             return found if weights is None else replace(found, weights=weights[cut])
 
-        return run_all(batch, cuts)
+        return run_all(batch, spans(count, size)) if is_held else _Made(batch, spans(count, size))
 
-    def _batch(self, rows: slice | Ints, store: Floats) -> Batch:
-        classes = self.classes[rows]
+    def _batch(self, rows: Rows, chosen: slice | Ints, store: Floats) -> Batch:
+        classes = rows.classes[chosen]
         numbers = store.reshape(len(self.numbers), len(classes))
         for row, number in zip(numbers, self.numbers, strict=True):
-            np.subtract(number.values[rows], number.centre, out=row, dtype=np.float64)
+            np.subtract(rows.columns[number.place][chosen], number.centre, out=row, dtype=np.float64)
             row *= 1 / number.scale
         codes = np.empty((len(self.levels), len(classes)), np.uint32)
         for place, levels in enumerate(self.levels):
-            codes[place] = levels.codes[rows]
-        return Batch(numbers, codes, self.starts, classes, None if self.weights is None else self.weights[rows])
+            codes[place] = rows.columns[levels.place][chosen]
+        return Batch(numbers, codes, self.starts, classes, None if rows.weights is None else rows.weights[chosen])

@@ -7,11 +7,13 @@ from functools import cached_property, reduce
 
 import numpy as np
 
-from liftkit.models.fitting.design import Batch
+from liftkit.models.fitting.design import Batch, Batches
 from liftkit.models.fitting.families import LEAST_GAP, Family, RowTerms
 from liftkit.runtime import progress
 from liftkit.runtime.arrays import Floats, Ints
-from liftkit.runtime.threads import in_parallel, spans, thread_count
+from liftkit.runtime.parts import Whole
+from liftkit.runtime.settings import thread_count
+from liftkit.runtime.threads import in_parallel, spans
 from liftkit.stats.newton import Expansion
 
 _TASKS = 16
@@ -68,11 +70,15 @@ class Parameters:
         return np.flatnonzero(np.append(self.slots < slots, np.ones(self.family.gaps, bool)))
 
 
-def summed(work: Callable[[Sequence[Batch]], Expansion], batches: Sequence[Batch], cells: int) -> Expansion:
+def summed(work: Callable[[Sequence[Batch]], Expansion], batches: Batches, cells: int) -> Expansion:
     """The tasks do not depend on the number of threads, so neither does the sum."""
     tasks = int(np.clip(_CELLS_IN_ALL_TASKS // cells, 2, _TASKS))
-    groups = [batches[span] for span in spans(len(batches), -(-len(batches) // tasks))]
-    return reduce(operator.add, in_parallel(work, groups, ahead=2 * thread_count()))
+
+    def of_part(own: Sequence[Batch]) -> Expansion:
+        groups = [own[span] for span in spans(len(own), -(-len(own) // tasks) or 1)] or [own]
+        return reduce(operator.add, in_parallel(work, groups, ahead=2 * thread_count()))
+
+    return batches.total(of_part if isinstance(batches, Whole) else work)
 
 
 def symmetric(lower: Floats) -> Floats:
@@ -80,7 +86,7 @@ def symmetric(lower: Floats) -> Floats:
 
 
 class Likelihood:
-    def __init__(self, batches: Sequence[Batch], parameters: Parameters) -> None:
+    def __init__(self, batches: Batches, parameters: Parameters) -> None:
         self.batches, self.parameters, self.family = batches, parameters, parameters.family
         self._last: tuple[Floats, int, Expansion] | None = None
 
@@ -175,4 +181,9 @@ class Likelihood:
         if np.abs(step).max() < 1e-3:
             return False
         coefficients = self.parameters.coefficients(step)[0]
-        return bool(max(in_parallel(lambda batch: np.abs(batch.times(coefficients)).max(), self.batches)) > 0.5)
+
+        def largest(own: Sequence[Batch]) -> float:
+            moves = in_parallel(lambda place: float(np.abs(own[place].times(coefficients)).max()), range(len(own)))
+            return max(moves, default=0.0)
+
+        return self.batches.total(largest, max) > 0.5

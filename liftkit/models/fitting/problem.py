@@ -8,13 +8,15 @@ import numpy as np
 
 from liftkit.errors import DataError, LimitError
 from liftkit.models.fitting import separation
-from liftkit.models.fitting.design import Batch, Design, Levels, Number
+from liftkit.models.fitting.blocks import Levels, Matrix, Number
+from liftkit.models.fitting.design import Batch, Batches, Design
 from liftkit.models.fitting.families import Family, Multinomial, TwoArms
 from liftkit.models.fitting.likelihood import Likelihood, Parameters, summed, symmetric
 from liftkit.models.fitting.objective import Objective, Penalty
 from liftkit.runtime import progress
 from liftkit.runtime.arrays import Flags, Floats, Ints
 from liftkit.runtime.limits import MAX_COEFFICIENTS, MAX_HESSIAN
+from liftkit.runtime.parts import Whole, whole
 from liftkit.runtime.threads import run_all
 from liftkit.stats.checks import check_amount, check_choice, check_count
 from liftkit.stats.newton import Expansion, independent_columns
@@ -57,35 +59,39 @@ class Options:
 
 
 class Problem:
-    def __init__(
-        self, blocks: list[Number | Levels], classes: Ints, weights: Floats | None, family: Family, options: Options
-    ) -> None:
+    def __init__(self, matrix: Matrix, family: Family, options: Options) -> None:
         progress.begin("Preparing the fit")
-        self.family, self.options = family, options
-        self.class_totals = np.bincount(classes, weights, family.classes).astype(float)
+        self.family, self.options, blocks = family, options, matrix.blocks
         categories = [block for block in blocks if isinstance(block, Levels)]
-        tables = run_all(lambda levels: separation.class_table(levels, classes, weights, family), categories)
+        self.class_totals, tables = matrix.rows.total(
+            lambda rows: (
+                np.bincount(rows.classes, rows.weights, family.classes).astype(float),
+                run_all(lambda levels: separation.class_table(levels, rows, family), categories),
+            )
+        )
         self._tables = dict(zip(categories, tables, strict=True))
         # Levels with no finite effect are the commonest cause of separation, and one that counting finds.
         one_sided = {levels: np.flatnonzero(family.is_one_sided(table > 0)) for levels, table in self._tables.items()}
         self.one_sided = {levels: places for levels, places in one_sided.items() if len(places)}
 
         self.wide = {levels: separation.spread_of_levels(self._tables[levels]) for levels in self._widest(blocks)}
-        self.design = design = Design(blocks, classes, weights, list(self.wide))
-        self.unit = design.total_weight / len(classes)
+        self.design = design = Design(matrix, list(self.wide))
+        self.unit = design.total_weight / design.size
         self.size = len(design.term_slots) * (family.predictors + self._frees_reference(options.is_penalised))
         self.solver = self._solver()
-        self.batches = design.batches()
-        self.sample = design.batches(slice(None, None, SAMPLE_EVERY)) if len(classes) >= _SAMPLE_FROM else None
+        self.batches, self.sample = design.batches(design.rows), None
+        if design.size >= _SAMPLE_FROM + 4 * design.rows.pass_rows:
+            self.sample = design.batches(design.rows.map(lambda rows: rows.every(SAMPLE_EVERY)).kept())
         self.is_estimated = self._estimable()
 
     def flat_in_an_arm(self) -> list[Number]:
         """Numbers that have no slope in one arm of a trial."""
         if not isinstance(self.family, TwoArms):
             return []
-        arms = self.design.classes > 1, self.design.classes <= 1
+        rows = whole(self.design.rows)
+        arms = rows.classes > 1, rows.classes <= 1
         numbers = (each for each in self.design.numbers if self.is_estimated[self.design.slots[each]].all())
-        return [each for each in numbers if any(np.ptp(each.values[rows]) == 0 for rows in arms)]
+        return [each for each in numbers if any(np.ptp(rows.columns[each.place][arm]) == 0 for arm in arms)]
 
     def _frees_reference(self, has_penalty: bool) -> bool:
         return has_penalty and isinstance(self.family, Multinomial) and self.family.classes > 2
@@ -119,6 +125,8 @@ class Problem:
         return wide
 
     def _solver(self) -> str:
+        if self.options.solver == "sgd" and not isinstance(self.design.rows, Whole):
+            raise LimitError("solver='sgd' shuffles the rows in memory, and these are too many. Leave out solver.")
         if self.options.solver != "auto":
             return self.options.solver
         is_slow = self.size > (_NEWTON_WITH_WIDE if self.wide or self.options.is_penalised else MAX_HESSIAN)
@@ -139,7 +147,7 @@ class Problem:
         is_estimated[slots] = kept
         return is_estimated
 
-    def _distinct(self, batches: Sequence[Batch], slots: Ints) -> Flags:
+    def _distinct(self, batches: Batches, slots: Ints) -> Flags:
         width = self.design.narrow_count
 
         def squares(some: Sequence[Batch]) -> Expansion:

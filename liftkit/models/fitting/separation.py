@@ -1,11 +1,14 @@
 """Features that separate the classes, and the priors that keep their effects finite."""
 
+from collections.abc import Iterable
+
 import numpy as np
 
-from liftkit.models.fitting.design import Design, Levels, Number
+from liftkit.models.fitting.blocks import Levels, Number, Rows
+from liftkit.models.fitting.design import Design
 from liftkit.models.fitting.families import Family
 from liftkit.models.fitting.objective import Penalty, Pool
-from liftkit.runtime.arrays import Floats, Ints
+from liftkit.runtime.arrays import Floats
 
 WEAK_PRIOR = 2.5  # a standard deviation, in log odds
 
@@ -13,10 +16,10 @@ _TIGHTEST_PRIOR = 0.05
 _SHARE_OF_BLAME = 0.5
 
 
-def class_table(levels: Levels, classes: Ints, weights: Floats | None, family: Family) -> Floats:
+def class_table(levels: Levels, rows: Rows, family: Family) -> Floats:
     """The weight of each class in each level."""
-    both = levels.codes.astype(np.intp) * family.classes + classes
-    return np.bincount(both, weights, len(levels.cells) * family.classes).reshape(-1, family.classes).astype(float)
+    both = rows.columns[levels.place].astype(np.intp) * family.classes + rows.classes
+    return np.bincount(both, rows.weights, len(levels.cells) * family.classes).reshape(-1, family.classes).astype(float)
 
 
 def spread_of_levels(table: Floats) -> float:
@@ -33,11 +36,12 @@ def spread_of_levels(table: Floats) -> float:
 
 def at_fault(design: Design, direction: Floats, suspects: list[Number | Levels]) -> list[Number | Levels]:
     """The suspects that move the log odds most along a direction, by predictor and slot, in which the fit runs away."""
+    spans = _spans(design, suspects)
 
     def movement(block: Number | Levels) -> float:
         moves = direction[:, design.slots[block]]
         if isinstance(block, Number):
-            return float(np.abs(moves).max()) * _span(block, design.weights)
+            return float(np.abs(moves).max()) * spans[block]
         return float(np.ptp(moves, axis=1).max())
 
     movements = [movement(block) for block in suspects]
@@ -45,19 +49,27 @@ def at_fault(design: Design, direction: Floats, suspects: list[Number | Levels])
     return [block for block, moved in zip(suspects, movements, strict=True) if moved >= least and moved > 0]
 
 
-def _span(number: Number, weights: Floats | None) -> float:
+def _spans(design: Design, blocks: Iterable[Number | Levels]) -> dict[Number, float]:
     """A large but ordinary change, in design units: 1 for any 0/1 column, 2.5 deviations for a normal one."""
-    distances = np.abs(number.distances())
-    mean_distance = np.average(distances, weights=weights)
-    return float(2 * np.average(distances**2, weights=weights) / mean_distance) if mean_distance else 0.0
+
+    def sums(rows: Rows, number: Number) -> Floats:
+        distances = np.abs(number.distances(rows.columns[number.place]))
+        return np.array([rows.total(distances), rows.total(distances**2)])
+
+    numbers = [block for block in blocks if isinstance(block, Number)]
+    totals = design.rows.total(lambda rows: [sums(rows, each) for each in numbers]) if numbers else []
+    return {
+        number: float(2 * squares / distance) if distance else 0.0
+        for number, (distance, squares) in zip(numbers, totals, strict=True)
+    }
 
 
 def priors(design: Design, deviations: dict[Number | Levels, float]) -> Penalty:
     """Slopes are pulled toward zero, and levels toward their mean, so that the reference plays no part."""
-    l2, pools = np.zeros(design.slot_count), []
+    l2, pools, spans = np.zeros(design.slot_count), [], _spans(design, deviations)
     for block, deviation in deviations.items():
         if isinstance(block, Number):
-            l2[design.slots[block]] = (_span(block, design.weights) / deviation) ** 2
+            l2[design.slots[block]] = (spans[block] / deviation) ** 2
         else:
             pools.append(Pool(design.slots[block], block.shares, deviation**-2))
     return Penalty(np.zeros(design.slot_count), l2, tuple(pools))

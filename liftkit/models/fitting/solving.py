@@ -9,7 +9,7 @@ import numpy as np
 
 from liftkit.errors import DataError
 from liftkit.models.fitting import separation
-from liftkit.models.fitting.design import Levels, Number
+from liftkit.models.fitting.blocks import Levels, Number
 from liftkit.models.fitting.firth import firth_objective
 from liftkit.models.fitting.likelihood import Likelihood
 from liftkit.models.fitting.objective import Objective

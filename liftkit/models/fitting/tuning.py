@@ -1,16 +1,19 @@
 """The strength of a penalty, chosen by cross-validation."""
 
+from collections.abc import Sequence
 from dataclasses import replace
 
 import numpy as np
 
 from liftkit.errors import DataError
 from liftkit.models.fitting import separation
+from liftkit.models.fitting.blocks import Rows
+from liftkit.models.fitting.design import Batch
 from liftkit.models.fitting.likelihood import Likelihood
 from liftkit.models.fitting.objective import Objective, Penalty
 from liftkit.models.fitting.problem import Problem
-from liftkit.runtime.arrays import Floats
-from liftkit.stats.folds import Folds
+from liftkit.runtime.arrays import Floats, Ints
+from liftkit.runtime.parts import Whole
 from liftkit.stats.newton import maximise
 
 FOLDS = 5
@@ -22,26 +25,30 @@ _PATIENCE = 3  # weaker penalties that do no better, before the search stops
 _ROUGH = 1e-2  # held-out losses need no tighter fits than this
 
 
-def chosen_strengths(problem: Problem, folds: Folds) -> tuple[float, float]:
+def chosen_strengths(problem: Problem) -> tuple[float, float]:
     """From strong to weak, each fit starting at the last; the l1 and l2 with the least held-out log loss win."""
     design = problem.design
-    if folds.fewest_folds(design.classes)[1] < 2 or (
-        design.weights is None and np.bincount(design.classes).min() < FOLDS
-    ):
+    counts, weights = design.rows.total(lambda rows: _by_fold(rows, problem.family.classes))
+    if np.count_nonzero(counts, axis=0).min() < 2 or (not design.is_weighted and counts.sum(axis=0).min() < FOLDS):
         raise DataError(f"'cv' needs {FOLDS} rows of every class, one for each fold. Give the strength as a number.")
     priors = separation.priors(design, dict(problem.wide.items()))
     whole = problem.objective(priors + problem.elastic_net(1, 1))
-    pieces = [np.flatnonzero(folds.folds == fold) for fold in np.unique(folds.folds)]
-    weights = [None if folds.weights is None else folds.weights[each] for each in pieces]
-    batches = [design.batches(folds.rows[each], weights=own) for each, own in zip(pieces, weights, strict=True)]
-    shares = [
-        1 - (len(each) if own is None else own.sum()) / design.total_weight
-        for each, own in zip(pieces, weights, strict=True)
-    ]
-    parameters = whole.likelihood.parameters
-    held_out = [Likelihood(each, parameters) for each in batches]
-    trained = [Likelihood([b for each in batches if each is not own for b in each], parameters) for own in batches]
+    pieces, parameters = np.flatnonzero(counts.any(axis=1)).tolist(), whole.likelihood.parameters
+    shares, may_hold = 1 - weights[pieces] / design.total_weight, isinstance(design.rows, Whole)
 
+    def batches(rows: Rows, fold: int) -> Sequence[Batch]:
+        assert rows.pieces is not None
+        own = np.flatnonzero(rows.pieces.folds == fold)
+        own_weights = None if rows.pieces.weights is None else rows.pieces.weights[own]
+        return design.batches_of(rows, rows.pieces.rows[own], weights=own_weights, may_hold=may_hold)
+
+    by_fold = design.rows.map(lambda rows: [batches(rows, fold) for fold in pieces])
+
+    def likelihood(places: list[int]) -> Likelihood:
+        return Likelihood(by_fold.map(lambda each: [batch for place in places for batch in each[place]]), parameters)
+
+    held_out = [likelihood([own]) for own in range(len(pieces))]
+    trained = [likelihood([place for place in range(len(pieces)) if place != own]) for own in range(len(pieces))]
     points = [problem.flat_point(parameters)] * len(pieces)
     path = _path(problem, whole, points[0])
     values: list[float] = []
@@ -57,6 +64,14 @@ def chosen_strengths(problem: Problem, folds: Folds) -> tuple[float, float]:
         if len(values) - 1 - np.argmax(values) >= _PATIENCE:
             break
     return path[int(np.argmax(values))]
+
+
+def _by_fold(rows: Rows, classes: int) -> tuple[Ints, Floats]:
+    """The pieces of each class, and the weight."""
+    assert rows.pieces is not None
+    folds = rows.pieces.folds.astype(np.intp)
+    counts = np.bincount(folds * classes + rows.classes.take(rows.pieces.rows), minlength=FOLDS * classes)
+    return counts.reshape(FOLDS, classes), np.bincount(folds, rows.pieces.weights, FOLDS).astype(np.float64)
 
 
 def _path(problem: Problem, whole: Objective, flat: Floats) -> list[tuple[float, float]]:

@@ -1,0 +1,137 @@
+"""A transaction log's lines, read and checked for a panel."""
+
+from dataclasses import dataclass
+
+import numpy as np
+import polars as pl
+
+from liftkit.campaign.windows import DAY
+from liftkit.data.batches import Batches
+from liftkit.data.columns import quantity_column
+from liftkit.data.dates import to_datetimes
+from liftkit.data.expressions import Computed, columns_in, computing
+from liftkit.data.labels import Labels, encode_labels, is_text
+from liftkit.data.numbers import to_numbers
+from liftkit.data.outcomes import flags_of
+from liftkit.data.table import Table, as_names
+from liftkit.errors import DataError, RowNote, counted, merged_notes
+from liftkit.runtime.arrays import Array, Ints
+from liftkit.runtime.parts import Parts
+
+
+@dataclass(frozen=True)
+class Lines:
+    frame: pl.DataFrame  # id, time, bought and, if asked for, event, amount, basket and category
+    notes: list[str]
+
+
+@dataclass(frozen=True)
+class Log:
+    parts: Parts[Lines]
+    size: int  # in bytes
+    rows: int
+    days: Ints  # those with a line, in order
+    first_sales: Ints  # by category, as a time
+    categories: Labels | None
+    zone: str | None
+    empty_ids: pl.Series
+    notes: list[str]
+
+
+def read_log(
+    table: Table,
+    customer: str,
+    time: str,
+    event: Computed | None,
+    amount: Computed | None,
+    basket: str | None,
+    category: str | None,
+    quantity: str | None,
+) -> Log:
+    customer, quantity = table.resolve(customer), quantity_column(table) if quantity == "auto" else quantity
+    named = [customer, time, *as_names(basket), *as_names(category), *as_names(quantity)]
+    inputs = [*columns_in(table, event), *columns_in(table, amount)]
+    passing = {customer, *as_names(basket)} - set(inputs)
+    batches = Batches(table, [*named, *inputs], labels=as_names(category), passing=passing)
+    dtype, clock = batches.empty.schema[time], batches.date_spelling(time)
+    zone = dtype.time_zone if isinstance(dtype, pl.Datetime) else None
+    kinds = None if category is None else batches.tally(category)
+    categories = None if kinds is None else encode_labels(kinds)
+    quantities = table.spelling if quantity is None else batches.number_spelling(quantity)
+    is_column = isinstance(amount, str) and table.matches(amount)
+    money = batches.number_spelling(table.resolve(str(amount))) if is_column else table.spelling
+    amounts_of = None if amount is None else computing(batches, amount, "amount")
+    events_of = None if event is None else computing(batches, event, "event")
+
+    def lines(frame: pl.DataFrame) -> Lines:
+        times = frame.get_column(time)
+        times, notes = to_datetimes(times.dt.replace_time_zone(None) if zone else times, clock), list[str]()
+        if times.has_nulls():
+            raise DataError(
+                f"{time!r} is null in {counted(times.null_count(), 'line')}, which no window can place. "
+                f"Date them, or pass data.drop_nulls({time!r})."
+            )
+        columns: dict[str, pl.Series | Array] = {"id": frame.get_column(customer), "time": times.to_physical()}
+        is_return = pl.repeat(False, frame.height, eager=True)
+        if quantity is not None:
+            is_return = (to_numbers(frame.get_column(quantity), quantities) <= 0).fill_null(False)
+        if amounts_of is not None:
+            amounts = _amounts(to_numbers(amounts_of(frame), money), notes)
+            columns["amount"] = (-amounts.abs()).zip_with(is_return, amounts) if is_return.any() else amounts
+            is_return |= amounts < 0
+        if is_return.any():
+            effect = "lower spend but are" if amounts_of else "are"
+            after = f" with a negative amount or no quantity) {effect} not purchases."
+            notes.append(RowNote.of("Returns (", is_return.sum(), "line", after))
+        columns["bought"] = ~is_return
+        if events_of is not None:
+            columns["event"] = flags_of(events_of(frame), "event")
+        if basket is not None:
+            ids = frame.get_column(basket)
+            ids = ids.cast(pl.String).str.strip_chars().replace("", None) if is_text(ids) else ids
+            columns["basket"] = ids.hash().set(ids.is_null(), None) if ids.has_nulls() else ids.hash()
+        if kinds is not None and categories is not None:
+            columns["category"] = kinds.spread(frame, categories.codes)
+        return Lines(pl.DataFrame(columns), notes)
+
+    size, parts, count = (
+        batches.size_of(set(named + inputs)),
+        batches.converted(lines),
+        len(categories.values) if categories else 0,
+    )
+    days, first_sales, events, rows, notes = zip(*parts.each(lambda part: _summary(part, count)), strict=True)
+    met, bought = np.sum(events, axis=0)
+    if met and not bought:
+        raise DataError(
+            "event is met only by returns, and the outcome counts purchases. Pass quantity=None, and no amount."
+        )
+    return Log(
+        parts,
+        size,
+        sum(rows),
+        np.unique(np.concatenate(days)),
+        np.min(first_sales, axis=0),
+        categories,
+        zone,
+        batches.empty.get_column(customer),
+        merged_notes(notes) + (categories.notes if categories else []),
+    )
+
+
+def _amounts(amounts: pl.Series, notes: list[str]) -> pl.Series:
+    amounts = amounts.fill_nan(None)
+    if amounts.is_infinite().any():
+        raise DataError(f"The amount is infinite in {counted(amounts.is_infinite().sum(), 'line')}. Mend those.")
+    if amounts.has_nulls():
+        notes.append(RowNote.of("The amount is null in ", amounts.null_count(), "line", ", which add no spend."))
+    return amounts.fill_null(0)
+
+
+def _summary(lines: Lines, categories: int) -> tuple[Ints, Ints, tuple[int, int], int, list[str]]:
+    frame, first_sales = lines.frame, np.full(categories + 1, np.iinfo(np.int64).max)
+    if categories:
+        firsts = frame.group_by("category").agg(pl.col("time").min())
+        first_sales[firsts["category"].to_numpy()] = firsts["time"].to_numpy()
+    events = frame["event"] if "event" in frame.columns else frame["bought"].clear()
+    met = int(events.sum()), int((events & frame["bought"].head(len(events))).sum())
+    return (frame["time"] // DAY).unique().to_numpy(), first_sales[:-1], met, frame.height, lines.notes

@@ -1,0 +1,225 @@
+"""Columns of any length: read whole if they fit and in parts if not, behind one way of working on them."""
+
+from collections import Counter
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property, partial
+from typing import TypeVar
+
+import numpy as np
+import polars as pl
+
+from liftkit.data.columns import no_weight, row_weights
+from liftkit.data.dates import settled_dates
+from liftkit.data.dealing import dealt_rows
+from liftkit.data.groups import Groups, find_groups
+from liftkit.data.kinds import CategoryColumn, LeftOut, NumberColumn, TypedColumn, read_as_number, read_column
+from liftkit.data.labels import check_label_type, is_text
+from liftkit.data.numbers import settled_numbers
+from liftkit.data.streams import bytes_of
+from liftkit.data.table import Batch, Spelling, Table, no_rows
+from liftkit.data.tallies import Tally, joined, shapes_of, tally_of
+from liftkit.errors import DataError, LimitError, counted, listed
+from liftkit.runtime import progress
+from liftkit.runtime.arrays import Flags, Floats, Ints
+from liftkit.runtime.parts import Parts, Whole
+from liftkit.runtime.threads import run_all
+
+Result = TypeVar("Result")
+Reader = Callable[[pl.DataFrame], Result]
+
+
+class Batches:
+    """Whatever depends on a whole column is settled here, so that each part then reads as it would among all rows."""
+
+    def __init__(
+        self,
+        table: Table,
+        names: Sequence[str],
+        *,
+        labels: Iterable[str] = (),
+        passing: Iterable[str] = (),
+        may_stream: bool = True,
+        allow_empty: bool = False,
+    ) -> None:
+        """Two hints spare work: which columns are sure to be `labels`, and which are only `passing` through."""
+        parts, self.empty = (table if may_stream else replace(table, fetch_parts=None)).parts(names)
+        self.table, self._parts, self._allow_empty = table.outline(), parts, allow_empty
+        self.frame = parts.part.frame if isinstance(parts, Whole) else None
+        self._labels, self._passing = set(labels), set(passing) - set(labels)
+        if self.frame is not None and self.frame.is_empty() and not allow_empty:
+            raise no_rows(table.title)
+
+    @property
+    def rows(self) -> int:
+        return self._survey.rows if self.frame is None else self.frame.height
+
+    def size_of(self, names: Iterable[str]) -> int:
+        """In bytes."""
+        if self.frame is not None:
+            return sum(bytes_of(self.frame.get_column(name).to_frame()) for name in names)
+        return sum(self._survey.sizes[name] for name in names)
+
+    def keys_for(self, size: float) -> int:
+        return self._parts.keys_for(size)
+
+    @property
+    def is_whole(self) -> bool:
+        return self.frame is not None
+
+    def map(self, work: Reader[Result]) -> Parts[Result]:
+        return self._parts.map(partial(_on_batch, work, None if self.is_whole else self.table.title))
+
+    def converted(self, work: Reader[Result]) -> Parts[Result]:
+        """For several passes."""
+        return self.map(work).kept()
+
+    def for_columns(self, work: Callable[[str], Result], names: list[str]) -> list[Result]:
+        """On threads, unless a column may need a pass, which uses them itself."""
+        return run_all(work, names) if self.is_whole else list(map(work, names))
+
+    @cached_property
+    def _survey(self) -> "_Survey":
+        progress.begin(f"Reading {self.table.title}")
+        found: _Survey = self.map(partial(_Survey.of, self._labels, self._passing)).total(lambda survey: survey)
+        if not (found.rows or self._allow_empty):
+            raise no_rows(self.table.title)
+        return found
+
+    def _tallied(self, read: Reader[pl.Series], *, as_labels: bool) -> Tally:
+        add: Callable[[Tally, Tally], Tally] = partial(joined, as_labels=as_labels)
+        return self.map(read).total(partial(tally_of, as_labels=as_labels), add)
+
+    def survey(self, name: str) -> Tally:
+        """Enough to decide how a column reads."""
+        if self.frame is not None:
+            return Tally(self.frame.get_column(name))
+        if name not in self._survey.tallies:
+            self._survey.tallies[name] = self._tallied(lambda frame: frame.get_column(name), as_labels=False)
+        tally = self._survey.tallies[name]
+        return tally if tally.is_complete else replace(tally, count_distinct=partial(self._count_distinct, name))
+
+    def tally(self, name: str, *, as_labels: bool = True) -> Tally:
+        """Every value of a column of labels; of any other column, only if they are few."""
+        if not self.survey(name).is_complete:
+            self._survey.tallies[name] = self._tallied(lambda frame: frame.get_column(name), as_labels=as_labels)
+        return self.survey(name)
+
+    def _count_distinct(self, name: str) -> int:
+        keys = self._parts.keys_for(8 * self.rows)
+
+        def deal(frame: pl.DataFrame) -> Iterator[tuple[int, pl.DataFrame]]:
+            hashes = frame.get_column(name).drop_nulls().hash().unique()
+            return dealt_rows(hashes.to_frame(), (hashes % keys).to_numpy(), keys)
+
+        counts = self.map(lambda frame: frame).dealt(
+            deal, lambda _, pieces: pl.concat(pieces).n_unique(), keys, 8 * self.rows
+        )
+        return sum(counts.each(int))
+
+    def number_spelling(self, name: str) -> Spelling:
+        return self._spelling(name, settled_numbers)
+
+    def date_spelling(self, name: str) -> Spelling:
+        return self._spelling(name, settled_dates)
+
+    def _spelling(self, name: str, settled: Callable[[pl.Series, Spelling], Spelling]) -> Spelling:
+        if self.is_whole or not is_text(self.empty.get_column(name)):
+            return self.table.spelling
+        return settled(self.survey(name).values, self.table.spelling)
+
+    def weights(self, name: str | None) -> Reader[Floats | None]:
+        if name is None:
+            return lambda _: None
+        spelling = self.number_spelling(name)
+        if self.frame is not None:
+            whole = row_weights(self.frame.get_column(name), spelling)
+            return lambda _: whole
+        weights = self.map(lambda frame: row_weights(frame.get_column(name), spelling, may_be_none=True))
+        if not weights.total(lambda each: bool(each.any())):
+            raise no_weight(name)
+        return lambda frame: row_weights(frame.get_column(name), spelling, may_be_none=True)
+
+    def typed(
+        self, name: str, *, categorical: bool, optional: bool
+    ) -> tuple[TypedColumn, Reader[TypedColumn]] | LeftOut:
+        """What kind of column it is, and how to read a part of it."""
+        read = partial(read_column, spelling=self.table.spelling, categorical=categorical, optional=optional)
+        tally = self.survey(name)
+        found = read(tally)
+        if isinstance(found, CategoryColumn) and not tally.is_complete:
+            found = read(tally := self.tally(name))
+        if isinstance(found, LeftOut):
+            return found
+        kind, is_date = found, isinstance(found, NumberColumn) and found.is_date
+        if self.is_whole:
+            return kind, lambda _: kind
+        if isinstance(kind, CategoryColumn):
+            labels = replace(kind.labels, values=kind.labels.values.clear(), spellings=None)
+            return kind, lambda frame: CategoryColumn(name, replace(labels, codes=tally.spread(frame, labels.codes)))
+        spelling = self.date_spelling(name) if is_date else self.number_spelling(name)
+        return kind, lambda frame: read_as_number(frame.get_column(name), spelling, is_date=is_date)
+
+    def groups(self, names: list[str], kept: Reader[Flags | None] = lambda _: None) -> tuple[Groups, Reader[Ints]]:
+        """The groups that the rows `kept` fall in, and how to find those of a part's kept rows."""
+
+        def chosen(frame: pl.DataFrame) -> list[pl.Series]:
+            rows = kept(frame)
+            return [frame.get_column(name) if rows is None else frame.get_column(name).filter(rows) for name in names]
+
+        if self.frame is not None:
+            whole = find_groups(chosen(self.frame))
+            return whole, lambda _: whole.codes
+        tallies = [self.tally(name) for name in names]
+        shape = [len(each.values) for each in tallies]
+        if np.prod(shape, dtype=float) >= 2**63:
+            raise LimitError(f"{listed(names)} have too many values between them to be groups. Name fewer columns.")
+
+        def combined(frame: pl.DataFrame) -> pl.Series:
+            places = [each.places(column) for each, column in zip(tallies, chosen(frame), strict=True)]
+            return pl.Series(", ".join(names), np.ravel_multi_index(places, shape))
+
+        seen = self._tallied(combined, as_labels=True)
+        places = np.unravel_index(seen.values.to_numpy(), shape)
+        groups = find_groups([each.values[own] for each, own in zip(tallies, places, strict=True)], seen.counts)
+        return groups, lambda frame: groups.codes.take(seen.places(combined(frame)))
+
+
+@dataclass(frozen=True)
+class _Survey:
+    rows: int
+    sizes: Counter[str]
+    labels: set[str]
+    tallies: dict[str, Tally]
+
+    @staticmethod
+    def of(labels: set[str], passing: set[str], frame: pl.DataFrame) -> "_Survey":
+        def tally(column: pl.Series) -> Tally:
+            if column.name in labels:
+                check_label_type(column)
+            elif column.dtype.is_numeric() or column.dtype.is_temporal():  # whose type leaves little to decide
+                if column.has_nulls() or not len(column):
+                    return shapes_of(Tally(column))
+                return Tally(column.head(1), np.array([len(column)]), False)
+            return tally_of(column, as_labels=column.name in labels)
+
+        tallies = {each.name: tally(each) for each in frame if each.name not in passing}
+        return _Survey(frame.height, Counter({each.name: bytes_of(each.to_frame()) for each in frame}), labels, tallies)
+
+    def __add__(self, other: "_Survey") -> "_Survey":
+        tallies = {
+            name: joined(each, other.tallies[name], as_labels=name in self.labels)
+            for name, each in self.tallies.items()
+        }
+        return _Survey(self.rows + other.rows, self.sizes + other.sizes, self.labels, tallies)
+
+
+def _on_batch(work: Reader[Result], title: str | None, batch: Batch) -> Result:
+    if title is None:
+        return work(batch.frame)
+    try:
+        return work(batch.frame)
+    except DataError as error:
+        after = f" after row {batch.first:,}" if batch.first else ""
+        which = "the first " if batch.first == 0 else "the " if after else "some "
+        raise DataError(f"Among {which}{counted(batch.frame.height, 'row')}{after} of {title}: {error}") from None

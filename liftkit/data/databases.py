@@ -1,0 +1,67 @@
+"""Tables that take SQL to read: duckdb files, JSON, and a query on any other file."""
+
+import glob
+from pathlib import Path
+
+import duckdb
+
+from liftkit.data.duck import Database, quoted, relation_table
+from liftkit.data.sources import Source
+from liftkit.data.table import Table
+from liftkit.errors import DataError, listed
+from liftkit.runtime.parts import Whole
+
+_JSON_OWN_TYPES = ("BIGINT", "UBIGINT", "DOUBLE", "BOOLEAN", "STRUCT", "MAP")
+
+
+def json_table(file: Path, database: Database) -> Table:
+    return relation_table(_json_relation(glob.escape(str(file.absolute())), database), str(file), database=database)
+
+
+def _json_relation(path: str, database: Database) -> duckdb.DuckDBPyRelation:
+    sql = database.connection.sql
+    found = sql("FROM read_json(?, sample_size = -1, hive_partitioning = false)", params=[path])
+    # duckdb would turn text that looks like a date or a UUID into one, and quote text found among numbers.
+    types = {
+        name: kind if kind.startswith(_JSON_OWN_TYPES) else "VARCHAR" + "[]" * kind.count("[]")
+        for name, kind in zip(found.columns, map(str, found.types), strict=True)
+    }
+    return sql("FROM read_json(?, columns = ?, format = 'auto', hive_partitioning = false)", params=[path, types])
+
+
+def database_table(source: Source, files: list[Path]) -> Table:
+    if len(files) > 1:
+        raise DataError(f"{source.path} matches {len(files)} duckdb files. Name one.")
+    database = Database(files[0])
+    if source.sql is not None:
+        return relation_table(
+            database.select(source.sql, dict(source.parameters)), f"the query on {source.path}", database=database
+        )
+    found = database.connection.sql(
+        "SELECT table_schema, table_name FROM information_schema.tables "
+        "WHERE table_catalog = current_database() ORDER BY ALL"
+    ).fetchall()
+    names = [name if schema == "main" else f"{schema}.{name}" for schema, name in found]
+    chosen = [
+        parts
+        for name, parts in zip(names, found, strict=True)
+        if source.table is None or source.table.lower() in (name.lower(), ".".join(parts).lower())
+    ]
+    if len(chosen) != 1:
+        raise DataError(f"Pass table= or sql= to pick rows of {source.path}. Its tables are {listed(names, 30)}.")
+    relation = database.connection.sql(f"FROM {'.'.join(map(quoted, chosen[0]))}")
+    return relation_table(relation, f"{chosen[0][1]} in {source.path}", database=database)
+
+
+def queried(table: Table, source: Source) -> Table:
+    database, parts = Database(), table.parts(table.columns)[0]
+    if isinstance(parts, Whole):
+        database.show("data", parts.part.frame)
+    else:
+        copies = []
+        for place, frame in enumerate(parts.each(lambda batch: batch.frame)):
+            copies.append(str(database.scratch.path / f"rows-{place}.parquet"))
+            frame.write_parquet(copies[-1], compression="lz4")
+        database.connection.read_parquet(list(map(glob.escape, copies)), hive_partitioning=False).create_view("data")
+    relation = database.select(source.sql or "", dict(source.parameters))
+    return relation_table(relation, f"the query on {table.title}", table.spelling, database)

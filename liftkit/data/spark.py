@@ -1,0 +1,235 @@
+"""A Spark DataFrame as a table in parts. Executors work on Arrow batches; only the DataFrame API is used."""
+
+import math
+import pickle
+import weakref
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass, replace
+from functools import partial, reduce
+from itertools import groupby
+from operator import itemgetter
+from typing import Any
+
+import polars as pl
+
+from liftkit.data.streams import resized, too_large
+from liftkit.data.table import Batch, Table
+from liftkit.errors import LiftkitError, needs_extra
+from liftkit.runtime.parts import Deal, Merge, Part, Parts, Piece, Result, added
+from liftkit.runtime.settings import configure, memory_limit
+from liftkit.runtime.spill import packed, release_with_call
+
+with needs_extra("spark", "A Spark DataFrame"):
+    import pandas  # noqa: F401  (Spark's Arrow workers need it)
+    import pyarrow as pa
+    from pyspark import StorageLevel, TaskContext
+    from pyspark.errors import PySparkException
+    from pyspark.sql import DataFrame, functions
+    from pyspark.sql.pandas.types import from_arrow_type, to_arrow_schema
+    from pyspark.sql.types import StructField, StructType
+
+_TITLE = "the Spark DataFrame"
+_PACKED = "key int, part binary"
+_PART_BYTES = 2**24
+_BYTES_A_CELL = 32
+
+Keyed = Iterator[tuple[int, Any]]
+
+
+def spark_table(frame: DataFrame) -> Table:
+    def selected(names: list[str]) -> DataFrame:
+        return _numbered(frame).select(*(f"c{frame.columns.index(name)}" for name in names))
+
+    def fetch(names: list[str]) -> pl.DataFrame:
+        most = min(memory_limit() // (_BYTES_A_CELL * len(names)), 2**31 - 2)
+        with _running():
+            if selected(names).limit(most + 1).count() > most:
+                raise too_large(_TITLE)
+            return _as_polars(selected(names).toArrow(), names)
+
+    def fetch_parts(names: list[str]) -> tuple[Parts[Batch], pl.DataFrame]:
+        empty = Batch(_as_polars(to_arrow_schema(selected(names).schema).empty_table(), names))
+        return replace(
+            SparkParts(selected(names), partial(_batches, names)).kept(), _if_none=lambda: empty
+        ), empty.frame
+
+    return Table(_TITLE, frame.columns, fetch, fetch_parts=fetch_parts)
+
+
+def _numbered(frame: DataFrame) -> DataFrame:
+    """Spark would read dots and backticks in a name as syntax."""
+    return frame.toDF(*(f"c{place}" for place in range(len(frame.columns))))
+
+
+def _as_polars(rows: Any, names: list[str]) -> pl.DataFrame:
+    return pl.DataFrame(dict(zip(names, pl.DataFrame(rows), strict=True)))
+
+
+def _batches(names: list[str], arrow: Iterable[Any]) -> Keyed:
+    task = TaskContext.get()
+    for frame in resized((_as_polars(each, names) for each in arrow), _PART_BYTES):
+        yield task.partitionId() if task else 0, Batch(frame.rechunk())
+
+
+@dataclass(frozen=True)
+class _Refusal:
+    """Travels as a part. Raised in a task, it would be retried, and then reach the caller inside a Java trace."""
+
+    error: LiftkitError
+
+
+def _unpacked(rows: Iterable[tuple[int, Any]]) -> Keyed:
+    for key, blob in rows:
+        if isinstance(part := pickle.loads(blob), _Refusal):
+            raise part.error
+        yield key, part
+
+
+def _stored(arrow: Iterable[Any]) -> Keyed:
+    pairs = (pair for batch in arrow for pair in zip(*batch.columns, strict=True))
+    return _unpacked((key.as_py(), blob.as_buffer()) for key, blob in pairs)
+
+
+def _packing(make: Callable[[Iterable[Any]], Keyed], arrow: Iterable[Any]) -> Iterator[Any]:
+    def row(key: int, part: object) -> Any:
+        return pa.record_batch({"key": pa.array([key], pa.int32()), "part": pa.array([packed(part)], pa.binary())})
+
+    with configure(threads=1):  # Spark runs a task a core
+        try:
+            for key, part in make(arrow):
+                yield row(key, part)
+        except LiftkitError as error:
+            yield row(0, _Refusal(error))
+
+
+@contextmanager
+def _running() -> Iterator[None]:
+    try:
+        yield
+    except PySparkException as error:
+        if "No module named 'liftkit'" in str(error):
+            raise LiftkitError("Spark's executors lack liftkit. Install it there, with its spark extra.") from error
+        raise
+
+
+def _unpersist(frame: DataFrame) -> None:
+    with suppress(Exception):  # the session may have stopped
+        frame.unpersist()
+
+
+class _Cache:
+    def __init__(self, frame: DataFrame, sources: tuple["_Cache", ...]) -> None:
+        self.sources = sources  # held until it is filled
+        frame.persist(StorageLevel.MEMORY_AND_DISK)
+        release = weakref.finalize(self, _unpersist, frame)
+        release.atexit = False
+        release_with_call(release)
+
+
+@dataclass(frozen=True, eq=False)
+class SparkParts(Parts[Part]):
+    _frame: DataFrame
+    _open: Callable[[Iterable[Any]], Keyed]  # a partition's Arrow batches as parts
+    _caches: tuple[_Cache, ...] = ()
+    _if_none: Callable[[], Any] | None = None
+
+    pass_rows = 5_000_000
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        """Work may belong to an object that holds the parts, and has no use for them on an executor."""
+        return type(None), ()
+
+    def _then(self, step: Callable[[Keyed], Keyed]) -> DataFrame:
+        opened = self._open
+        return self._frame.mapInArrow(partial(_packing, lambda arrow: step(opened(arrow))), _PACKED)
+
+    def _collected(self, step: Callable[[Keyed], Keyed]) -> list[Any]:
+        with _running():
+            rows = self._then(step).collect()
+        for cache in self._caches:
+            cache.sources = ()
+        return [summary for _, summary in sorted(_unpacked(rows), key=itemgetter(0))]
+
+    def map(self, work: Callable[[Part], Result]) -> "SparkParts[Result]":
+        opened, if_none = self._open, self._if_none
+        return SparkParts(
+            self._frame,
+            lambda arrow: ((key, work(part)) for key, part in opened(arrow)),
+            self._caches,
+            if_none and (lambda: work(if_none())),
+        )
+
+    def each(self, work: Callable[[Part], Result]) -> Iterator[Result]:
+        return iter(self._collected(lambda parts: ((key, work(part)) for key, part in parts)))
+
+    def total(self, work: Callable[[Part], Result], add: Callable[[Result, Result], Result] = added) -> Result:
+        def by_partition(parts: Keyed) -> Keyed:
+            for key, first in parts:
+                yield key, reduce(add, (work(part) for _, part in parts), work(first))
+
+        summaries: list[Result] = self._collected(by_partition)
+        return reduce(add, summaries) if summaries or not self._if_none else work(self._if_none())
+
+    def kept(self) -> "SparkParts[Part]":
+        frame = self._then(lambda parts: parts)
+        return SparkParts(frame, _stored, (_Cache(frame, self._caches),))
+
+    def dealt(
+        self, deal: Deal[Part, Piece], merge: Merge[Piece, Result], keys: int, size: float
+    ) -> "SparkParts[Result]":
+        tasks = min(keys, self.keys_for(size))
+
+        def merged(arrow: Iterable[Any]) -> Keyed:
+            for key, pieces in groupby(_stored(arrow), itemgetter(0)):
+                yield key, merge(key, map(itemgetter(1), pieces))
+
+        pieces = self._then(lambda parts: (piece for _, part in parts for piece in deal(part)))
+        by_key = pieces.repartitionById(tasks, (functions.col("key").cast("long") * tasks / keys).cast("int"))
+        return SparkParts(by_key.sortWithinPartitions("key"), merged, self._caches)
+
+    def only(self, keys: range) -> "SparkParts[Part]":
+        return replace(self, _frame=self._frame.where(functions.col("key").between(keys.start, keys.stop - 1)))
+
+    def keys_for(self, size: float) -> int:
+        return max(math.ceil(size / (2 * _PART_BYTES)), 2)
+
+
+def _fields(example: pl.DataFrame) -> list[StructField]:
+    schema = example.to_arrow(compat_level=pl.CompatLevel.oldest()).schema
+    return [StructField(each.name, from_arrow_type(each.type, prefer_timestamp_ntz=True)) for each in schema]
+
+
+def _as_arrow(frame: pl.DataFrame, fields: list[StructField]) -> Any:
+    return frame.to_arrow(compat_level=pl.CompatLevel.oldest()).cast(to_arrow_schema(StructType(fields)))
+
+
+def as_spark(parts: Parts[pl.DataFrame], example: pl.DataFrame) -> DataFrame:
+    """Parts that are tables with the example's columns, left on the cluster."""
+    assert isinstance(parts, SparkParts)
+    fields, opened = _fields(example), parts._open
+
+    def rows(arrow: Iterable[Any]) -> Iterator[Any]:
+        with configure(threads=1):
+            for _, frame in opened(arrow):
+                yield from _as_arrow(frame, fields).to_batches()
+
+    return parts._frame.mapInArrow(rows, StructType(fields))
+
+
+def with_columns(
+    frame: DataFrame, names: dict[str, str], add: Callable[[pl.DataFrame], pl.DataFrame], example: pl.DataFrame
+) -> DataFrame:
+    """The DataFrame with the columns that `add` makes from some of its own, which `names` gives other names."""
+    fields, places = _fields(example), [frame.columns.index(name) for name in names.values()]
+
+    def rows(arrow: Iterable[Any]) -> Iterator[Any]:
+        with configure(threads=1):
+            for batch in arrow:
+                new = _as_arrow(add(_as_polars(batch.select(places), list(names))), fields)
+                columns = [*batch.columns, *new.columns]
+                yield from pa.table(columns, [f"c{place}" for place in range(len(columns))]).to_batches()
+
+    types = [*frame.schema.fields, *fields]
+    schema = StructType([StructField(f"c{place}", each.dataType) for place, each in enumerate(types)])
+    return _numbered(frame).mapInArrow(rows, schema).toDF(*(each.name for each in types))

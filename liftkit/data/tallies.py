@@ -1,0 +1,133 @@
+"""A column too long to hold, as its values and how many rows have each.
+
+How to read a column depends on all of it: which mark is the decimal one, which spelling of a label is the commonest.
+A tally adds up over parts, and the readers take it in the column's place.
+"""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+
+import numpy as np
+import polars as pl
+
+from liftkit.data.distinct import distinct
+from liftkit.errors import DataError, LimitError
+from liftkit.runtime.arrays import Array, Flags, Ints
+from liftkit.runtime.limits import MAX_LABELS
+
+_MOST_VALUES = 2**17  # past which a column that may not be labels is known by its shapes
+_GLANCE = 4096
+_EXAMPLES = 16
+_DAY = r"^\s*((?:19|20)?\d{1,2}[-/., ]+\d{1,2}[-/., ]+(?:19|20)?\d{1,2})(?:\D|$)"
+
+
+@dataclass(frozen=True)
+class Tally:
+    values: pl.Series
+    counts: Ints | None = None  # None if `values` is the column itself
+    is_complete: bool = True  # or else a value stands for all that are written like it
+    count_distinct: Callable[[], int] | None = None  # where it is not complete
+
+    def rows(self, chosen: Flags | pl.Series | None = None) -> int:
+        """How many rows have these values, or any."""
+        if chosen is None:
+            return len(self.values) if self.counts is None else int(self.counts.sum())
+        return int(chosen.sum() if self.counts is None else self.counts[np.asarray(chosen)].sum())
+
+    @property
+    def present(self) -> int:
+        return self.values.count() if self.counts is None else self.rows(self.values.is_not_null())
+
+    def glance(self, size: int) -> pl.Series:
+        """The values of about so many rows, none null."""
+        if self.counts is None:
+            present = self.values.drop_nulls()
+            return present.gather_every(len(present) // size + 1)
+        running = np.cumsum(self.counts * self.values.is_not_null().to_numpy())
+        return self.values[np.searchsorted(running, np.arange(0, running[-1], running[-1] // size + 1), "right")]
+
+    def places(self, column: pl.Series) -> Ints:
+        """Where each of some rows stands among the values."""
+        found = distinct(column)
+        known = pl.DataFrame({"value": self.values}).with_row_index()
+        places = pl.DataFrame({"value": found.values}).join(
+            known, "value", "left", nulls_equal=True, maintain_order="left"
+        )
+        if places["index"].has_nulls():
+            raise DataError(f"{column.name!r} changed while it was being read. Run this again on a source at rest.")
+        return np.asarray(places["index"].to_numpy().take(found.codes))
+
+    def spread(self, frame: pl.DataFrame, by_value: Array) -> Array:
+        """What was found for each value, for each of a part's rows."""
+        return by_value if self.counts is None else by_value.take(self.places(frame.get_column(self.values.name)))
+
+
+def as_tally(column: pl.Series | Tally) -> Tally:
+    return column if isinstance(column, Tally) else Tally(column)
+
+
+def tally_of(column: pl.Series, *, as_labels: bool) -> Tally:
+    """Of one part. That of labels is always complete."""
+    if column.dtype.is_nested():
+        return Tally(column.head(1), np.array([len(column)]), False)
+    glance = column.head(_GLANCE)
+    is_measure = glance.n_unique() > _GLANCE // 2 and (
+        column.dtype != pl.String or glance.cast(pl.Float64, strict=False).count() == glance.count()
+    )
+    if is_measure and not as_labels:
+        return shapes_of(Tally(column))
+    found = distinct(column)
+    return _within_limit(Tally(found.values, found.counts.astype(np.int64)), as_labels)
+
+
+def joined(first: Tally, second: Tally, *, as_labels: bool) -> Tally:
+    assert first.counts is not None and second.counts is not None
+    if first.values.dtype.is_nested():
+        return Tally(first.values, first.counts + second.counts, False)
+    found = distinct(pl.concat([first.values, second.values]), np.append(first.counts, second.counts))
+    both = Tally(found.values, found.counts, first.is_complete and second.is_complete)
+    return _within_limit(both, as_labels) if both.is_complete else shapes_of(both)
+
+
+def _within_limit(tally: Tally, as_labels: bool) -> Tally:
+    if as_labels and len(tally.values) > MAX_LABELS:
+        raise LimitError(
+            f"{tally.values.name!r} has more than {MAX_LABELS:,} different values, which is the limit for classes, "
+            "groups, levels and items in a table this large. Name another column, or group its values."
+        )
+    return tally if as_labels or len(tally.values) <= _MOST_VALUES else shapes_of(tally)
+
+
+def shapes_of(tally: Tally) -> Tally:
+    """One value for each way of writing one, which is all that decides how it reads; and a few examples."""
+    values = tally.values.alias("value")
+    if values.dtype == pl.String:
+        is_plain = values.cast(pl.Float64, strict=False).is_finite().fill_null(False)
+        kinds = [(is_plain, _NUMBER_SHAPE), (~is_plain, _TEXT_SHAPE)]
+    else:
+        is_plain = (values.is_finite() if values.dtype.is_float() else values.is_not_null()).fill_null(False)
+        kinds = [(is_plain, pl.lit(0)), (~is_plain, pl.col("value").hash())]
+    frame = pl.DataFrame([values]) if tally.counts is None else pl.DataFrame({"value": values, "rows": tally.counts})
+    rows = (pl.len() if tally.counts is None else pl.col("rows").sum()).cast(pl.Int64).alias("rows")
+    shapes = [
+        frame.filter(chosen).group_by(shape=shape).agg(pl.col("value").first(), rows).drop("shape")
+        for chosen, shape in kinds
+    ]
+    examples = values.filter(is_plain).head(_GLANCE).unique(maintain_order=True).head(_EXAMPLES)
+    unweighted = pl.concat([examples, values.bottom_k(1)]).to_frame().with_columns(rows=pl.lit(0, pl.Int64))
+    found = pl.concat([*shapes, unweighted])
+    return Tally(found["value"].alias(tally.values.name), found["rows"].to_numpy(), False)
+
+
+_TEXT = pl.col("value").str
+_NUMBER_SHAPE = (
+    (_TEXT.len_bytes().cast(pl.Int64) * 1024 + _TEXT.find(".", literal=True).fill_null(1023)) * 8
+    + _TEXT.contains(r"^[+-]?0") * 4
+    + _TEXT.contains(r"^[+-]") * 2
+    + _TEXT.contains_any(["e", "E"])
+)
+_TEXT_SHAPE = pl.coalesce(
+    _TEXT.extract(_DAY),
+    pl.when(_TEXT.contains(r"\p{L}{5}|\p{L}.*\d.*\p{L}.*\d")).then(pl.lit("words")),
+    _TEXT.replace_all(r"\d", "1") + _TEXT.contains(r"^\D*0").cast(pl.String),
+)

@@ -1,0 +1,138 @@
+"""Rows too many to rank at once, dealt into ranges of group and score that are each ranked alone.
+
+With the weight that lies ahead of it and each group's total, a range gives its share of any sum over the ranking.
+"""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from liftkit.evaluation.ranking import Ranking, Rows, rank, worth_of_classes
+from liftkit.runtime.arrays import Flags, Floats, Ints, frozen
+from liftkit.runtime.jit import kernel
+from liftkit.runtime.parts import Parts, Whole
+
+_SAMPLE = 256  # rows a part
+_BYTES_A_ROW = 24
+
+
+@dataclass(frozen=True)
+class Range:
+    """Its ranking numbers groups from its own first. Weights are by group and class."""
+
+    ranking: Ranking
+    first_group: int
+    ahead: Floats
+    totals: Floats
+
+    @property
+    def groups(self) -> slice:
+        return slice(self.first_group, self.first_group + self.ranking.group_count)
+
+
+@dataclass(frozen=True)
+class Ranges:
+    parts: Parts[Range]
+    totals: Floats
+    class_weights: Floats
+
+
+def ranges_of(parts: Parts[Rows]) -> Ranges:
+    if isinstance(parts, Whole):
+        ranking = rank(parts.part)
+        only = Range(ranking, 0, np.zeros_like(ranking.seen), ranking.seen)
+        return Ranges(Whole(only), ranking.seen, ranking.class_weights)
+    groups, scores, size = _pivots(parts)
+    pieces = parts.dealt(lambda rows: _dealt(rows, groups, scores), _merged, 2 * len(scores) + 2, size).kept()
+    found = list(pieces.each(lambda piece: (piece.key, piece.first_group, _seen(piece.rows), piece.rows.base_rate)))
+    totals, ahead = np.zeros((max(first + len(seen) for _, first, seen, _ in found), 2)), {}
+    for key, first, seen, _ in found:
+        ahead[key] = totals[first].copy()  # only a range's first group can have begun earlier
+        totals[first : first + len(seen)] += seen
+
+    def ranked(piece: _Piece) -> Range:
+        own = totals[piece.first_group : piece.first_group + piece.rows.group_count]
+        before = np.zeros_like(own)
+        before[0] = ahead[piece.key]
+        return Range(replace(rank(piece.rows), given_class_weights=class_weights), piece.first_group, before, own)
+
+    class_weights = worth_of_classes(totals, found[0][3])
+    return Ranges(pieces.map(ranked), totals, class_weights)
+
+
+def _groups_of(rows: Rows) -> Ints:
+    return np.zeros(len(rows.scores), np.int32) if rows.groups is None else rows.groups
+
+
+def _pivots(parts: Parts[Rows]) -> tuple[Ints, Floats, float]:
+    """The group and score at which each range but the last ends, so that all are about as large; and their bytes."""
+
+    def sample(rows: Rows) -> list[tuple[Ints, Floats, Floats]]:
+        size = len(rows.scores)
+        chosen = np.random.default_rng(0).integers(max(size, 1), size=min(size, _SAMPLE))
+        return [(_groups_of(rows)[chosen], rows.scores[chosen], np.full(len(chosen), size / max(len(chosen), 1)))]
+
+    groups, scores, stands_for = map(np.concatenate, zip(*parts.total(sample, list.__add__), strict=True))
+    order = np.lexsort((-scores, groups))
+    running = np.cumsum(stands_for[order])
+    count = parts.keys_for(size := running[-1] * _BYTES_A_ROW)
+    chosen = order[np.searchsorted(running, np.arange(1, count) * running[-1] / count)]
+    return groups[chosen].astype(np.int32), scores[chosen], size
+
+
+def _dealt(rows: Rows, pivot_groups: Ints, pivot_scores: Floats) -> Iterator[tuple[int, Rows]]:
+    """A tie too large for one range is sure to be a pivot, so rows that tie with one become one row a class."""
+    order, ends, tied = _deal(*rows.columns(slice(None)), frozen(pivot_groups), frozen(pivot_scores))
+    for key, (start, stop) in enumerate(zip([0, *ends[:-1]], ends, strict=True)):
+        if stop > start:
+            yield 2 * key, rows.take(order[start:stop])
+        if key < len(pivot_scores) and len(kinds := np.flatnonzero(tied[key])):
+            groups = np.full(len(kinds), pivot_groups[key])
+            scores = np.full(len(kinds), pivot_scores[key])
+            yield 2 * key + 1, replace(rows, scores=scores, events=kinds == 1, weights=tied[key, kinds], groups=groups)
+
+
+@dataclass(frozen=True)
+class _Piece:
+    key: int
+    first_group: int
+    rows: Rows
+
+
+def _merged(key: int, pieces: Iterator[Rows]) -> _Piece:
+    rows = Rows.joined(list(pieces))
+    if rows.groups is None or rows.group_count == 1:
+        return _Piece(key, 0, replace(rows, groups=None))
+    first, last = int(rows.groups.min()), int(rows.groups.max())
+    return _Piece(key, first, replace(rows, groups=rows.groups - np.int32(first), group_count=last - first + 1))
+
+
+def _seen(rows: Rows) -> Floats:
+    runs = rows.events + (0 if rows.groups is None else 2 * rows.groups)
+    return np.bincount(runs, rows.weights, 2 * rows.group_count).reshape(-1, 2).astype(np.float64)
+
+
+@kernel
+def _deal(
+    scores: Floats, events: Flags, groups: Ints, weights: Floats, pivot_groups: Ints, pivot_scores: Floats
+) -> tuple[Ints, Ints, Floats]:
+    """The rows in order of range, and where each range ends; and by class, the weight that ties with each pivot."""
+    count = len(pivot_scores)
+    keys, tied, ends = np.empty(len(scores), np.int32), np.zeros((count, 2)), np.zeros(count + 2, np.int64)
+    for row in range(len(scores)):
+        group, score, low, size = groups[row] if len(groups) else 0, scores[row], 0, count + 1
+        while size > 1:
+            at = low + size // 2 - 1
+            is_past = (pivot_groups[at] < group) | ((pivot_groups[at] == group) & (pivot_scores[at] > score))
+            low, size = low + size // 2 * is_past, size - size // 2
+        if low < count and pivot_scores[low] == score and pivot_groups[low] == group:
+            tied[low, np.int64(events[row])] += weights[row] if len(weights) else 1.0
+            low = count + 1
+        keys[row] = low
+        ends[low] += 1
+    cursors, order = np.cumsum(ends) - ends, np.empty(len(scores), np.uint32)
+    for row in range(len(scores)):
+        order[cursors[keys[row]]] = row
+        cursors[keys[row]] += 1
+    return order, cursors[:-1], tied

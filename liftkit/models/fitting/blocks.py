@@ -1,0 +1,141 @@
+"""The design's columns: a block for each number and each category, and their values in each part of the rows."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from liftkit.models.encoding.encoder import Encoder
+from liftkit.models.encoding.inputs import Readings
+from liftkit.models.encoding.learning import Coded
+from liftkit.models.encoding.parts import Part
+from liftkit.runtime.arrays import Array, Floats, Ints
+from liftkit.runtime.parts import Parts
+from liftkit.runtime.threads import run_all
+from liftkit.stats.folds import Folds
+
+_SPREAD_SAMPLE = 1000
+
+
+@dataclass(frozen=True, eq=False)
+class Number:
+    """Enters the design as `(values - centre) / scale`, which keeps any offset or unit from costing precision."""
+
+    part: Part
+    place: int  # among the columns of `Rows`
+    mean: float
+    centre: float
+    scale: float
+
+    def distances(self, values: Array) -> Floats:
+        """From the mean, in design units."""
+        return np.asarray(np.subtract(values, self.mean, dtype=np.float64) / self.scale)
+
+
+@dataclass(frozen=True, eq=False)
+class Levels:
+    """The cells of a part that training saw, numbered from zero."""
+
+    part: Part
+    place: int
+    cells: Ints
+
+    @property
+    def shares(self) -> Floats:
+        return self.part.shares.ravel()[self.cells]
+
+
+@dataclass(frozen=True)
+class Rows:
+    columns: list[Array]
+    classes: Ints
+    weights: Floats | None
+    pieces: Folds | None = None
+
+    def every(self, step: int) -> "Rows":
+        weights = None if self.weights is None else self.weights[::step].copy()
+        return Rows(run_all(lambda each: each[::step].copy(), self.columns), self.classes[::step].copy(), weights)
+
+    def total(self, values: Floats, rows: slice = slice(None)) -> float:
+        return float(values.sum() if self.weights is None else values @ self.weights[rows])
+
+
+@dataclass(frozen=True)
+class Matrix:
+    blocks: list[Number | Levels]  # in the order of the terms
+    rows: Parts[Rows]
+    size: int
+    total_weight: float
+    is_weighted: bool
+
+
+def matrix_of(encoder: Encoder, coded: Parts[Coded]) -> Matrix:
+    parts = [(part, mean) for part in encoder.parts for mean in (part.means.tolist() if part.numbers else [None])]
+    is_number = [mean is not None for _, mean in parts]
+
+    def rows_of(some: Coded) -> Rows:
+        columns = run_all(lambda part: _columns(part, some.readings), encoder.parts)
+        return Rows([each for own in columns for each in own], some.classes, some.weights, some.pieces)
+
+    def glance(some: Rows) -> _Glance:
+        samples = [_sample(each) if wanted else each[:0] for each, wanted in zip(some.columns, is_number, strict=True)]
+        size = len(some.classes)
+        return _Glance(
+            size, float(size if some.weights is None else some.weights.sum()), some.weights is not None, samples
+        )
+
+    rows = coded.map(rows_of)
+    seen = rows.total(glance)
+    blocks = [
+        Levels(part, place, np.flatnonzero(part.shares))
+        if mean is None
+        else Number(part, place, mean, *_centre_and_scale(sample))
+        for place, ((part, mean), sample) in enumerate(zip(parts, seen.samples, strict=True))
+    ]
+    return Matrix(blocks, rows, seen.size, seen.weight, seen.is_weighted)
+
+
+def _columns(part: Part, readings: Readings) -> list[Array]:
+    if not part.numbers:
+        is_seen, cells = part.shares.ravel() > 0, part.cells(readings)
+        if not is_seen[: np.count_nonzero(is_seen)].all():
+            cells = (np.cumsum(is_seen) - is_seen).astype(cells.dtype).take(cells)
+        return [cells]
+    is_plain = len(part.columns) == 1 and not part.knots
+    columns = [readings[part.numbers[0]].values] if is_plain else part.basis(readings)
+    if not part.categories:
+        return columns
+    cells = part.cells(readings)
+    return [values * (cells == cell) for values in columns for cell in part.term_cells]
+
+
+@dataclass(frozen=True)
+class _Glance:
+    size: int
+    weight: float
+    is_weighted: bool
+    samples: list[Array]
+
+    def __add__(self, other: "_Glance") -> "_Glance":
+        size = self.size + other.size
+        # Each side keeps a share of the sample as large as its share of the rows.
+        steps = [max(round(size / max(each.size, 1)), 1) for each in (self, other)]
+        samples = [
+            np.append(_sample(one, steps[0]), _sample(two, steps[1]))
+            for one, two in zip(self.samples, other.samples, strict=True)
+        ]
+        return replace(self, size=size, weight=self.weight + other.weight, samples=samples)
+
+
+def _sample(values: Array, step: int = 1) -> Floats:
+    """It varies if the values do."""
+    sample = values[:: step * (len(values) // _SPREAD_SAMPLE + 1)].astype(np.float64)
+    if len(sample) and (sample == sample[0]).all():
+        return np.concatenate([sample, sample[:2], [values.min(), values.max()]])
+    return sample
+
+
+def _centre_and_scale(sample: Floats) -> tuple[float, float]:
+    # Medians, because one wild value would drag a mean far from every other row.
+    centre = float(np.sort(sample)[len(sample) // 2])
+    distances = np.sort(np.abs(sample[sample != centre] - centre))
+    return centre, float(distances[len(distances) // 2]) if len(distances) else 1.0

@@ -1,0 +1,115 @@
+"""Values set aside on disk, in files that have no name and so cannot outlive the process."""
+
+import functools
+import io
+import pickle
+import tempfile
+import threading
+import weakref
+from collections.abc import Callable
+from contextlib import suppress
+from contextvars import ContextVar
+from typing import IO, Any, ParamSpec, TypeAlias, TypeVar
+
+import numpy as np
+import polars as pl
+
+from liftkit.errors import LimitError
+from liftkit.runtime.settings import spill_folder
+
+Arguments = ParamSpec("Arguments")
+Result = TypeVar("Result")
+Place: TypeAlias = tuple[int, list[int]]  # where a value starts, and the sizes of its buffers
+
+_releases: ContextVar[list[Callable[[], object]] | None] = ContextVar("releases", default=None)
+
+
+def release_with_call(release: Callable[[], object]) -> None:
+    """Have something freed when the public call under way ends, even if a traceback still holds its owner."""
+    if (releases := _releases.get()) is not None:
+        releases.append(release)
+
+
+def releasing(*, on_success: bool = True) -> Callable[[Callable[Arguments, Result]], Callable[Arguments, Result]]:
+    """For a public call that may spill. One whose result goes on reading the spill releases only if it fails."""
+
+    def decorate(function: Callable[Arguments, Result]) -> Callable[Arguments, Result]:
+        @functools.wraps(function)
+        def call(*arguments: Arguments.args, **options: Arguments.kwargs) -> Result:
+            releases: list[Callable[[], object]] = []
+            token = _releases.set(releases)
+            try:
+                result = function(*arguments, **options)
+                if not on_success:
+                    releases.clear()
+                return result
+            finally:
+                _releases.reset(token)
+                for release in releases:
+                    release()
+
+        return call
+
+    return decorate
+
+
+def no_room(cause: object) -> LimitError:
+    return LimitError(
+        f"Could not spill to {spill_folder() or tempfile.gettempdir()}: {cause}. Free some space there, or name a "
+        "larger folder with lk.configure(spill_folder=...)."
+    )
+
+
+class _Pickler(pickle.Pickler):
+    def reducer_override(self, value: Any) -> Any:
+        # polars' own pickling of text takes three times as long.
+        if isinstance(value, pl.Series):
+            return pl.DataFrame.to_series, (value.to_frame(),)
+        if isinstance(value, pl.DataFrame) and value.width:
+            return pl.read_ipc, (value.write_ipc(None).getvalue(),)
+        return NotImplemented
+
+
+def packed(value: object, buffers: list[pickle.PickleBuffer] | None = None) -> bytes:
+    """With `buffers`, arrays go there uncopied."""
+    stream = io.BytesIO()
+    _Pickler(stream, 5, buffer_callback=None if buffers is None else buffers.append).dump(value)
+    return stream.getvalue()
+
+
+def _close(file: IO[bytes]) -> None:
+    with suppress(OSError):  # what a full disk left unwritten is no longer wanted
+        file.close()
+
+
+class Spill:
+    """Only this process can reach the file, so what it unpickles is what it wrote."""
+
+    def __init__(self) -> None:
+        try:
+            self._file = tempfile.TemporaryFile(dir=spill_folder())  # noqa: SIM115
+        except OSError as error:
+            raise no_room(error.strerror) from error
+        self._lock = threading.Lock()
+        release_with_call(weakref.finalize(self, _close, self._file))
+
+    def put(self, value: object) -> Place:
+        buffers: list[pickle.PickleBuffer] = []
+        views = [memoryview(packed(value, buffers)), *(each.raw() for each in buffers)]
+        with self._lock:
+            try:
+                start = self._file.seek(0, io.SEEK_END)
+                self._file.writelines(views)
+                self._file.flush()
+            except OSError as error:
+                raise no_room(error.strerror) from error
+        return start, [each.nbytes for each in views]
+
+    def get(self, place: Place) -> Any:
+        start, sizes = place
+        buffers = [np.empty(size, np.uint8).data for size in sizes]
+        with self._lock:
+            self._file.seek(start)
+            for buffer in buffers:
+                self._file.readinto(buffer)
+        return pickle.loads(buffers[0], buffers=buffers[1:])
