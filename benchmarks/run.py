@@ -7,7 +7,7 @@ import sys
 from concurrent.futures import ProcessPoolExecutor
 from functools import partial
 
-from benchmarks import baskets, campaigns, evaluation, files, models, reports
+from benchmarks import baskets, campaigns, cluster, evaluation, files, models, reports
 from benchmarks.timing import measure
 
 ITEMSETS = {
@@ -48,8 +48,14 @@ MODELS = {
 }
 CAMPAIGNS = {"target": campaigns.target, "panel": campaigns.panel, "uplift-gains": campaigns.uplift_gains}
 FILES = {"report": reports.weekly, "csv": files.csv}
-SETS = {"queries": QUERIES, "models": MODELS, "campaigns": CAMPAIGNS, "files": FILES}
-WORKLOADS = HEADLINE | QUERIES | MODELS | CAMPAIGNS | FILES
+SPARK = {
+    "spark-numbers": partial(cluster.logistic, 30, (), 10**6),
+    "spark-categories": partial(cluster.logistic, 15, models.LEVELS, 10**6),
+    "spark-evaluate": cluster.evaluate,
+    "spark-rules": cluster.rules,
+}
+SETS = {"spark": SPARK, "queries": QUERIES, "models": MODELS, "campaigns": CAMPAIGNS, "files": FILES}
+WORKLOADS = HEADLINE | QUERIES | MODELS | CAMPAIGNS | FILES | SPARK
 ITEMSETS_MEAN_TARGET = 3
 
 

@@ -1,6 +1,5 @@
 """Columns of any length: read whole if they fit and in parts if not, behind one way of working on them."""
 
-from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
@@ -9,21 +8,22 @@ from typing import TypeVar
 import numpy as np
 import polars as pl
 
-from liftkit.data.columns import no_weight, row_weights
+from liftkit.data.columns import named_like_id, no_weight, row_weights
 from liftkit.data.dates import settled_dates
 from liftkit.data.dealing import dealt_rows
 from liftkit.data.groups import Groups, find_groups
 from liftkit.data.kinds import CategoryColumn, LeftOut, NumberColumn, TypedColumn, read_as_number, read_column
 from liftkit.data.labels import check_label_type, is_text
 from liftkit.data.numbers import settled_numbers
-from liftkit.data.streams import bytes_of
 from liftkit.data.table import Batch, Spelling, Table, no_rows
-from liftkit.data.tallies import Tally, joined, shapes_of, tally_of
+from liftkit.data.tallies import Tally, joined, tally_of
 from liftkit.errors import DataError, LimitError, counted, listed
 from liftkit.runtime import progress
 from liftkit.runtime.arrays import Flags, Floats, Ints
 from liftkit.runtime.parts import Parts, Whole
 from liftkit.runtime.threads import run_all
+
+_TEXT_BYTES = 32
 
 Result = TypeVar("Result")
 Reader = Callable[[pl.DataFrame], Result]
@@ -43,7 +43,8 @@ class Batches:
         allow_empty: bool = False,
     ) -> None:
         """Two hints spare work: which columns are sure to be `labels`, and which are only `passing` through."""
-        parts, self.empty = (table if may_stream else replace(table, fetch_parts=None)).parts(names)
+        self._opened = (table if may_stream else replace(table, fetch_parts=None)).open(names)
+        parts, self.empty = self._opened.parts(list(names)), self._opened.empty
         self.table, self._parts, self._allow_empty = table.outline(), parts, allow_empty
         self.frame = parts.part.frame if isinstance(parts, Whole) else None
         self._labels, self._passing = set(labels), set(passing) - set(labels)
@@ -55,10 +56,8 @@ class Batches:
         return self._survey.rows if self.frame is None else self.frame.height
 
     def size_of(self, names: Iterable[str]) -> int:
-        """In bytes."""
-        if self.frame is not None:
-            return sum(bytes_of(self.frame.get_column(name).to_frame()) for name in names)
-        return sum(self._survey.sizes[name] for name in names)
+        """In bytes, roughly."""
+        return self.rows * sum(_TEXT_BYTES if is_text(self.empty.get_column(name)) else 8 for name in names)
 
     def keys_for(self, size: float) -> int:
         return self._parts.keys_for(size)
@@ -67,8 +66,10 @@ class Batches:
     def is_whole(self) -> bool:
         return self.frame is not None
 
-    def map(self, work: Reader[Result]) -> Parts[Result]:
-        return self._parts.map(partial(_on_batch, work, None if self.is_whole else self.table.title))
+    def map(self, work: Reader[Result], names: list[str] | None = None) -> Parts[Result]:
+        """`names` are the only columns that the work needs."""
+        parts = self._parts if names is None or self.is_whole else self._opened.parts(names)
+        return parts.map(partial(_on_batch, work, None if self.is_whole else self.table.title))
 
     def converted(self, work: Reader[Result]) -> Parts[Result]:
         """For several passes."""
@@ -81,28 +82,51 @@ class Batches:
     @cached_property
     def _survey(self) -> "_Survey":
         progress.begin(f"Reading {self.table.title}")
-        found: _Survey = self.map(partial(_Survey.of, self._labels, self._passing)).total(lambda survey: survey)
+        names = [
+            each.name
+            for each in self.empty
+            if each.name in self._labels or (is_text(each) and each.name not in self._passing)
+        ]
+        parts = self.map(partial(_Survey.of, self._labels, names), names or self.empty.columns[:1])
+        found: _Survey = parts.total(lambda survey: survey)
         if not (found.rows or self._allow_empty):
             raise no_rows(self.table.title)
         return found
 
-    def _tallied(self, read: Reader[pl.Series], *, as_labels: bool) -> Tally:
+    @cached_property
+    def _present(self) -> dict[str, Tally]:
+        """For each column, a value if it has any. Seldom does that take more than the first part."""
+        found = {each.name: each for each in self.empty if not is_text(each)}
+
+        def firsts(frame: pl.DataFrame) -> list[pl.Series]:
+            return [frame.get_column(name).drop_nulls().head(1).rechunk() for name in names]
+
+        names = list(found)
+        for values in self.map(firsts, names).each(list):
+            found |= {each.name: each for each in values if len(each)}
+            if all(map(len, found.values())):
+                break
+        return {name: Tally(each) for name, each in found.items()}
+
+    def _tallied(self, read: Reader[pl.Series], names: list[str] | None, *, as_labels: bool) -> Tally:
         add: Callable[[Tally, Tally], Tally] = partial(joined, as_labels=as_labels)
-        return self.map(read).total(partial(tally_of, as_labels=as_labels), add)
+        return self.map(read, names).total(partial(tally_of, as_labels=as_labels), add)
 
     def survey(self, name: str) -> Tally:
         """Enough to decide how a column reads."""
         if self.frame is not None:
             return Tally(self.frame.get_column(name))
         if name not in self._survey.tallies:
-            self._survey.tallies[name] = self._tallied(lambda frame: frame.get_column(name), as_labels=False)
+            self._survey.tallies[name] = self._tallied(lambda frame: frame.get_column(name), [name], as_labels=False)
         tally = self._survey.tallies[name]
         return tally if tally.is_complete else replace(tally, count_distinct=partial(self._count_distinct, name))
 
     def tally(self, name: str, *, as_labels: bool = True) -> Tally:
         """Every value of a column of labels; of any other column, only if they are few."""
         if not self.survey(name).is_complete:
-            self._survey.tallies[name] = self._tallied(lambda frame: frame.get_column(name), as_labels=as_labels)
+            self._survey.tallies[name] = self._tallied(
+                lambda frame: frame.get_column(name), [name], as_labels=as_labels
+            )
         return self.survey(name)
 
     def _count_distinct(self, name: str) -> int:
@@ -112,7 +136,7 @@ class Batches:
             hashes = frame.get_column(name).drop_nulls().hash().unique()
             return dealt_rows(hashes.to_frame(), (hashes % keys).to_numpy(), keys)
 
-        counts = self.map(lambda frame: frame).dealt(
+        counts = self.map(lambda frame: frame, [name]).dealt(
             deal, lambda _, pieces: pl.concat(pieces).n_unique(), keys, 8 * self.rows
         )
         return sum(counts.each(int))
@@ -135,7 +159,7 @@ class Batches:
         if self.frame is not None:
             whole = row_weights(self.frame.get_column(name), spelling)
             return lambda _: whole
-        weights = self.map(lambda frame: row_weights(frame.get_column(name), spelling, may_be_none=True))
+        weights = self.map(lambda frame: row_weights(frame.get_column(name), spelling, may_be_none=True), [name])
         if not weights.total(lambda each: bool(each.any())):
             raise no_weight(name)
         return lambda frame: row_weights(frame.get_column(name), spelling, may_be_none=True)
@@ -145,7 +169,16 @@ class Batches:
     ) -> tuple[TypedColumn, Reader[TypedColumn]] | LeftOut:
         """What kind of column it is, and how to read a part of it."""
         read = partial(read_column, spelling=self.table.spelling, categorical=categorical, optional=optional)
-        tally = self.survey(name)
+        dtype, is_plain = self.empty.schema[name], not (categorical or self.table.spelling.date_format)
+        if (
+            not self.is_whole
+            and is_plain
+            and (dtype.is_numeric() or dtype.is_temporal())
+            and not (optional and named_like_id(name))
+        ):
+            tally = self._present[name] if optional else Tally(self.empty.get_column(name))  # its type says the rest
+        else:
+            tally = self.survey(name)
         found = read(tally)
         if isinstance(found, CategoryColumn) and not tally.is_complete:
             found = read(tally := self.tally(name))
@@ -179,7 +212,7 @@ class Batches:
             places = [each.places(column) for each, column in zip(tallies, chosen(frame), strict=True)]
             return pl.Series(", ".join(names), np.ravel_multi_index(places, shape))
 
-        seen = self._tallied(combined, as_labels=True)
+        seen = self._tallied(combined, None, as_labels=True)
         places = np.unravel_index(seen.values.to_numpy(), shape)
         groups = find_groups([each.values[own] for each, own in zip(tallies, places, strict=True)], seen.counts)
         return groups, lambda frame: groups.codes.take(seen.places(combined(frame)))
@@ -188,30 +221,22 @@ class Batches:
 @dataclass(frozen=True)
 class _Survey:
     rows: int
-    sizes: Counter[str]
     labels: set[str]
     tallies: dict[str, Tally]
 
     @staticmethod
-    def of(labels: set[str], passing: set[str], frame: pl.DataFrame) -> "_Survey":
-        def tally(column: pl.Series) -> Tally:
-            if column.name in labels:
-                check_label_type(column)
-            elif column.dtype.is_numeric() or column.dtype.is_temporal():  # whose type leaves little to decide
-                if column.has_nulls() or not len(column):
-                    return shapes_of(Tally(column))
-                return Tally(column.head(1), np.array([len(column)]), False)
-            return tally_of(column, as_labels=column.name in labels)
-
-        tallies = {each.name: tally(each) for each in frame if each.name not in passing}
-        return _Survey(frame.height, Counter({each.name: bytes_of(each.to_frame()) for each in frame}), labels, tallies)
+    def of(labels: set[str], names: list[str], frame: pl.DataFrame) -> "_Survey":
+        for name in labels:
+            check_label_type(frame.get_column(name))
+        tallies = {name: tally_of(frame.get_column(name), as_labels=name in labels) for name in names}
+        return _Survey(frame.height, labels, tallies)
 
     def __add__(self, other: "_Survey") -> "_Survey":
         tallies = {
             name: joined(each, other.tallies[name], as_labels=name in self.labels)
             for name, each in self.tallies.items()
         }
-        return _Survey(self.rows + other.rows, self.sizes + other.sizes, self.labels, tallies)
+        return _Survey(self.rows + other.rows, self.labels, tallies)
 
 
 def _on_batch(work: Reader[Result], title: str | None, batch: Batch) -> Result:

@@ -54,7 +54,7 @@ def database_table(source: Source, files: list[Path]) -> Table:
 
 
 def queried(table: Table, source: Source) -> Table:
-    database, parts = Database(), table.parts(table.columns)[0]
+    database, parts = Database(), table.open(table.columns).parts(table.columns)
     if isinstance(parts, Whole):
         database.show("data", parts.part.frame)
     else:

@@ -7,18 +7,19 @@ from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, replace
 from functools import partial, reduce
-from itertools import groupby
+from itertools import count, groupby
 from operator import itemgetter
 from typing import Any
 
 import polars as pl
 
 from liftkit.data.streams import resized, too_large
-from liftkit.data.table import Batch, Table
+from liftkit.data.table import Batch, Opened, Table
 from liftkit.errors import LiftkitError, needs_extra
 from liftkit.runtime.parts import Deal, Merge, Part, Parts, Piece, Result, added
 from liftkit.runtime.settings import configure, memory_limit
 from liftkit.runtime.spill import packed, release_with_call
+from liftkit.runtime.threads import spans
 
 with needs_extra("spark", "A Spark DataFrame"):
     import pandas  # noqa: F401  (Spark's Arrow workers need it)
@@ -30,7 +31,8 @@ with needs_extra("spark", "A Spark DataFrame"):
     from pyspark.sql.types import StructField, StructType
 
 _TITLE = "the Spark DataFrame"
-_PACKED = "key int, part binary"
+_PACKED = "key int, place long, is_last boolean, chunk binary"
+_CHUNK_BYTES = 2**20  # a whole part in one row would be copied several times on the JVM's heap
 _PART_BYTES = 2**24
 _BYTES_A_CELL = 32
 
@@ -48,13 +50,13 @@ def spark_table(frame: DataFrame) -> Table:
                 raise too_large(_TITLE)
             return _as_polars(selected(names).toArrow(), names)
 
-    def fetch_parts(names: list[str]) -> tuple[Parts[Batch], pl.DataFrame]:
-        empty = Batch(_as_polars(to_arrow_schema(selected(names).schema).empty_table(), names))
-        return replace(
-            SparkParts(selected(names), partial(_batches, names)).kept(), _if_none=lambda: empty
-        ), empty.frame
+    def empty(names: list[str]) -> pl.DataFrame:
+        return _as_polars(to_arrow_schema(selected(names).schema).empty_table(), names)
 
-    return Table(_TITLE, frame.columns, fetch, fetch_parts=fetch_parts)
+    def parts(names: list[str]) -> Parts[Batch]:
+        return SparkParts(selected(names), partial(_batches, names), _if_none=lambda: Batch(empty(names)))
+
+    return Table(_TITLE, frame.columns, fetch, fetch_parts=lambda names: Opened(empty(names), parts))
 
 
 def _numbered(frame: DataFrame) -> DataFrame:
@@ -66,10 +68,13 @@ def _as_polars(rows: Any, names: list[str]) -> pl.DataFrame:
     return pl.DataFrame(dict(zip(names, pl.DataFrame(rows), strict=True)))
 
 
+def _partition() -> int:
+    return int(TaskContext.get().partitionId())
+
+
 def _batches(names: list[str], arrow: Iterable[Any]) -> Keyed:
-    task = TaskContext.get()
     for frame in resized((_as_polars(each, names) for each in arrow), _PART_BYTES):
-        yield task.partitionId() if task else 0, Batch(frame.rechunk())
+        yield _partition(), Batch(frame.rechunk())
 
 
 @dataclass(frozen=True)
@@ -79,28 +84,42 @@ class _Refusal:
     error: LiftkitError
 
 
-def _unpacked(rows: Iterable[tuple[int, Any]]) -> Keyed:
-    for key, blob in rows:
-        if isinstance(part := pickle.loads(blob), _Refusal):
-            raise part.error
-        yield key, part
+def _unpacked(rows: Iterable[tuple[int, int, bool, Any]]) -> Keyed:
+    chunks = []
+    for key, _, is_last, chunk in rows:
+        chunks.append(chunk)
+        if is_last:
+            part, chunks = pickle.loads(b"".join(chunks)), []
+            if isinstance(part, _Refusal):
+                raise part.error
+            yield key, part
 
 
 def _stored(arrow: Iterable[Any]) -> Keyed:
-    pairs = (pair for batch in arrow for pair in zip(*batch.columns, strict=True))
-    return _unpacked((key.as_py(), blob.as_buffer()) for key, blob in pairs)
+    rows = (row for batch in arrow for row in zip(*batch.columns, strict=True))
+    return _unpacked((key.as_py(), 0, is_last.as_py(), chunk.as_buffer()) for key, _, is_last, chunk in rows)
 
 
 def _packing(make: Callable[[Iterable[Any]], Keyed], arrow: Iterable[Any]) -> Iterator[Any]:
-    def row(key: int, part: object) -> Any:
-        return pa.record_batch({"key": pa.array([key], pa.int32()), "part": pa.array([packed(part)], pa.binary())})
+    places = count(_partition() << 32)
+
+    def rows(key: int, part: object) -> Iterator[Any]:
+        whole = memoryview(packed(part))
+        for span in spans(len(whole), _CHUNK_BYTES):
+            cells = (
+                pa.array([key], pa.int32()),
+                [next(places)],
+                [span.stop == len(whole)],
+                pa.array([whole[span]], pa.binary()),
+            )
+            yield pa.record_batch(list(cells), ["key", "place", "is_last", "chunk"])
 
     with configure(threads=1):  # Spark runs a task a core
         try:
             for key, part in make(arrow):
-                yield row(key, part)
+                yield from rows(key, part)
         except LiftkitError as error:
-            yield row(0, _Refusal(error))
+            yield from rows(0, _Refusal(error))
 
 
 @contextmanager
@@ -121,7 +140,7 @@ def _unpersist(frame: DataFrame) -> None:
 class _Cache:
     def __init__(self, frame: DataFrame, sources: tuple["_Cache", ...]) -> None:
         self.sources = sources  # held until it is filled
-        frame.persist(StorageLevel.MEMORY_AND_DISK)
+        frame.persist(StorageLevel.DISK_ONLY)  # which leaves the executors' memory to the user's own caches
         release = weakref.finalize(self, _unpersist, frame)
         release.atexit = False
         release_with_call(release)
@@ -186,7 +205,7 @@ class SparkParts(Parts[Part]):
 
         pieces = self._then(lambda parts: (piece for _, part in parts for piece in deal(part)))
         by_key = pieces.repartitionById(tasks, (functions.col("key").cast("long") * tasks / keys).cast("int"))
-        return SparkParts(by_key.sortWithinPartitions("key"), merged, self._caches)
+        return SparkParts(by_key.sortWithinPartitions("key", "place"), merged, self._caches)
 
     def only(self, keys: range) -> "SparkParts[Part]":
         return replace(self, _frame=self._frame.where(functions.col("key").between(keys.start, keys.stop - 1)))

@@ -8,9 +8,9 @@ from functools import partial
 
 import polars as pl
 
-from liftkit.data.table import Batch, Spelling, Table
+from liftkit.data.table import Batch, Opened, Spelling, Table
 from liftkit.errors import LimitError
-from liftkit.runtime.parts import Loaders, Parts, Streamed, Whole
+from liftkit.runtime.parts import Loaders, Parts, Streamed
 from liftkit.runtime.settings import is_held_whole, is_within_limit, memory_limit, part_bytes
 
 _FEWEST_ROWS = 256
@@ -40,7 +40,7 @@ class Stream:
     is_repeatable: bool = True  # a query may be slow, or give other rows the next time
 
     def table(self, columns: list[str], spelling: Spelling | None = None) -> Table:
-        return Table(self.title, columns, self, spelling or Spelling(), self.parts)
+        return Table(self.title, columns, self, spelling or Spelling(), self.open)
 
     def __call__(self, names: list[str]) -> pl.DataFrame:
         with closing(self.frames(names)) as frames:
@@ -49,16 +49,21 @@ class Stream:
             raise too_large(self.title)
         return self._joined(held, names)
 
-    def parts(self, names: list[str]) -> tuple[Parts[Batch], pl.DataFrame]:
+    def open(self, names: list[str]) -> Opened:
         with closing(self.frames(names)) as frames:
             held, is_all = self._start(frames, is_held_whole)
             if is_all:
-                frame = self._joined(held, names)
-                return Whole(Batch(frame)), frame.clear()
-            empty, count = held[0].clear(), self.rows * bytes_of(held[0]) / held[0].height / part_bytes()
+                return Opened.whole(self._joined(held, names))
+            empty = held[0].clear()
             if not self.is_repeatable:
-                return Streamed(lambda: _in_parts(_handed_on(held, frames))).kept(), empty
-        return Streamed(lambda: _in_parts(self.frames(names)), count), empty
+                kept = Streamed(lambda: _in_parts(_handed_on(held, frames))).kept()
+                return Opened(empty, lambda _: kept)
+        sizes = {each.name: self.rows * bytes_of(each.to_frame()) / len(each) for each in held[0]}
+
+        def parts(some: list[str]) -> Parts[Batch]:
+            return Streamed(lambda: _in_parts(self.frames(some)), sum(map(sizes.__getitem__, some)) / part_bytes())
+
+        return Opened(empty, parts)
 
     def _start(self, frames: Frames, fits: Callable[[float], bool]) -> tuple[deque[pl.DataFrame], bool]:
         """The first frames, for as long as all of them may fit; and whether those are all."""

@@ -30,6 +30,18 @@ class Batch:
     first: int | None = None  # how many rows come before it, where rows have an order
 
 
+@dataclass(frozen=True)
+class Opened:
+    """Some columns of a table, in as many parts as it takes."""
+
+    empty: pl.DataFrame
+    parts: Callable[[list[str]], Parts[Batch]]  # that hold at least these of them
+
+    @staticmethod
+    def whole(frame: pl.DataFrame) -> "Opened":
+        return Opened(frame.clear(), lambda _: Whole(Batch(frame)))
+
+
 def name_key(name: str) -> str:
     return unicodedata.normalize("NFC", name.strip()).casefold()
 
@@ -52,7 +64,7 @@ class Table:
     columns: list[str]
     fetch: Callable[[list[str]], pl.DataFrame]
     spelling: Spelling = field(default_factory=Spelling)
-    fetch_parts: Callable[[list[str]], tuple[Parts[Batch], pl.DataFrame]] | None = None  # where rows may not fit
+    fetch_parts: Callable[[list[str]], Opened] | None = None  # where the rows may not fit in memory
     _indexes: dict[object, dict[str, list[str]]] = field(default_factory=dict, init=False, repr=False, compare=False)
 
     def matches(self, name: str) -> list[str]:
@@ -92,15 +104,19 @@ class Table:
             raise no_rows(self.title)
         return _renamed(frame, own)
 
-    def parts(self, names: Sequence[str]) -> tuple[Parts[Batch], pl.DataFrame]:
-        """Likewise, in as many parts as it takes; and the columns with no rows."""
+    def open(self, names: Sequence[str]) -> Opened:
         if self.fetch_parts is None:
-            frame = self.read(names, allow_empty=True)
-            return Whole(Batch(frame)), frame.clear()
+            return Opened.whole(self.read(names, allow_empty=True))
         own = {name: self.resolve(name) for name in names}
         progress.begin(f"Reading {self.title}")
-        parts, empty = self.fetch_parts(list(dict.fromkeys(own.values())))
-        return parts.map(lambda batch: replace(batch, frame=_renamed(batch.frame, own))), _renamed(empty, own)
+        opened = self.fetch_parts(list(dict.fromkeys(own.values())))
+
+        def parts(some: list[str]) -> Parts[Batch]:
+            wanted = {name: own[name] for name in some}
+            found = opened.parts(list(dict.fromkeys(wanted.values())))
+            return found.map(lambda batch: replace(batch, frame=_renamed(batch.frame, wanted)))
+
+        return Opened(_renamed(opened.empty, own), parts)
 
     def outline(self) -> "Table":
         """Its names and spelling without its rows, which work on a part can take to another process."""

@@ -43,7 +43,9 @@ def likelihood_ratio_tests(model: "Regression", data: Data) -> tuple[pl.DataFram
     readings, surprises = model.encoder.read(training.columns)
     if surprises:
         raise _other_rows()
-    matrix = matrix_of(model.encoder, Whole(Coded(readings, training.classes.codes, training.weights)))
+    matrix = matrix_of(
+        model.encoder, Whole(Coded(readings, training.classes.codes, training.weights)), model.family.classes
+    )
     blocks = matrix.blocks
 
     def fitted(some: list[Number | Levels]) -> tuple[Problem, Fit]:

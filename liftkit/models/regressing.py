@@ -178,7 +178,7 @@ def _regress(
         rows = rows.with_folds(tuning.FOLDS, options.seed)
     training, (encoder, _, coded, encoding_notes) = rows.outline, learn_encoder(rows)
     with single_threaded_blas():
-        problem = Problem(matrix_of(encoder, coded), family, options)
+        problem = Problem(matrix_of(encoder, coded, family.classes), family, options)
     shift, shift_notes = shift_to(base_rate, problem.class_totals)
     with blas_for(problem):
         l1, l2 = options.l1, options.l2

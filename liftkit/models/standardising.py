@@ -20,7 +20,7 @@ def standardised_terms(training: TrainingParts) -> tuple[Encoder, Coder, Floats,
             f"The features make {len(encoder.terms):,} terms, past the limit of {MAX_DENSE_TERMS:,} for this method. "
             "Group rare levels, or leave features out."
         )
-    design = Design(matrix_of(encoder, coded))
+    design = Design(matrix_of(encoder, coded, max(len(training.outline.classes.names), 1)))
     units = design.by_slot(
         1, [each.scale for each in design.numbers], [np.ones(len(each.cells)) for each in design.levels]
     )

@@ -43,6 +43,9 @@ def connect(dialect):
 
 def scores_in(dialect, model, rows, setting=None):
     rows = rows.with_row_index("place").cast({"place": pl.Int64})
+    if not isinstance(dialect, str):
+        dialect.createDataFrame(rows.to_arrow(compat_level=pl.CompatLevel.oldest())).createOrReplaceTempView("t")
+        return np.array(dialect.sql(f"SELECT {model.to_sql('spark')} FROM t ORDER BY place").collect(), float)
     columns = ", ".join('"' + name.replace('"', '""') + f'" {TYPES[kind]}' for name, kind in rows.schema.items())
     marks = ", ".join(["%s" if dialect == "postgresql" else "?"] * rows.width)
     with closing(connect(dialect)) as connection:
@@ -73,9 +76,10 @@ def awkward(rows, seed):
     )
 
 
-@pytest.fixture(params=["duckdb", "sqlite", "postgresql"])
+@pytest.fixture(params=["duckdb", "sqlite", "postgresql", "spark"])
 def dialect(request):
-    return request.param
+    """Its name or, for Spark, its session."""
+    return request.getfixturevalue("spark") if request.param == "spark" else request.param
 
 
 @pytest.mark.parametrize("kind", ["logistic", "multinomial", "ordinal", "svm"])

@@ -9,8 +9,6 @@ from polars.testing import assert_frame_equal
 import liftkit as lk
 from tests.scale.cases import CASES, ROWS, answer, assert_same, customers, fitted
 
-pytestmark = pytest.mark.filterwarnings("ignore::FutureWarning")
-
 
 def scattered(spark, frame, folder):
     """Five partitions, in the rows' order: two are empty, and one holds nine rows in ten."""
@@ -78,7 +76,7 @@ def test_only_summaries_reach_the_driver_and_nothing_stays_cached(spark, monkeyp
 
     def measured(frame):
         found = collect(frame)
-        sizes.append(sum(len(row.part) for row in found))
+        sizes.append(sum(len(row.chunk) for row in found))
         return found
 
     monkeypatch.setattr(type(rows), "collect", measured)

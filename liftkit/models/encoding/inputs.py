@@ -119,10 +119,12 @@ class NumberTotals:
         return NumberTotals(weight, mean, self.nulls + other.nulls)
 
 
-def totals_of(column: TypedColumn, weights: Floats | None, labels: int) -> NumberTotals | Ints:
-    """What there is to learn from a part of a column. A category's is its rows by code, with nulls first."""
+def totals_of(column: TypedColumn, weights: Floats | None, labels: int) -> NumberTotals | Floats:
+    """What there is to learn from a part of a column. A category's is its rows and weight by code, nulls first."""
     if isinstance(column, CategoryColumn):
-        return np.bincount(column.labels.codes + 1, minlength=labels + 1)
+        places = np.add(column.labels.codes, 1, dtype=np.intp)
+        rows = np.bincount(places, minlength=labels + 1)
+        return np.array([rows, rows if weights is None else np.bincount(places, weights, labels + 1)], np.float64)
     present = column.values
     mean = weighted_mean(present, weights)
     if not np.isfinite(mean):
@@ -136,21 +138,26 @@ def totals_of(column: TypedColumn, weights: Floats | None, labels: int) -> Numbe
     return NumberTotals(weight, mean if weight else 0.0, len(column.values) - len(present))
 
 
-Learned: TypeAlias = tuple[Input, Callable[[Any], Reading], int]  # also how to read a part, and how many are null
+@dataclass(frozen=True)
+class Learned:
+    input: Input
+    read: Callable[[Any], Reading]  # a part of the training column
+    nulls: int
+    weights: Floats | None = None  # of a category's cells
 
 
-def learn(column: TypedColumn, totals: NumberTotals | Ints) -> Learned:
+def learn(column: TypedColumn, totals: NumberTotals | Floats) -> Learned:
     if isinstance(totals, NumberTotals):
         assert isinstance(column, NumberColumn)
         learned = NumberInput(column.name, column.is_date, totals.mean, bool(totals.nulls))
         if learned.had_nulls:
-            return learned, lambda part: learned.read(part)[0], totals.nulls
-        return learned, lambda part: Reading(part.values, _NOTHING), 0
+            return Learned(learned, lambda part: learned.read(part)[0], totals.nulls)
+        return Learned(learned, lambda part: Reading(part.values, _NOTHING), 0)
     assert isinstance(column, CategoryColumn)
-    return _learn_category(column, totals)
+    return _learn_category(column, *totals)
 
 
-def _learn_category(column: CategoryColumn, counts: Ints) -> Learned:
+def _learn_category(column: CategoryColumn, counts: Floats, weights: Floats) -> Learned:
     """Keeps the levels that the rows have. Code -1, a null, looks at the last place of each array here."""
     labels, seen = column.labels, np.roll(counts, -1) > 0
     cells = np.cumsum(seen) - 1
@@ -164,7 +171,8 @@ def _learn_category(column: CategoryColumn, counts: Ints) -> Learned:
     levels = names.filter(seen[:-1]).to_list()
     learned = CategoryInput(column.name, labels.any_case, levels, bool(seen[-1]), spellings, spelled_cells)
     narrow = cells.astype(np.min_scalar_type(len(seen)))
-    return learned, lambda part: Reading(_NOTHING, narrow.take(part.labels.codes)), int(counts[0])
+    by_cell = np.append(np.roll(weights, -1)[seen], 0)
+    return Learned(learned, lambda part: Reading(_NOTHING, narrow.take(part.labels.codes)), int(counts[0]), by_cell)
 
 
 def weighted_mean(values: Array, weights: Floats | None) -> float:

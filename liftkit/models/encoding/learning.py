@@ -45,8 +45,8 @@ def learn_encoder(training: TrainingParts) -> tuple[Encoder, Coder, Parts[Coded]
             lambda place: totals_of(part.columns[place], part.weights, sizes[place]), range(len(sizes))
         )
     )
-    learned = list(map(learn, columns, totals))
-    inputs, readers = {each.name: each for each, _, _ in learned}, [read for _, read, _ in learned]
+    learned = {each.input.name: each for each in map(learn, columns, totals)}
+    inputs, readers = {name: each.input for name, each in learned.items()}, [each.read for each in learned.values()]
 
     def code(part: Training) -> Coded:
         readings = run_all(lambda place: readers[place](part.columns[place]), range(len(readers)))
@@ -55,14 +55,18 @@ def learn_encoder(training: TrainingParts) -> tuple[Encoder, Coder, Parts[Coded]
     coded = training.parts.map(code)
     learner = _Learner(inputs, coded, {each.columns[0]: each.factors[0] for each in formulas if len(each.factors) == 1})
     plans = [plan for formula in formulas for plan in learner.plans(formula)]
-    unknown = [plan for plan in plans if not plan.is_plain]
-    sums = iter(coded.total(lambda part: run_all(lambda plan: plan.sums(part), unknown)) if unknown else [])
-    parts = [learner.part(plan, None if plan.is_plain else next(sums)) for plan in plans]
-    nulls = {each.name: count for each, _, count in learned}
+    sums = {
+        plan: learned[plan.formula.columns[0]].weights if len(plan.formula.factors) == 1 else None for plan in plans
+    }
+    sums = {plan: None if each is None else each[None] for plan, each in sums.items()}
+    if unknown := [plan for plan in plans if sums[plan] is None and not plan.is_plain]:
+        sums |= zip(unknown, coded.total(lambda part: run_all(lambda plan: plan.sums(part), unknown)), strict=True)
+    parts = [learner.part(plan, sums[plan]) for plan in plans]
+    nulls = {name: each.nulls for name, each in learned.items()}
     return Encoder(list(inputs.values()), parts), code, coded, learner.notes(parts, nulls)
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class _Plan:
     """A part, before its shares and means are known."""
 

@@ -9,7 +9,7 @@ from liftkit.models.encoding.inputs import Readings
 from liftkit.models.encoding.learning import Coded
 from liftkit.models.encoding.parts import Part
 from liftkit.runtime.arrays import Array, Floats, Ints
-from liftkit.runtime.parts import Parts
+from liftkit.runtime.parts import Parts, added
 from liftkit.runtime.threads import run_all
 from liftkit.stats.folds import Folds
 
@@ -64,34 +64,40 @@ class Matrix:
     blocks: list[Number | Levels]  # in the order of the terms
     rows: Parts[Rows]
     size: int
-    total_weight: float
     is_weighted: bool
+    class_totals: Floats
+    class_tables: dict[Levels, Floats]  # the weight of each class in each level
 
 
-def matrix_of(encoder: Encoder, coded: Parts[Coded]) -> Matrix:
+def matrix_of(encoder: Encoder, coded: Parts[Coded], classes: int) -> Matrix:
     parts = [(part, mean) for part in encoder.parts for mean in (part.means.tolist() if part.numbers else [None])]
-    is_number = [mean is not None for _, mean in parts]
+    level_counts = [np.count_nonzero(part.shares) if mean is None else 0 for part, mean in parts]
 
     def rows_of(some: Coded) -> Rows:
         columns = run_all(lambda part: _columns(part, some.readings), encoder.parts)
         return Rows([each for own in columns for each in own], some.classes, some.weights, some.pieces)
 
     def glance(some: Rows) -> _Glance:
-        samples = [_sample(each) if wanted else each[:0] for each, wanted in zip(some.columns, is_number, strict=True)]
-        size = len(some.classes)
-        return _Glance(
-            size, float(size if some.weights is None else some.weights.sum()), some.weights is not None, samples
-        )
+        def table(place: int) -> Floats:
+            both = some.columns[place].astype(np.intp) * classes + some.classes
+            return np.bincount(both, some.weights, level_counts[place] * classes).reshape(-1, classes).astype(float)
+
+        samples = [_sample(each) for each, levels in zip(some.columns, level_counts, strict=True) if not levels]
+        totals = np.bincount(some.classes, some.weights, classes).astype(float)
+        tables = run_all(table, [place for place, levels in enumerate(level_counts) if levels])
+        return _Glance(len(some.classes), some.weights is not None, samples, [totals, *tables])
 
     rows = coded.map(rows_of)
     seen = rows.total(glance)
+    samples = iter(seen.samples)
     blocks = [
         Levels(part, place, np.flatnonzero(part.shares))
         if mean is None
-        else Number(part, place, mean, *_centre_and_scale(sample))
-        for place, ((part, mean), sample) in enumerate(zip(parts, seen.samples, strict=True))
+        else Number(part, place, mean, *_centre_and_scale(next(samples)))
+        for place, (part, mean) in enumerate(parts)
     ]
-    return Matrix(blocks, rows, seen.size, seen.weight, seen.is_weighted)
+    tables = dict(zip((each for each in blocks if isinstance(each, Levels)), seen.tables[1:], strict=True))
+    return Matrix(blocks, rows, seen.size, seen.is_weighted, seen.tables[0], tables)
 
 
 def _columns(part: Part, readings: Readings) -> list[Array]:
@@ -111,9 +117,9 @@ def _columns(part: Part, readings: Readings) -> list[Array]:
 @dataclass(frozen=True)
 class _Glance:
     size: int
-    weight: float
     is_weighted: bool
-    samples: list[Array]
+    samples: list[Array]  # of the numbers
+    tables: list[Floats]
 
     def __add__(self, other: "_Glance") -> "_Glance":
         size = self.size + other.size
@@ -123,7 +129,7 @@ class _Glance:
             np.append(_sample(one, steps[0]), _sample(two, steps[1]))
             for one, two in zip(self.samples, other.samples, strict=True)
         ]
-        return replace(self, size=size, weight=self.weight + other.weight, samples=samples)
+        return replace(self, size=size, samples=samples, tables=added(self.tables, other.tables))
 
 
 def _sample(values: Array, step: int = 1) -> Floats:

@@ -66,7 +66,7 @@ class Design:
 
     def __init__(self, matrix: Matrix, wide: Sequence[Levels] = ()) -> None:
         blocks, self.rows, self.size = matrix.blocks, matrix.rows, matrix.size
-        self.total_weight, self.is_weighted = matrix.total_weight, matrix.is_weighted
+        self.total_weight, self.is_weighted = float(matrix.class_totals.sum()), matrix.is_weighted
         self.numbers = [block for block in blocks if isinstance(block, Number)]
         self.levels = [block for block in blocks if isinstance(block, Levels) and block not in wide] + list(wide)
         self.starts = 1 + len(self.numbers) + offsets_of(np.array([len(each.cells) for each in self.levels], int))

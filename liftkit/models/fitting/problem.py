@@ -17,7 +17,6 @@ from liftkit.runtime import progress
 from liftkit.runtime.arrays import Flags, Floats, Ints
 from liftkit.runtime.limits import MAX_COEFFICIENTS, MAX_HESSIAN
 from liftkit.runtime.parts import Whole, whole
-from liftkit.runtime.threads import run_all
 from liftkit.stats.checks import check_amount, check_choice, check_count
 from liftkit.stats.newton import Expansion, independent_columns
 
@@ -62,14 +61,8 @@ class Problem:
     def __init__(self, matrix: Matrix, family: Family, options: Options) -> None:
         progress.begin("Preparing the fit")
         self.family, self.options, blocks = family, options, matrix.blocks
-        categories = [block for block in blocks if isinstance(block, Levels)]
-        self.class_totals, tables = matrix.rows.total(
-            lambda rows: (
-                np.bincount(rows.classes, rows.weights, family.classes).astype(float),
-                run_all(lambda levels: separation.class_table(levels, rows, family), categories),
-            )
-        )
-        self._tables = dict(zip(categories, tables, strict=True))
+        self.class_totals = matrix.class_totals
+        self._tables = {block: matrix.class_tables[block] for block in blocks if isinstance(block, Levels)}
         # Levels with no finite effect are the commonest cause of separation, and one that counting finds.
         one_sided = {levels: np.flatnonzero(family.is_one_sided(table > 0)) for levels, table in self._tables.items()}
         self.one_sided = {levels: places for levels, places in one_sided.items() if len(places)}

@@ -6,7 +6,6 @@ import numpy as np
 
 from liftkit.models.fitting.blocks import Levels, Number, Rows
 from liftkit.models.fitting.design import Design
-from liftkit.models.fitting.families import Family
 from liftkit.models.fitting.objective import Penalty, Pool
 from liftkit.runtime.arrays import Floats
 
@@ -14,12 +13,6 @@ WEAK_PRIOR = 2.5  # a standard deviation, in log odds
 
 _TIGHTEST_PRIOR = 0.05
 _SHARE_OF_BLAME = 0.5
-
-
-def class_table(levels: Levels, rows: Rows, family: Family) -> Floats:
-    """The weight of each class in each level."""
-    both = rows.columns[levels.place].astype(np.intp) * family.classes + rows.classes
-    return np.bincount(both, rows.weights, len(levels.cells) * family.classes).reshape(-1, family.classes).astype(float)
 
 
 def spread_of_levels(table: Floats) -> float:

@@ -1,0 +1,1 @@
+"""Every call, through every kind of input, at three sizes and on awkward shapes."""

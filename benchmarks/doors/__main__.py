@@ -1,0 +1,121 @@
+"""A row for each job and size: liftkit's time and its ratio through each door. Exits 1 if a cell is slower."""
+
+import argparse
+import gc
+import shlex
+import subprocess
+import sys
+import tempfile
+import time
+import warnings
+from functools import lru_cache, partial
+from pathlib import Path
+
+import duckdb
+import numpy as np
+import polars as pl
+
+from benchmarks.doors import shapes
+from benchmarks.doors.jobs import JOBS, least
+
+SIZES = (1000, 100_000, 10_000_000)
+DOORS = ("polars", "pandas", "Parquet", "CSV", "duckdb", "command")
+QUICK_ENOUGH, ENOUGH_SECONDS, MOST_RUNS = 0.02, 0.4, 5
+
+# The peer's own process: it loads only what it uses.
+PEER_SCRIPT = """
+import sys, warnings, polars as pl
+from benchmarks.doors.jobs import JOBS
+warnings.simplefilter("ignore")
+job, frame = JOBS[sys.argv[1]], pl.read_parquet(sys.argv[2])
+job.baseline(frame.to_pandas() if job.from_pandas else frame, frame.height)
+"""
+
+
+def timed(run):
+    """The result, and the least time of as many runs as fit in a moment."""
+    seconds = []
+    while len(seconds) < MOST_RUNS and sum(seconds) < ENOUGH_SECONDS:
+        result = None
+        start = time.perf_counter()
+        result = run()
+        seconds.append(time.perf_counter() - start)
+    return result, min(seconds)
+
+
+@lru_cache(1)
+def table_of(shape, rows):
+    return shape(rows)
+
+
+def doors_of(frame, folder, from_pandas):
+    """For each door: what liftkit is given, and the quickest plain way from there to the baseline's frame."""
+    parquet, text, pandas, database = folder / "rows.parquet", folder / "rows.csv", frame.to_pandas(), duckdb.connect()
+    frame.write_parquet(parquet), frame.write_csv(text)
+    database.execute("SET enable_progress_bar = false")
+    database.read_parquet(str(parquet)).create("rows")
+    relation, finish = database.table("rows"), pl.DataFrame.to_pandas if from_pandas else lambda found: found
+    return {
+        "polars": (frame, lambda: finish(frame)),
+        "pandas": (pandas, lambda: pandas if from_pandas else pl.from_pandas(pandas)),
+        "Parquet": (parquet, lambda: finish(pl.read_parquet(parquet))),
+        "CSV": (text, lambda: finish(pl.read_csv(text, schema=frame.schema))),
+        "duckdb": (relation, lambda _=database: finish(pl.DataFrame(relation))),
+    }
+
+
+def process(*arguments):
+    subprocess.run([sys.executable, *arguments], check=True, stdout=subprocess.DEVNULL, stderr=subprocess.PIPE)
+
+
+def measure(name, rows, folder, wanted):
+    """Seconds by door, liftkit's and the baseline's. The baseline's are its reading plus its work."""
+    job = JOBS[name]
+    frame = table_of(job.table, rows)
+    frame = frame.select(job.columns or frame.columns)
+    doors, found = doors_of(frame, folder, job.from_pandas), {}
+    expected, work = timed(partial(job.baseline, doors["polars"][1](), frame.height))
+    for door, (data, read) in doors.items():
+        if door in wanted:
+            gc.collect()
+            answer, ours = timed(partial(job.ours, data, frame.height))
+            if expected is not None:
+                np.testing.assert_allclose(answer, expected, rtol=5e-3, atol=1e-3, err_msg=f"{name}, {rows}, {door}")
+            found[door] = ours, work + timed(read)[1]
+    if job.command and "command" in wanted:
+        file = str(doors["Parquet"][0])
+        verb, *options = shlex.split(job.command.format(file=file, least=least(rows)))
+        ours = timed(partial(process, "-m", "liftkit", verb, file, *options))[1]
+        found["command"] = ours, timed(partial(process, "-c", PEER_SCRIPT, name, file))[1]
+    return frame.height, found
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("jobs", nargs="*", default=list(JOBS))
+    parser.add_argument("--sizes", nargs="+", type=int, default=SIZES)
+    parser.add_argument("--doors", nargs="+", default=DOORS)
+    options, slower = parser.parse_args(), 0
+    warnings.simplefilter("ignore")
+    print(f"| Call | Beside | Rows | {' | '.join(DOORS)} |\n{'| --- ' * (3 + len(DOORS))}|")
+    with tempfile.TemporaryDirectory() as folder:
+        for name in options.jobs:
+            job = JOBS[name]
+            job.ours(small := job.table(20_000), small.height)  # loads the kernels
+            sizes = sorted({min(size, job.most) for size in options.sizes}) if job.table != shapes.journey else [0]
+            for place, size in enumerate(sizes):
+                rows, found = measure(name, size, Path(folder), options.doors)
+                cells = dict.fromkeys(DOORS, "")
+                for door, (ours, theirs) in found.items():
+                    is_slower = ours > max(theirs, QUICK_ENOUGH if rows <= SIZES[0] else 0)
+                    shown = f"{ours * 1000:.0f} ms" if ours < 1 else f"{ours:.1f} s"
+                    ratio = f"{theirs / ours:.{0 if theirs > 10 * ours else 1 if theirs > 1.1 * ours else 2}f}x"
+                    cells[door] = f"{shown}, **{ratio}**" if is_slower else f"{shown}, {ratio}"
+                    slower += is_slower
+                names = ("", "") if place else (job.title, job.peer)
+                print(f"| {' | '.join(names)} | {rows:,} | {' | '.join(cells.values())} |", flush=True)
+    if slower:
+        raise SystemExit(f"{slower} cells are slower than their baselines.")
+
+
+main()
