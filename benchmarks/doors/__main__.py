@@ -81,7 +81,7 @@ def measure(name, rows, folder, wanted):
             answer, ours = timed(partial(job.ours, data, frame.height))
             if expected is not None:
                 np.testing.assert_allclose(answer, expected, rtol=5e-3, atol=1e-3, err_msg=f"{name}, {rows}, {door}")
-            found[door] = ours, work + timed(read)[1]
+            found[door] = ours, work + job.reads * timed(read)[1]
     if job.command and "command" in wanted:
         file = str(doors["Parquet"][0])
         verb, *options = shlex.split(job.command.format(file=file, least=least(rows)))

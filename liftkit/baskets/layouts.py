@@ -83,7 +83,7 @@ def _from_long(table: Table, columns: Columns) -> Sharded:
     batches = Batches(
         table, [*columns.named(), *as_names(columns.quantity)], labels=[item, *columns.by], passing=basket
     )
-    if isinstance(batches.empty.schema[item], pl.List | pl.Array):
+    if isinstance(batches.empty.get_column(item).dtype, pl.List | pl.Array):
         raise DataError(f"{item!r} holds lists of items. Pass layout='lists'.")
     if (frame := batches.frame) is None:
         return sharded(batches, columns)

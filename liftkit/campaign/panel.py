@@ -11,7 +11,7 @@ import polars as pl
 from liftkit.campaign.purchases import Log, read_log
 from liftkit.campaign.windows import DAY, Window, check_coverage, microseconds, windows_of
 from liftkit.data.dealing import dealt_by_id
-from liftkit.data.duck import Database
+from liftkit.data.duck import FEW_ROWS, Database
 from liftkit.data.durations import on_the_clock
 from liftkit.data.expressions import Computed
 from liftkit.data.failures import reading
@@ -103,7 +103,7 @@ class _Customers:
 
 def _customers(lines: pl.DataFrame, name: str, windows: list[Window], shares: dict[int, str]) -> _Customers:
     """From all the lines of some customers."""
-    customers, database = encode_labels(lines["id"].alias(name), is_id=True), Database()
+    customers, database = encode_labels(lines["id"].alias(name), is_id=True), Database(spills=lines.height > FEW_ROWS)
     refuse_rounded_codes(customers.values)
     with reading("the log"):
         database.show("lines", lines.drop("id").with_columns(customer=customers.codes))

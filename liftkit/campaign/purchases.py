@@ -10,7 +10,7 @@ from liftkit.data.batches import Batches
 from liftkit.data.columns import quantity_column
 from liftkit.data.dates import to_datetimes
 from liftkit.data.expressions import Computed, columns_in, computing
-from liftkit.data.labels import Labels, encode_labels, is_text
+from liftkit.data.labels import Labels, encode_labels, is_text, tidied
 from liftkit.data.numbers import to_numbers
 from liftkit.data.outcomes import flags_of
 from liftkit.data.table import Table, as_names
@@ -53,7 +53,7 @@ def read_log(
     inputs = [*columns_in(table, event), *columns_in(table, amount)]
     passing = {customer, *as_names(basket)} - set(inputs)
     batches = Batches(table, [*named, *inputs], labels=as_names(category), passing=passing)
-    dtype, clock = batches.empty.schema[time], batches.date_spelling(time)
+    dtype, clock = batches.empty.get_column(time).dtype, batches.date_spelling(time)
     zone = dtype.time_zone if isinstance(dtype, pl.Datetime) else None
     kinds = None if category is None else batches.tally(category)
     categories = None if kinds is None else encode_labels(kinds)
@@ -88,7 +88,7 @@ def read_log(
             columns["event"] = flags_of(events_of(frame), "event")
         if basket is not None:
             ids = frame.get_column(basket)
-            ids = ids.cast(pl.String).str.strip_chars().replace("", None) if is_text(ids) else ids
+            ids = tidied(ids.cast(pl.String)) if is_text(ids) else ids
             columns["basket"] = ids.hash().set(ids.is_null(), None) if ids.has_nulls() else ids.hash()
         if kinds is not None and categories is not None:
             columns["category"] = kinds.spread(frame, categories.codes)

@@ -77,9 +77,12 @@ def uplift(
     def sides(sample: Sample) -> tuple[Sample, Sample]:
         return sample[:, arms.treated], sample[:, [arms.control] * len(arms.treated)]
 
-    amounts, any_amount = batches.map(read).total(
-        lambda rows: (_by_cell(rows, shape), _by_cell(replace(rows, values=(rows.values != 0) * 1.0), shape))
-    )
+    def totals(rows: Assigned) -> tuple[Sample, Sample]:
+        own = _by_cell(rows, shape)
+        return own, own if is_yes_no else _by_cell(replace(rows, values=(rows.values != 0) * 1.0), shape)
+
+    is_yes_no = response.is_yes_no
+    amounts, any_amount = batches.map(read).total(totals)
     treated, held_out = compared = sides(amounts)
     found = response.difference(treated, held_out, level)
     # With few who respond, a sample's own variance is a poor guide, and often far too small.

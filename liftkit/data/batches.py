@@ -169,7 +169,7 @@ class Batches:
     ) -> tuple[TypedColumn, Reader[TypedColumn]] | LeftOut:
         """What kind of column it is, and how to read a part of it."""
         read = partial(read_column, spelling=self.table.spelling, categorical=categorical, optional=optional)
-        dtype, is_plain = self.empty.schema[name], not (categorical or self.table.spelling.date_format)
+        dtype, is_plain = self.empty.get_column(name).dtype, not (categorical or self.table.spelling.date_format)
         if (
             not self.is_whole
             and is_plain

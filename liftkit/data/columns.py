@@ -40,7 +40,8 @@ def finite_numbers(column: pl.Series, spelling: Spelling, role: str) -> Floats:
     """A column that needs a number in every row. `role` is what it is to the caller, such as "score"."""
     name = column.name
     values = frozen(to_numbers(column, spelling).to_numpy())
-    if not all(run_all(lambda rows: np.isfinite(values[rows]).all(), spans(len(values), SCAN_ROWS))):
+    is_sure = column.dtype.is_integer() and not column.has_nulls()
+    if not is_sure and not all(run_all(lambda rows: np.isfinite(values[rows]).all(), spans(len(values), SCAN_ROWS))):
         missing = np.isnan(values)
         bad, problem = (missing, "null or NaN") if missing.any() else (np.isinf(values), "infinite")
         raise DataError(
@@ -53,12 +54,13 @@ def finite_numbers(column: pl.Series, spelling: Spelling, role: str) -> Floats:
 
 def row_weights(column: pl.Series, spelling: Spelling, *, may_be_none: bool = False) -> Floats:
     weights = finite_numbers(column, spelling, "weight")
-    if (negative := weights < 0).any():
+    if weights.min(initial=0) < 0:
+        negative = weights < 0
         raise DataError(
             f"The weight {column.name!r} is negative in {counted(np.count_nonzero(negative), 'row')}, such as "
             f"{weights[negative][0]:g}. A weight says how many rows a row stands for: mend or drop those."
         )
-    if not (may_be_none or weights.any()):
+    if not (may_be_none or weights[:1].any() or weights.any()):
         raise no_weight(column.name)
     return weights
 

@@ -14,7 +14,8 @@ from liftkit.runtime.parts import Whole
 _JSON_OWN_TYPES = ("BIGINT", "UBIGINT", "DOUBLE", "BOOLEAN", "STRUCT", "MAP")
 
 
-def json_table(file: Path, database: Database) -> Table:
+def json_table(file: Path) -> Table:
+    database = Database(spills=False)
     return relation_table(_json_relation(glob.escape(str(file.absolute())), database), str(file), database=database)
 
 

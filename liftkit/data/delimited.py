@@ -40,7 +40,7 @@ class _Layout:
     fit: tuple[int, bool, float, int]
 
 
-def delimited_table(file: Path, encoding: str, wanted: list[str], margins: Margins, database: Database) -> Table:
+def delimited_table(file: Path, encoding: str, wanted: list[str], margins: Margins) -> Table:
     with open_text(file, encoding) as stream:
         lines = list(islice(iter(lambda: stream.readline(MAX_LINE_BYTES), ""), ROWS_SEARCHED))
         if any(len(line) == MAX_LINE_BYTES for line in lines):
@@ -48,9 +48,9 @@ def delimited_table(file: Path, encoding: str, wanted: list[str], margins: Margi
         if lines and "\0" in lines[0]:
             raise wrong_encoding(file, encoding)
     layout = _find_layout(file, lines, wanted)
-    has_commas = any(re.fullmatch(r"-?[\d.]+,\d\d?", cell) for row in layout.top for cell in row)
+    has_commas = any(re.fullmatch(r"-?[\d.]+,\d\d?", cell) for row in layout.top for cell in row if "," in cell)
     spelling = Spelling(untyped=True, points_may_group=layout.separator == ";" or has_commas)
-    reader = _Reader(file, encoding, layout, database)
+    reader = _Reader(file, encoding, layout)
     bottom = reader.last_rows((margins.last or 0) + 1)
     margins.check(str(file), layout.top, list(bottom.values()))
     if margins.last:
@@ -66,8 +66,8 @@ def delimited_table(file: Path, encoding: str, wanted: list[str], margins: Margi
 
 
 class _Reader:
-    def __init__(self, file: Path, encoding: str, layout: _Layout, database: Database) -> None:
-        self._file, self._encoding, self._layout, self._database = file, encoding, layout, database
+    def __init__(self, file: Path, encoding: str, layout: _Layout) -> None:
+        self._file, self._encoding, self._layout = file, encoding, layout
         self._places = [f"c{place}" for place in range(len(layout.header))]
         self._copy: Scratch | None = None
         self._is_filtered = False
@@ -97,15 +97,13 @@ class _Reader:
         """A file that turns out to need more care is started again, passing over the rows already given."""
         header, columns = self._layout.header, column_names(self._layout.header)
         places = [self._places[columns.index(name)] for name in names]
-        # Rows of separators only, and the header again where files were joined, show only in all columns together.
-        is_suspect = pl.all_horizontal(pl.all().is_null()) | (pl.first() == header[self._places.index(places[0])])
-        given = 0
+        first_name, given = header[self._places.index(places[0])], 0
         while True:
             seen, is_filtered, is_copy = 0, self._is_filtered, self._copy is not None
             with reading(str(self._file)):
                 try:
                     for frame in frames_of(self._relation(places)):
-                        if not is_filtered and frame.select(is_suspect.any()).item():
+                        if not is_filtered and _is_suspect(frame, first_name):
                             self._is_filtered = True
                             break
                         fresh, seen = frame.slice(min(given - seen, frame.height)), seen + frame.height
@@ -132,8 +130,7 @@ class _Reader:
             sql += f" WHERE [{cells}] NOT IN ($empty, $header)"
             parameters["empty"] = [""] * len(header)
             parameters["header"] = [cell.strip() for cell in header] if len(header) > 1 else [""]
-        # A connection of its own, since one whose result was left unread takes no other query.
-        return self._database.cursor().sql(sql, params=parameters)
+        return Database(spills=False).connection.sql(sql, params=parameters)
 
     def _make_copy(self, replaced: dict[str, str] | None = None) -> None:
         """The file as duckdb needs it: UTF-8, one kind of line end, and nothing on an empty line."""
@@ -148,11 +145,20 @@ class _Reader:
             copy.writelines(kept)
 
 
+def _is_suspect(frame: pl.DataFrame, first_name: str) -> bool:
+    """Rows of separators only, and the header again where files were joined, show only in all columns together."""
+    if (frame.to_series() == first_name).any():
+        return True
+    return all(each.has_nulls() for each in frame) and frame.select(pl.all_horizontal(pl.all().is_null()).any()).item()
+
+
 def _find_layout(file: Path, lines: list[str], wanted: list[str]) -> _Layout:
     declared = declared_separator(lines[0]) if lines else None
     if declared:
         lines = ["\n", *lines[1:]]
-    separators = [declared] if declared else SEPARATORS
+    separators = (
+        [declared] if declared else [each for each in SEPARATORS if each == "," or any(each in line for line in lines)]
+    )
     layouts = [layout for separator in separators if (layout := _layout_with(separator, lines, wanted))]
     if not layouts:
         raise DataError(f"{file} is empty. It needs a header and at least one row.")

@@ -1,6 +1,8 @@
 """A column's distinct values, and which of them each row has."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
+from functools import partial
 from itertools import count
 
 import numpy as np
@@ -11,6 +13,7 @@ from liftkit.runtime.jit import kernel
 from liftkit.runtime.threads import run_all, spans
 
 _CHUNK_ROWS = 2**16
+_TEXT_ROWS = 2**17
 
 
 @dataclass(frozen=True)
@@ -29,12 +32,21 @@ def distinct(column: pl.Series, rows: Ints | None = None) -> Distinct:
     """
     physical = column.to_physical()
     for seed in count():
-        codes, firsts, counts = _number_hashes(frozen(physical.hash(seed).to_numpy()))
+        codes, firsts, counts = _number_hashes(
+            frozen(in_chunks(partial(pl.Series.hash, seed=seed), physical).to_numpy())
+        )
         if _rows_match(physical, physical[firsts], codes):
             break
     if rows is not None:
         counts = np.bincount(codes, rows, len(counts)).astype(np.int64)
     return Distinct(column[firsts], counts, codes.view(np.int32))
+
+
+def in_chunks(work: Callable[[pl.Series], pl.Series], column: pl.Series) -> pl.Series:
+    """polars gives an operation on one column one thread."""
+    if len(column) <= _TEXT_ROWS:
+        return work(column)
+    return pl.concat(run_all(lambda rows: work(column[rows]), spans(len(column), _TEXT_ROWS)))
 
 
 def _rows_match(column: pl.Series, values: pl.Series, codes: Ints) -> bool:

@@ -1,10 +1,12 @@
 """Connections to duckdb, and its relations as tables."""
 
+import os
 import time
 from collections.abc import Mapping
 from contextlib import suppress
+from functools import cache
 from pathlib import Path
-from typing import cast
+from typing import Any, cast
 
 import duckdb
 import polars as pl
@@ -18,6 +20,7 @@ from liftkit.runtime.settings import is_default, memory_limit, thread_count
 from liftkit.runtime.spill import release_with_call
 
 _LEAST_MEMORY = 2**28
+FEW_ROWS = 10_000  # too few to need a spill folder
 _PATIENCE = 200
 
 
@@ -35,33 +38,41 @@ class _ArrowStream:
         return self._frame.__arrow_c_stream__(requested_schema)
 
 
+def _connect(threads: int, memory: int | None, folder: str = "") -> duckdb.DuckDBPyConnection:
+    config: dict[str, Any] = {
+        "autoinstall_known_extensions": False,
+        "temp_directory": folder,
+        "threads": threads,
+        "enable_external_file_cache": False,  # it would keep a large file's pages, up to the limit
+        # Text then arrives in polars' own layout, and is not converted again.
+        "arrow_output_version": "1.4",
+        "produce_arrow_string_view": True,
+    }
+    return duckdb.connect(config=config | ({"memory_limit": f"{memory}B"} if memory else {}))
+
+
+@cache
+def _shared(process: int, threads: int, memory: int | None) -> duckdb.DuckDBPyConnection:
+    """A forked process has none of its parent's threads, and so needs its own."""
+    return _connect(threads, memory)
+
+
 class Database:
     """A connection that downloads nothing, prints nothing and spills only into its own scratch folder."""
 
-    def __init__(self, file: Path | None = None) -> None:
-        self.scratch = Scratch()
-        release_with_call(self.scratch.remove)
-        self.connection = duckdb.connect(
-            config={
-                "autoinstall_known_extensions": False,
-                "temp_directory": str(self.scratch.path),
-                "threads": thread_count(),
-                "enable_external_file_cache": False,  # it would keep a large file's pages, up to the limit
-            }
-        )
-        if not is_default("memory_limit"):
-            self.connection.execute(f"SET memory_limit = '{max(memory_limit() // 2, _LEAST_MEMORY)}B'")
+    def __init__(self, file: Path | None = None, *, spills: bool = True) -> None:
+        """Starting duckdb takes longer than a small query, so those that cannot spill share one."""
+        limits = thread_count(), None if is_default("memory_limit") else max(memory_limit() // 2, _LEAST_MEMORY)
+        if spills:
+            self.scratch = Scratch()
+            release_with_call(self.scratch.remove)
+            self.connection = _connect(*limits, str(self.scratch.path))
+        else:
+            self.connection = _shared(os.getpid(), *limits).cursor()
         self.connection.execute("SET enable_progress_bar = false")
-        # Text then arrives in polars' own layout, and is not converted again.
-        self.connection.execute("SET GLOBAL arrow_output_version = '1.4'; SET GLOBAL produce_arrow_string_view = true")
         if file is not None:
             self.connection.execute("ATTACH ? AS source_file (READ_ONLY)", [str(file)])
             self.connection.execute("USE source_file")
-
-    def cursor(self) -> duckdb.DuckDBPyConnection:
-        cursor = self.connection.cursor()
-        cursor.execute("SET enable_progress_bar = false")
-        return cursor
 
     def show(self, name: str, frame: pl.DataFrame) -> None:
         self.connection.register(name, _ArrowStream(frame))
@@ -85,7 +96,7 @@ class Database:
 def query_frames(
     sql: str, frames: dict[str, pl.DataFrame], parameters: Mapping[str, object] | None = None
 ) -> pl.DataFrame:
-    database = Database()
+    database = Database(spills=sum(map(len, frames.values())) > FEW_ROWS)
     with reading("the query"):
         for name, frame in frames.items():
             database.show(name, frame)

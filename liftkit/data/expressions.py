@@ -126,7 +126,7 @@ def _typing(batches: Batches, names: list[str]) -> tuple[Reader[pl.DataFrame], l
 
 
 def _cast(batches: Batches, name: str, faults: list[str]) -> Reader[pl.Series] | None:
-    if batches.empty.schema[name] != pl.String or named_like_id(name):
+    if batches.empty.get_column(name).dtype != pl.String or named_like_id(name):
         return None
     tally = batches.survey(name)
     if tally.values.str.contains(r"^\d+[eE]\d+$").any():

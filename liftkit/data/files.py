@@ -1,10 +1,7 @@
 """Files and globs as tables. Each kind's library loads only when a file needs it."""
 
-from collections.abc import Callable
 from dataclasses import replace
-from functools import cache
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 import polars as pl
 
@@ -16,9 +13,6 @@ from liftkit.data.streams import Frames, Stream, stream_of
 from liftkit.data.table import Spelling, Table
 from liftkit.data.workbook import workbook_table
 from liftkit.errors import DataError
-
-if TYPE_CHECKING:
-    from liftkit.data.duck import Database
 
 _JSON_SUFFIXES = {".json", ".jsonl", ".ndjson"}
 
@@ -33,20 +27,13 @@ def file_table(source: Source, wanted: list[str]) -> Table:
         elif source.table is not None:
             raise DataError(f"table= is for duckdb files, and {source.path} is not one.")
         else:
-            database = cache(_database)
-            table = _stacked([_one_file(file, source, wanted, database) for file in files], source.path)
+            table = _stacked([_one_file(file, source, wanted) for file in files], source.path)
             if source.sql is not None:
                 from liftkit.data.databases import queried
 
                 table = queried(table, source)
     spelling = replace(table.spelling, decimal=source.decimal, date_format=source.date_format)
     return replace(table, spelling=spelling)
-
-
-def _database() -> "Database":
-    from liftkit.data.duck import Database
-
-    return Database()
 
 
 def _kind(file: Path) -> str:
@@ -62,7 +49,7 @@ def _kind(file: Path) -> str:
     return "json" if suffix in _JSON_SUFFIXES else "delimited"
 
 
-def _one_file(file: Path, source: Source, wanted: list[str], database: Callable[[], "Database"]) -> Table:
+def _one_file(file: Path, source: Source, wanted: list[str]) -> Table:
     kind, margins = _kind(file), Margins(source.drop_first, source.drop_last)
     if kind == "workbook":
         return workbook_table(file, source.sheet, wanted, margins, source.decimal)
@@ -71,13 +58,13 @@ def _one_file(file: Path, source: Source, wanted: list[str], database: Callable[
     if kind == "delimited":
         from liftkit.data.delimited import delimited_table
 
-        return delimited_table(file, source.encoding, wanted, margins, database())
+        return delimited_table(file, source.encoding, wanted, margins)
     if margins.first or margins.last:
         raise DataError(f"drop_first and drop_last are for CSV files and workbooks, and {file} is neither.")
     if kind == "json":
         from liftkit.data.databases import json_table
 
-        return json_table(file, database())
+        return json_table(file)
     with reading(str(file)):
         scan = pl.scan_parquet(file.absolute(), glob=False, hive_partitioning=False)
         return lazy_table(scan, str(file), scan.select(pl.len()).collect().item())

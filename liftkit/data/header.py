@@ -11,7 +11,7 @@ Row = Sequence[str | None]
 
 
 def filled(row: Row) -> int:
-    return sum(bool(cell and cell.strip()) for cell in row)
+    return len([cell for cell in row if cell and not cell.isspace()])
 
 
 def names_held(row: Row, wanted: Sequence[str]) -> int:
@@ -30,10 +30,13 @@ def find_header(rows: Sequence[Row], wanted: Sequence[str]) -> int | None:
     usual = max(Counter(fill for fill in fills if fill).items(), key=lambda pair: pair[::-1])[0]
     # One cell may be empty above an index column.
     enough = max(usual - 1, min(usual, 2))
-    return max(
-        (index for index, fill in enumerate(fills) if fill),
-        key=lambda index: (names_held(rows[index], wanted), fills[index] >= enough, -index),
-    )
+    best, best_fit = 0, (-1, False)
+    for index, fill in enumerate(fills):
+        if fill and (fit := (names_held(rows[index], wanted), fill >= enough)) > best_fit:
+            best, best_fit = index, fit
+            if fit == (len(wanted), True):
+                break
+    return best
 
 
 def column_names(header: Row) -> list[str]:

@@ -138,8 +138,12 @@ def _words(tally: Tally) -> CategoryColumn:
 
 def _read_text(tally: Tally, spelling: Spelling) -> TypedColumn:
     column, name = tally.values, tally.values.name
-    glance = narrowed(tally.glance(_GLANCE)).str.strip_chars()
-    glance = glance.filter(~glance.str.to_lowercase().is_in(NULL_WORDS))
+    glance = tally.glance(_GLANCE)
+    if spelling.date_format is None and glance.cast(pl.Float64, strict=False).is_finite().sum() == len(glance):
+        glance = glance.clear()  # plain numbers, as far as it shows
+    else:
+        glance = narrowed(glance).str.strip_chars()
+        glance = glance.filter(~glance.str.to_lowercase().is_in(NULL_WORDS))
     if glance.len():
         if _mostly_dates(glance, spelling):
             try:
@@ -150,10 +154,14 @@ def _read_text(tally: Tally, spelling: Spelling) -> TypedColumn:
             return _words(tally)
 
     parsed = parse_numbers(column, spelling)
-    numbers, strays = tally.rows(parsed.values.is_not_null()), tally.rows(parsed.is_stray)
+    numbers, strays = (
+        Tally(parsed.values, tally.counts).present,
+        0 if parsed.first_stray is None else tally.rows(parsed.is_stray),
+    )
     if numbers <= strays:
         return _words(tally)
-    if looks_like_codes(column):
+    is_whole = (parsed.values == parsed.values.floor()).fill_null(False)
+    if is_whole.any() and looks_like_codes(column.filter(is_whole)):
         return _category(tally, f"{name!r} is used as a category: it has leading zeros or very long digits.")
     if not spelling.untyped and not column.str.contains(r"\d[.,]\d").any():
         return _category(

@@ -10,7 +10,7 @@ from functools import cached_property
 import numpy as np
 import polars as pl
 
-from liftkit.data.distinct import Distinct, distinct
+from liftkit.data.distinct import Distinct, distinct, in_chunks
 from liftkit.data.tallies import Tally, as_tally
 from liftkit.errors import DataError, counted
 from liftkit.runtime.arrays import Ints
@@ -59,7 +59,8 @@ def as_text(values: pl.Series) -> pl.Series:
     """Labels as text, with 3.0 as "3", so that a label is the same whichever type carried it."""
     if values.dtype.is_float():
         whole = values.cast(pl.Int64, strict=False)
-        return whole.cast(pl.String).zip_with((whole == values).fill_null(False), values.cast(pl.String))
+        if (is_whole := (whole == values).fill_null(False)).any():
+            return whole.cast(pl.String).zip_with(is_whole, values.cast(pl.String))
     return values.cast(pl.String)
 
 
@@ -72,7 +73,7 @@ def label_text(label: object) -> str:
 def tidied(text: pl.Series) -> pl.Series:
     """Trimmed and composed, with blanks as null."""
     text = text.alias("label")  # polars would take a name such as `^a$` for a pattern
-    if not text.str.contains(r"^$|^\s|\s$|[^[:ascii:]]").any():
+    if not in_chunks(lambda part: part.str.contains(r"^$|^\s|\s$|[^[:ascii:]]"), text).any():
         return text
     text = text.str.strip_chars().str.normalize("NFC")
     return text.set((text == "").fill_null(False), None)
@@ -89,7 +90,9 @@ def id_text(ids: pl.Series) -> pl.Series:
         if (ids.abs() >= (2**24 if ids.dtype == pl.Float32 else 2**53)).any():
             raise DataError(f"{ids.name!r} holds long ids as floats, which round them. Load them as text or integers.")
     text = tidied(as_text(ids))
-    return text if ids.dtype.is_integer() else text.str.replace(r"^(-?\d+)\.0+$", "$1")
+    if ids.dtype.is_integer() or not text.str.contains(".0", literal=True).any():
+        return text
+    return text.str.replace(r"^(-?\d+)\.0+$", "$1")
 
 
 def _key(label: str, any_case: bool) -> str:
@@ -119,7 +122,7 @@ def match_labels(wanted: pl.Series, known: list[str], *, any_case: bool) -> list
 def refuse_rounded_codes(codes: pl.Series) -> None:
     """A spreadsheet saves a long code as 8.80123E+12, and so merges codes that differ."""
     if codes.dtype == pl.String:
-        rounded = codes.filter(codes.alias("").str.contains(r"^\d[.,]\d{1,5}E\+\d\d$"))
+        rounded = codes.filter(in_chunks(lambda part: part.str.contains(r"^\d[.,]\d{1,5}E\+\d\d$"), codes.alias("")))
         if rounded.len():
             raise DataError(
                 f"{codes.name!r} holds {counted(len(rounded), 'code')} that a spreadsheet has rounded, such as "

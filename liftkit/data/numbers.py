@@ -4,6 +4,7 @@ from dataclasses import dataclass, replace
 
 import polars as pl
 
+from liftkit.data.distinct import in_chunks
 from liftkit.data.labels import is_text, narrowed
 from liftkit.data.table import Spelling
 from liftkit.data.tallies import Tally
@@ -47,9 +48,9 @@ def settled_numbers(witnesses: pl.Series, spelling: Spelling) -> Spelling:
 
 def parse_numbers(column: pl.Series, spelling: Spelling) -> ParsedNumbers:
     text = column.cast(pl.String).alias("text")  # polars would take a name such as `^a$` for a pattern
-    plain = text.cast(pl.Float64, strict=False)
+    plain = in_chunks(lambda part: part.cast(pl.Float64, strict=False), text)
     if spelling.decimal != "," and plain.null_count() == text.null_count():
-        if spelling.decimal is None and plain.is_between(-1000, 1000, "none").all():
+        if spelling.decimal is None:
             _check_points_are_decimal(column.name, text, spelling.points_may_group)
         return ParsedNumbers(plain.alias(column.name), text, ".")
 
@@ -97,12 +98,12 @@ def _read(text: pl.Series, decimal: str) -> pl.Series:
 def _check_points_are_decimal(name: str, text: pl.Series, is_likely: bool) -> None:
     """1.234 is a decimal number, unless no value rules out 1234 and something speaks for it, such as a 950 nearby."""
     for part in (text[:_GLANCE], text):
-        with_point = part.filter(part.str.contains(".", literal=True))
+        with_point = part.filter(in_chunks(lambda each: each.str.contains(".", literal=True), part))
         if not with_point.str.contains(_EITHER_WAY).all():
             return
     if with_point.is_empty():
         return
-    if (is_likely or text.str.contains(r"^[+-]?\d{3}$").any()) and not text.str.contains(r"\d{4}").any():
+    if (is_likely or text.str.contains(r"^[+-]?\d{3}$").any()) and not text.str.contains(r"\d{4}|[eEnN]").any():
         raise _ambiguous(name, with_point[0])
 
 

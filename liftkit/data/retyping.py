@@ -25,7 +25,7 @@ def with_numbers(batches: Batches, is_number: dict[str, bool]) -> Reader[pl.Data
 
 
 def _number_type(batches: Batches, name: str, known: bool | None) -> type[pl.DataType] | None:
-    if batches.empty.schema[name] != pl.String or known is False or (named_like_id(name) and not known):
+    if batches.empty.get_column(name).dtype != pl.String or known is False or (named_like_id(name) and not known):
         return None
     tally, spelling = batches.survey(name), batches.table.spelling
     column = tally.values
@@ -38,6 +38,6 @@ def _number_type(batches: Batches, name: str, known: bool | None) -> type[pl.Dat
     if is_whole:
         return None if (tally.count_distinct() if tally.count_distinct else distinct) == tally.present else pl.Int64
     may_group = spelling.decimal == "," or (spelling.points_may_group and column.str.contains(r"\.\d{3}$").any())
-    if may_group or not column.str.contains(rf"^{_WHOLE}(?:\.\d+)?$").all():
+    if may_group or not column.str.contains(rf"^{_WHOLE}(?:\.\d+)?(?:e-\d+)?$").all():
         return None
     return pl.Float64 if column.cast(pl.Float64).drop_nulls().n_unique() == distinct else None

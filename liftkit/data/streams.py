@@ -56,12 +56,15 @@ class Stream:
                 return Opened.whole(self._joined(held, names))
             empty = held[0].clear()
             if not self.is_repeatable:
-                kept = Streamed(lambda: _in_parts(_handed_on(held, frames))).kept()
+                kept = Streamed(lambda: _in_parts(_handed_on(held, frames), len(names))).kept()
                 return Opened(empty, lambda _: kept)
         sizes = {each.name: self.rows * bytes_of(each.to_frame()) / len(each) for each in held[0]}
 
         def parts(some: list[str]) -> Parts[Batch]:
-            return Streamed(lambda: _in_parts(self.frames(some)), sum(map(sizes.__getitem__, some)) / part_bytes())
+            return Streamed(
+                lambda: _in_parts(self.frames(some), len(some)),
+                sum(map(sizes.__getitem__, some)) / part_bytes(len(some)),
+            )
 
         return Opened(empty, parts)
 
@@ -109,8 +112,8 @@ def resized(frames: Iterable[pl.DataFrame], size: int) -> Iterator[pl.DataFrame]
         yield pl.concat(waiting)
 
 
-def _in_parts(frames: Iterable[pl.DataFrame]) -> Loaders[Batch]:
+def _in_parts(frames: Iterable[pl.DataFrame], columns: int) -> Loaders[Batch]:
     first = 0
-    for key, frame in enumerate(resized(frames, part_bytes())):
+    for key, frame in enumerate(resized(frames, part_bytes(columns))):
         yield key, partial(Batch, frame, first)
         first += frame.height

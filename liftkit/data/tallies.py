@@ -16,7 +16,7 @@ from liftkit.runtime.arrays import Array, Flags, Ints
 from liftkit.runtime.limits import MAX_LABELS
 
 _MOST_VALUES = 2**17  # past which a column that may not be labels is known by its shapes
-_GLANCE = 4096
+_GLANCE = 512
 _EXAMPLES = 16
 _DAY = r"^\s*((?:19|20)?\d{1,2}[-/., ]+\d{1,2}[-/., ]+(?:19|20)?\d{1,2})(?:\D|$)"
 
@@ -42,7 +42,7 @@ class Tally:
         """The values of about so many rows, none null."""
         if self.counts is None:
             present = self.values.drop_nulls()
-            return present.gather_every(len(present) // size + 1)
+            return present if len(present) <= size else present[np.arange(0, len(present), len(present) // size + 1)]
         running = np.cumsum(self.counts * self.values.is_not_null().to_numpy())
         return self.values[np.searchsorted(running, np.arange(0, running[-1], running[-1] // size + 1), "right")]
 
@@ -84,9 +84,12 @@ def joined(first: Tally, second: Tally, *, as_labels: bool) -> Tally:
     assert first.counts is not None and second.counts is not None
     if first.values.dtype.is_nested():
         return Tally(first.values, first.counts + second.counts, False)
-    found = distinct(pl.concat([first.values, second.values]), np.append(first.counts, second.counts))
-    both = Tally(found.values, found.counts, first.is_complete and second.is_complete)
-    return _within_limit(both, as_labels) if both.is_complete else shapes_of(both)
+    values, counts = pl.concat([first.values, second.values]), np.append(first.counts, second.counts)
+    if not (first.is_complete and second.is_complete):
+        both = Tally(values, counts, False)
+        return both if len(values) < max(_GLANCE, 4 * len(second.values)) else shapes_of(both)
+    found = distinct(values, counts)
+    return _within_limit(Tally(found.values, found.counts), as_labels)
 
 
 def _within_limit(tally: Tally, as_labels: bool) -> Tally:
@@ -101,20 +104,33 @@ def _within_limit(tally: Tally, as_labels: bool) -> Tally:
 def shapes_of(tally: Tally) -> Tally:
     """One value for each way of writing one, which is all that decides how it reads; and a few examples."""
     values = tally.values.alias("value")
+    kinds: list[tuple[pl.Series, pl.Expr | None]]
     if values.dtype == pl.String:
-        is_plain = values.cast(pl.Float64, strict=False).is_finite().fill_null(False)
+        numbers = values.cast(pl.Float64, strict=False)
+        is_plain, is_fraction = numbers.is_finite().fill_null(False), (numbers != numbers.floor()).fill_null(False)
         kinds = [(is_plain, _NUMBER_SHAPE), (~is_plain, _TEXT_SHAPE)]
+        # One number that can only be a decimal speaks for all fractions.
+        if values.head(_EXAMPLES).str.contains(r"^-?(?:0\.\d+|\d+\.(?:\d\d?|\d{4,}))$").any():
+            kinds[:1] = [(is_plain & is_fraction, None), (is_plain & ~is_fraction, _NUMBER_SHAPE)]
     else:
         is_plain = (values.is_finite() if values.dtype.is_float() else values.is_not_null()).fill_null(False)
-        kinds = [(is_plain, pl.lit(0)), (~is_plain, pl.col("value").hash())]
+        kinds = [(is_plain, None), (~is_plain, pl.col("value").hash())]
     frame = pl.DataFrame([values]) if tally.counts is None else pl.DataFrame({"value": values, "rows": tally.counts})
     rows = (pl.len() if tally.counts is None else pl.col("rows").sum()).cast(pl.Int64).alias("rows")
+    totals = pl.col("value").first(), rows
     shapes = [
-        frame.filter(chosen).group_by(shape=shape).agg(pl.col("value").first(), rows).drop("shape")
+        frame.filter(chosen).select(totals)
+        if shape is None
+        else frame.filter(chosen).group_by(shape=shape).agg(totals).drop("shape")
         for chosen, shape in kinds
+        if chosen.any()
     ]
-    examples = values.filter(is_plain).head(_GLANCE).unique(maintain_order=True).head(_EXAMPLES)
-    unweighted = pl.concat([examples, values.bottom_k(1)]).to_frame().with_columns(rows=pl.lit(0, pl.Int64))
+    examples = values.head(_GLANCE).filter(is_plain.head(_GLANCE)).unique(maintain_order=True).head(_EXAMPLES)
+    unweighted = (
+        pl.concat([examples, values.clear() if is_plain.all() else values.bottom_k(1)])
+        .to_frame()
+        .with_columns(rows=pl.lit(0, pl.Int64))
+    )
     found = pl.concat([*shapes, unweighted])
     return Tally(found["value"].alias(tally.values.name), found["rows"].to_numpy(), False)
 

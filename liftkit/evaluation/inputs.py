@@ -33,6 +33,9 @@ class _Part:
     amounts: Floats | None
     notes: list[str]
 
+    def has_classes(self) -> Flags:
+        return np.array([not self.rows.events.all(), self.rows.events.any()])
+
 
 @dataclass(frozen=True)
 class Scored:
@@ -91,7 +94,7 @@ def read_scored(
 
     def kept_rows(frame: pl.DataFrame) -> Flags | None:
         weights = weights_of(frame)
-        return None if weights is None or weights.all() else weights > 0
+        return None if weights is None or weights.min(initial=1) > 0 else weights > 0
 
     groups, groups_of = batches.groups(names["by"], kept_rows) if names["by"] else (None, lambda _: None)
     group_count = groups.keys.height if groups else 1
@@ -111,11 +114,11 @@ def read_scored(
     if names["value"]:
         notes += merged_notes(parts.each(lambda part: part.notes))
     if names["weight"]:
-        sizes = parts.total(lambda part: np.bincount(part.rows.events, minlength=2))
-        if not sizes.all():
-            raise one_class(outcomes.values.name, outcomes.values.filter(target.events == bool(sizes[1]))[0])
+        has_classes = parts.total(_Part.has_classes)
+        if not has_classes.all():
+            raise one_class(outcomes.values.name, outcomes.values.filter(target.events == has_classes[1])[0])
     notes += groups.notes if groups else []
-    scores = [(name, batches.empty.schema[name]) for name in names["score"]]
+    scores = [(name, batches.empty.get_column(name).dtype) for name in names["score"]]
     return Scored(scores, groups, weight is None and base_rate is None, notes, parts)
 
 

@@ -27,14 +27,17 @@ def top_reasons(
         own = chosen - (effects.sum(axis=1) - chosen) / (len(classes) - 1)
         likeliest = {"class": pl.Series(classes)[best[rows]]}
     places = np.argsort(-np.abs(own.T), axis=1, kind="stable")[:, :top].ravel()
-    values = pl.concat([pl.Series(dtype=pl.String), *(as_text(frame.get_column(name)) for name in columns)])
+    chosen_rows = [np.flatnonzero(places == place) for place in range(len(columns))]
+    texts = (as_text(frame.get_column(name)[rows[each]]) for name, each in zip(columns, chosen_rows, strict=True))
+    values, order = pl.concat([pl.Series(dtype=pl.String), *texts], rechunk=True), np.empty(len(places), np.uint32)
+    order[np.concatenate([np.empty(0, int), *chosen_rows])] = np.arange(len(places))
     return pl.DataFrame(
         {
             "row": first_row + rows,
             **likeliest,
             "rank": np.tile(np.arange(1, top + 1), size),
             "feature": pl.Series(columns, dtype=pl.String)[places],
-            "value": values[places * size + rows],
+            "value": values[order],
             "effect": own[places, rows],
         }
     )

@@ -4,10 +4,13 @@ numba's cache does not notice an edit to a kernel in another file, so kernels ca
 """
 
 from collections.abc import Callable
+from contextlib import suppress
 from typing import Any, TypeVar, cast
 
 import numba
 from numba.core import event
+from numba.core.caching import FunctionCache
+from numba.core.runtime import rtsys
 
 from liftkit.runtime import progress
 
@@ -25,12 +28,22 @@ class _CompileWatcher(event.Listener):  # type: ignore[misc]
 event.register("numba:compile", _CompileWatcher())
 
 
+class _Cache(FunctionCache):  # type: ignore[misc]
+    def load_overload(self, signature: object, context: object) -> object:
+        """numba would first import all that it needs to compile, a third of a small command's time.
+
+        Compiled code needs only its runtime. This leans on numba's internals, hence the cap in pyproject.toml.
+        """
+        rtsys.initialize(context)
+        with self._guard_against_spurious_io_errors():
+            return self._load_overload(signature, context)
+
+
 def _compiled(function: Function, **options: object) -> Function:
-    options = {"nogil": True, "error_model": "numpy", **options}
-    try:
-        return cast(Function, numba.njit(cache=True, **options)(function))
-    except RuntimeError:  # no folder is writable, so each process compiles for itself
-        return cast(Function, numba.njit(**options)(function))
+    compiled = numba.njit(nogil=True, error_model="numpy", **options)(function)
+    with suppress(RuntimeError):  # no folder is writable, so each process compiles for itself
+        compiled._cache = _Cache(function)
+    return cast(Function, compiled)
 
 
 def kernel(function: Function) -> Function:

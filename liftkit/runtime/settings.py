@@ -106,6 +106,6 @@ def is_held_whole(size: float) -> bool:
     return size <= _HELD_BYTES and is_within_limit(size, 1 / 4)
 
 
-def part_bytes() -> int:
-    """Of rows that one thread works on at a time, when they do not all fit."""
-    return min(_PART_BYTES, memory_limit() // (32 * thread_count()))
+def part_bytes(columns: int = 1) -> int:
+    """Of rows that one thread works on at a time, when they do not all fit. Each column costs a little to start."""
+    return min(_PART_BYTES * min(columns // 50 + 1, 4), memory_limit() // (32 * thread_count()))
