@@ -63,7 +63,7 @@ if TYPE_CHECKING:
     from liftkit.campaign.selection import select
     from liftkit.campaign.targeting import target
     from liftkit.campaign.uplift import uplift
-    from liftkit.data.sources import source
+    from liftkit.data.sources.opening import source
     from liftkit.demo.retailer import synthetic_retailer
     from liftkit.evaluation.classes import ConfusionMatrix, confusion
     from liftkit.evaluation.comparing import compare
@@ -114,7 +114,7 @@ else:
         "report": "report.running",
         "sample_size": "campaign.power",
         "select": "campaign.selection",
-        "source": "data.sources",
+        "source": "data.sources.opening",
         "svm": "models.svm",
         "synthetic_retailer": "demo.retailer",
         "target": "campaign.targeting",

@@ -1,9 +1,10 @@
 """What liftkit raises and warns with, and the phrases that its messages share."""
 
 import os
+import re
 import sys
 import warnings
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
 from typing import SupportsInt
@@ -63,6 +64,11 @@ def needs_extra(extra: str, what: str) -> Iterator[None]:
     except ImportError as error:
         way_out = f"In liftkit's folder, run: pip install '.[{extra}]'"
         raise LiftkitError(f"{what} needs {error.name or extra}, which is not installed. {way_out}") from error
+
+
+def with_source_options(message: str, written: Callable[[str, str], str]) -> str:
+    """Messages show `lk.source(path, name=value)`, which a command or a spec writes in its own way."""
+    return re.sub(r"lk\.source\(path, (\w+)=('[^']*'|\d+)\)", lambda found: written(found[1], found[2]), message)
 
 
 def printable(text: str) -> str:

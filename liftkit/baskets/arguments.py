@@ -1,9 +1,19 @@
 """The arguments that basket queries share, checked once."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 
-from liftkit.errors import DataError
-from liftkit.stats.checks import check_count, is_number
+import numpy as np
+
+from liftkit.baskets.finding import Filters
+from liftkit.baskets.measures import check_measure, measure_names
+from liftkit.baskets.populations import Populations
+from liftkit.baskets.tables import View
+from liftkit.data.values.labels import as_text
+from liftkit.errors import DataError, did_you_mean, listed
+from liftkit.runtime.arrays import Ints
+from liftkit.stats.checks import check_count, check_level, is_number
+
+MeasureNames = str | Sequence[str] | None
 
 
 def as_items(items: object) -> list[object]:
@@ -37,3 +47,71 @@ def check_max_q(max_q: float | None) -> None:
         raise DataError(
             f"max_q is the share of false discoveries to allow, above 0 and at most 1 (0.05); got {max_q!r}."
         )
+
+
+def filters_of(
+    loaded: Populations,
+    min_confidence: float,
+    min_lift: float | None,
+    max_len: int | None,
+    max_consequent: int | None,
+    antecedent: object,
+    consequent: object,
+    max_q: float | None,
+    redundant: bool,
+    max_results: int,
+) -> Filters:
+    check_strengths(min_confidence, min_lift)
+    check_max_q(max_q)
+    if redundant not in (True, False):
+        raise DataError(f"redundant must be True or False; got {redundant!r}.")
+    check_count("max_consequent", max_consequent)
+    check_count("max_results", max_results, optional=False)
+    left, right = sides_of(loaded, antecedent, consequent)
+    max_consequent = max_consequent and max(max_consequent, len(right))
+    return Filters(min_confidence, min_lift, max_len, max_consequent, left, right, max_q, redundant, max_results)
+
+
+def view_of(
+    loaded: Populations,
+    measures: MeasureNames,
+    level: float,
+    sort: str | None = None,
+    top: int | None = None,
+    single_items: bool = False,
+) -> View:
+    check_level(level)
+    check_count("top", top)
+    columns = measure_names(measures, loaded.has_amounts)
+    if sort is not None:
+        check_measure(sort, loaded.has_amounts)
+        if measures is None and sort not in columns:
+            columns.append(sort)
+    return View(columns, level, sort, top, single_items)
+
+
+def sides_of(loaded: Populations, antecedent: object, consequent: object) -> tuple[Ints, Ints]:
+    left, right = _codes_of(loaded, antecedent), _codes_of(loaded, consequent)
+    if len(shared := np.intersect1d(left, right)):
+        raise DataError(
+            f"{listed(loaded.labels.values.gather(shared))} is on both sides. A rule's sides share no item."
+        )
+    return left, right
+
+
+def code_of(loaded: Populations, item: object) -> int:
+    if len(codes := _codes_of(loaded, item)) != 1:
+        raise DataError("Name one item. For what goes with several, pass them to rules as antecedent=.")
+    return int(codes[0])
+
+
+def _codes_of(loaded: Populations, items: object) -> Ints:
+    wanted = as_items(items)
+    codes = loaded.labels.find(wanted) if wanted else []
+    for name, code in zip(wanted, codes, strict=True):
+        if code is not None and code not in loaded.sold:
+            raise DataError(f"No basket holds the item {name!r}: it is hidden by exclude=, or was only returned.")
+        if code is None:
+            hint = did_you_mean(str(name), as_text(loaded.labels.values.gather(loaded.sold)))
+            raise DataError(f"No basket holds the item {name!r}.{hint or ' Check it against the table of items.'}")
+    return np.unique(np.array(codes, np.uint32))

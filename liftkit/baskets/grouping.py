@@ -7,9 +7,9 @@ import numpy as np
 
 from liftkit.baskets.encoding import Rows, group_lines
 from liftkit.baskets.keys import Keys
-from liftkit.data.groups import Groups
-from liftkit.data.labels import Labels
 from liftkit.data.table import as_names
+from liftkit.data.values.groups import Groups
+from liftkit.data.values.labels import Labels
 from liftkit.errors import RowNote
 from liftkit.runtime.arrays import Flags, Floats, Ints, offsets_of
 from liftkit.runtime.parts import Parts, Whole

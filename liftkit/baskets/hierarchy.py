@@ -6,8 +6,8 @@ import numpy as np
 
 from liftkit.baskets.encoding import Encoding, Rows
 from liftkit.baskets.population import Population
-from liftkit.data.labels import Labels, encode_labels
-from liftkit.data.sources import Data, open_table
+from liftkit.data.sources.opening import Data, open_table
+from liftkit.data.values.labels import Labels, encode_labels
 from liftkit.errors import DataError, counted, listed
 from liftkit.runtime.arrays import Ints
 

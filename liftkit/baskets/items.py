@@ -6,7 +6,7 @@ from functools import cached_property
 import numpy as np
 import polars as pl
 
-from liftkit.data.labels import Labels
+from liftkit.data.values.labels import Labels
 from liftkit.runtime.arrays import Floats, Ints
 
 

@@ -7,8 +7,8 @@ from operator import or_
 import numpy as np
 import polars as pl
 
-from liftkit.data.groups import Groups, find_groups
-from liftkit.data.labels import check_label_type, combine_codes, encode_labels, refuse_rounded_codes
+from liftkit.data.values.groups import Groups, find_groups
+from liftkit.data.values.labels import check_label_type, combine_codes, encode_labels, refuse_rounded_codes
 from liftkit.errors import RowNote, listed
 from liftkit.runtime.arrays import Ints
 

@@ -10,14 +10,14 @@ from liftkit.baskets.grouping import Columns, Lines, Sharded, in_memory, long_li
 from liftkit.baskets.keys import Keys, basket_keys
 from liftkit.baskets.shards import sharded
 from liftkit.data.batches import Batches
-from liftkit.data.columns import is_unnamed, quantity_column
-from liftkit.data.frames import is_one_column
-from liftkit.data.labels import encode_labels, is_text
-from liftkit.data.lines import read_lines, split_lines
-from liftkit.data.numbers import to_numbers
-from liftkit.data.outcomes import truth_of
-from liftkit.data.sources import Data, as_source, open_table
+from liftkit.data.sources.frames import is_one_column
+from liftkit.data.sources.lines import read_lines, split_lines
+from liftkit.data.sources.opening import Data, as_source, open_table
 from liftkit.data.table import Table, as_names
+from liftkit.data.values.columns import is_unnamed, quantity_column
+from liftkit.data.values.labels import encode_labels, is_text
+from liftkit.data.values.numbers import to_numbers
+from liftkit.data.values.outcomes import truth_of
 from liftkit.errors import DataError, counted, listed
 from liftkit.runtime import progress
 from liftkit.runtime.arrays import Flags

@@ -9,10 +9,11 @@ from liftkit.baskets.arguments import as_items
 from liftkit.baskets.grouping import Columns
 from liftkit.baskets.layouts import LAYOUTS, read_layout
 from liftkit.baskets.population import Population
+from liftkit.baskets.populations import Populations
 from liftkit.baskets.queries import Baskets
-from liftkit.data.labels import refuse_rounded_codes
-from liftkit.data.sources import Data
+from liftkit.data.sources.opening import Data
 from liftkit.data.table import as_names
+from liftkit.data.values.labels import refuse_rounded_codes
 from liftkit.errors import DataError, counted, listed
 from liftkit.runtime import progress
 from liftkit.runtime.spill import releasing
@@ -72,4 +73,4 @@ def baskets(
         notes.append(f"{counted(found.unfilled, 'basket')} with no item left not counted.")
     if found.lines == sum(each.n_baskets for each in populations) > 1:
         notes.append("Every basket has one line only, so nothing sells together. Check basket= or separator=.")
-    return Baskets(populations, groups, list(map(str, notes)))
+    return Baskets(Populations(populations, groups), list(map(str, notes)))

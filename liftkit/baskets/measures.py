@@ -30,7 +30,7 @@ LOWEST_FIRST = {"p_value", "q_value", "fisher_p_value", "adjusted_lift_high"}
 
 
 def measure_names(measures: str | Sequence[str] | None, has_amounts: bool) -> list[str]:
-    amounts = AMOUNTS * has_amounts
+    amounts = AMOUNTS if has_amounts else ()
     groups = {"default": DEFAULT + amounts, "plain": PLAIN, "all": ALL + amounts}
     asked = ["default"] if measures is None else as_names(measures)
     names = list(dict.fromkeys(name for each in asked for name in groups.get(str(each), [each])))

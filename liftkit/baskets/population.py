@@ -11,7 +11,7 @@ from liftkit.baskets.chance import Chance
 from liftkit.baskets.encoding import Encoding, Rows, encode, item_counts, ranked
 from liftkit.baskets.holding import Holding
 from liftkit.baskets.items import Items
-from liftkit.data.labels import Labels
+from liftkit.data.values.labels import Labels
 from liftkit.errors import LimitError
 from liftkit.runtime.arrays import Flags, Floats, Ints
 from liftkit.runtime.limits import MAX_BASKETS

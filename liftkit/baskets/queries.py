@@ -1,7 +1,6 @@
 """`Baskets`: the questions that loaded transactions answer."""
 
 import re
-from collections.abc import Callable, Iterable, Sequence
 from functools import cached_property
 
 import numpy as np
@@ -9,22 +8,30 @@ import polars as pl
 
 from liftkit.baskets import hierarchy as hierarchies
 from liftkit.baskets import neighbours
-from liftkit.baskets.arguments import as_items, check_max_q, check_strengths, check_thresholds
+from liftkit.baskets.arguments import (
+    MeasureNames,
+    check_max_q,
+    check_thresholds,
+    code_of,
+    filters_of,
+    sides_of,
+    view_of,
+)
 from liftkit.baskets.changes import change_table
-from liftkit.baskets.finding import Filters, find_rules, find_top
-from liftkit.baskets.measures import ON_SUB_RULES, check_measure, measure_names
-from liftkit.baskets.mining import KINDS, mine, too_many
+from liftkit.baskets.finding import find_rules
+from liftkit.baskets.listing import searched
+from liftkit.baskets.measures import ON_SUB_RULES
+from liftkit.baskets.mining import KINDS, mine
 from liftkit.baskets.population import Population
+from liftkit.baskets.populations import Populations
 from liftkit.baskets.recommending import read_carts, recommendations
 from liftkit.baskets.rules import recount
 from liftkit.baskets.scoring import SIDES, coded, score_table, unknown_note
-from liftkit.baskets.tables import View, rule_table
-from liftkit.data.flattening import unflattened
-from liftkit.data.groups import Groups
-from liftkit.data.labels import as_text
-from liftkit.data.sources import Data, open_table
-from liftkit.errors import DataError, counted, did_you_mean, listed, warn
-from liftkit.runtime.arrays import Ints
+from liftkit.baskets.tables import rule_table
+from liftkit.data.output.flattening import unflattened
+from liftkit.data.sources.opening import Data, open_table
+from liftkit.data.values.labels import as_text
+from liftkit.errors import DataError, counted, listed, warn
 from liftkit.runtime.limits import MAX_RESULTS
 from liftkit.stats.checks import check_choice, check_count, check_level
 
@@ -32,33 +39,28 @@ SHORT_LIST = {"top": 100, "max_q": 0.05, "redundant": False}  # the rules worth 
 
 _PAIR_COUNT = 5
 
-MeasureNames = str | Sequence[str] | None
-
 
 class Baskets:
     """Made by `baskets`. Thresholds are inclusive; a search with more than `max_results` raises `LimitError`."""
 
-    def __init__(self, populations: Iterable[Population], groups: Groups | None, notes: list[str]) -> None:
-        self._populations = list(populations)
-        self._groups, self.notes = groups, notes
-        self._labels = self._populations[0].items.labels
-        self._has_amounts = self._populations[0].items.amounts is not None
-        self.n_baskets = sum(population.n_baskets for population in self._populations)
+    def __init__(self, loaded: Populations, notes: list[str]) -> None:
+        self._loaded, self.notes = loaded, notes
+        self.n_baskets = sum(population.n_baskets for population in loaded.each)
 
     def __repr__(self) -> str:
-        size = f"{counted(self.n_baskets, 'basket')} of {counted(len(self._sold), 'item')}"
-        size += f" in {counted(len(self._populations), 'group')}" if self._groups else ""
+        size = f"{counted(self.n_baskets, 'basket')} of {counted(len(self._loaded.sold), 'item')}"
+        size += f" in {counted(len(self._loaded.each), 'group')}" if self._loaded.groups else ""
         return "\n".join([size, *(f"Note: {note}" for note in self.notes)])
 
     @cached_property
     def groups(self) -> pl.DataFrame:
         """`n_baskets`, for each group."""
-        return self._stacked(lambda population: pl.DataFrame({"n_baskets": [population.n_baskets]}))
+        return self._loaded.stacked(lambda population: pl.DataFrame({"n_baskets": [population.n_baskets]}))
 
     @cached_property
     def items(self) -> pl.DataFrame:
         """`item`, `count` and `support`, and `amount` if there is one; commonest first."""
-        return self._stacked(lambda population: population.items.table())
+        return self._loaded.stacked(lambda population: population.items.table())
 
     def itemsets(
         self,
@@ -86,7 +88,7 @@ class Baskets:
             least = population.least_count(min_support, min_count)
             return mine(population, least, max_len, max_results, kind).table(population.n_baskets)
 
-        return self._stacked(table, max_results)
+        return self._loaded.stacked(table, max_results)
 
     def rules(
         self,
@@ -123,12 +125,19 @@ class Baskets:
             raise DataError(
                 "Say how common a rule must be, with min_support (0.01 is 1%) or min_count, or pass top=100."
             )
-        filters = self._filters(
-            min_confidence, min_lift, max_len, max_consequent, antecedent, consequent, max_q, redundant, max_results
+        filters = filters_of(
+            self._loaded,
+            min_confidence,
+            min_lift,
+            max_len,
+            max_consequent,
+            antecedent,
+            consequent,
+            max_q,
+            redundant,
+            max_results,
         )
-        table, notes = self._search(min_support, min_count, filters, sort, top, measures, level, single_items=False)
-        warn(notes)
-        return table
+        return searched(self._loaded, min_support, min_count, filters, sort, top, measures, level, single_items=False)
 
     def pairs(
         self,
@@ -154,12 +163,12 @@ class Baskets:
         """
         if min_support is None and min_count is None and top is None:
             min_count = _PAIR_COUNT
-        filters = self._filters(min_confidence, min_lift, 2, 1, antecedent, consequent, max_q, True, max_results)
+        filters = filters_of(
+            self._loaded, min_confidence, min_lift, 2, 1, antecedent, consequent, max_q, True, max_results
+        )
         if max(len(filters.antecedent), len(filters.consequent)) > 1:
             raise DataError("A pair has one item on each side. For several, use rules.")
-        table, notes = self._search(min_support, min_count, filters, sort, top, measures, level, single_items=True)
-        warn(notes)
-        return table
+        return searched(self._loaded, min_support, min_count, filters, sort, top, measures, level, single_items=True)
 
     def lift(
         self, antecedent: object, consequent: object, *, measures: MeasureNames = None, level: float = 0.95
@@ -168,12 +177,12 @@ class Baskets:
 
         b.lift(["pasta", "basil"], "parmesan")
         """
-        left, right = self._sides(antecedent, consequent)
+        left, right = sides_of(self._loaded, antecedent, consequent)
         if not (len(left) and len(right)):
             raise DataError("Each side of a rule needs at least one item.")
-        view = self._view(measures, level)
+        view = view_of(self._loaded, measures, level)
         subsets = bool(ON_SUB_RULES.intersection(view.columns))
-        return self._stacked(
+        return self._loaded.stacked(
             lambda each: rule_table(recount(each, [(left[None], right[None])], with_subsets=subsets), view)
         )
 
@@ -192,8 +201,10 @@ class Baskets:
         b.bought_with("whole milk", top=10)
         """
         check_count("min_count", min_count, optional=False)
-        code, view = self._one_code(item), self._view(measures, level, sort, top, single_items=True)
-        return self._stacked(lambda population: rule_table(neighbours.bought_with(population, code, min_count), view))
+        code, view = code_of(self._loaded, item), view_of(self._loaded, measures, level, sort, top, single_items=True)
+        return self._loaded.stacked(
+            lambda population: rule_table(neighbours.bought_with(population, code, min_count), view)
+        )
 
     def substitutes(
         self,
@@ -211,9 +222,11 @@ class Baskets:
             b.substitutes("whole milk")
         """
         check_max_q(max_q)
-        code = None if item is None else self._one_code(item)
-        view = self._view(measures, level, "adjusted_lift_high", top, single_items=True)
-        return self._stacked(lambda population: rule_table(neighbours.substitutes(population, code, max_q), view))
+        code = None if item is None else code_of(self._loaded, item)
+        view = view_of(self._loaded, measures, level, "adjusted_lift_high", top, single_items=True)
+        return self._loaded.stacked(
+            lambda population: rule_table(neighbours.substitutes(population, code, max_q), view)
+        )
 
     def recommend(
         self,
@@ -238,18 +251,26 @@ class Baskets:
         check_count("min_count", min_count, optional=False)
         check_level(level)
         ids, lists = read_carts(carts, basket, item)
-        held, filters = coded(lists, self._labels), self._filters(0, None, 2, 1, None, None, max_q, True, MAX_RESULTS)
+        held, filters = (
+            coded(lists, self._loaded.labels),
+            filters_of(self._loaded, 0, None, 2, 1, None, None, max_q, True, MAX_RESULTS),
+        )
         warn(unknown_note(held.unknown, "those play no part"))
-        return self._stacked(lambda each: recommendations(find_rules(each, min_count, filters), ids, held, top, level))
+        return self._loaded.stacked(
+            lambda each: recommendations(find_rules(each, min_count, filters), ids, held, top, level)
+        )
 
     def roll_up(self, hierarchy: Data, item: str, to: str) -> "Baskets":
         """The same baskets with each item replaced by its parent: the `to` beside its `item` in `hierarchy`.
 
         b.roll_up("products.csv", "product", "category").pairs()
         """
-        parents = hierarchies.read_parents(hierarchy, item, to, self._labels, self._sold)
-        populations = (hierarchies.rolled_up(population, parents) for population in self._populations)
-        return Baskets(populations, self._groups, [*self.notes, *parents.notes, f"Items are rolled up to {to!r}."])
+        parents = hierarchies.read_parents(hierarchy, item, to, self._loaded.labels, self._loaded.sold)
+        populations = (hierarchies.rolled_up(population, parents) for population in self._loaded.each)
+        return Baskets(
+            Populations(list(populations), self._loaded.groups),
+            [*self.notes, *parents.notes, f"Items are rolled up to {to!r}."],
+        )
 
     def score(self, rules: Data, *, measures: MeasureNames = None, level: float = 0.95) -> pl.DataFrame:
         """Do rules found elsewhere hold here? Their `antecedent` and `consequent` with these baskets' measures.
@@ -258,22 +279,22 @@ class Baskets:
 
             december.score(november.rules(top=50))
         """
-        view, table = self._view(measures, level), open_table(rules, SIDES)
-        by = [name for name in self._groups.keys.columns if table.matches(name)] if self._groups else []
+        view, table = view_of(self._loaded, measures, level), open_table(rules, SIDES)
+        by = [name for name in self._loaded.groups.keys.columns if table.matches(name)] if self._loaded.groups else []
         frame = table.read(SIDES + by, allow_empty=True)
         sides = unflattened(frame.select(SIDES)) if table.spelling.untyped else frame.select(SIDES)
-        own_keys = self._groups.keys.select(by) if self._groups and by else None
+        own_keys = self._loaded.groups.keys.select(by) if self._loaded.groups and by else None
         unknown: list[object] = []
 
         def scored(population: Population) -> pl.DataFrame:
             rows = np.ones(frame.height, bool)
-            for key in () if own_keys is None else own_keys[self._populations.index(population)]:
+            for key in () if own_keys is None else own_keys[self._loaded.each.index(population)]:
                 rows &= as_text(frame.get_column(key.name)).eq_missing(as_text(key)).to_numpy()
             result, missing = score_table(population, sides.filter(rows), view)
             unknown.extend(missing)
             return result
 
-        result = self._stacked(scored)
+        result = self._loaded.stacked(scored)
         warn(unknown_note(unknown, "their rules have a count of zero"))
         return result
 
@@ -300,14 +321,14 @@ class Baskets:
         if not isinstance(earlier, Baskets):
             raise DataError("earlier must be loaded baskets: pass lk.baskets(...) of the earlier period.")
         min_count = _PAIR_COUNT if min_support is None and min_count is None else min_count
-        own, theirs = self._by_key(), earlier._by_key()
+        own, theirs = self._loaded.by_key(), earlier._loaded.by_key()
         shared = [key for key in own if key in theirs]
         if not shared:
             raise DataError("The two periods have no group in common. Load both with the same by=, or both without.")
         if alone := [key for key in own | theirs if key not in shared]:
             warn([f"{counted(len(alone), 'group')} found in only one period left out: {listed(alone)}."])
         before = {own[key]: theirs[key] for key in shared}
-        return self._stacked(
+        return self._loaded.stacked(
             lambda now: (
                 change_table(now, before[now], min_support, min_count, max_len, max_q) if now in before else None
             )
@@ -318,7 +339,7 @@ class Baskets:
 
         b.sql("SELECT * FROM pairs WHERE antecedent LIKE '%milk%' AND q_value < 0.05")
         """
-        from liftkit.data.duck import query_frames
+        from liftkit.data.sources.duck import query_frames
 
         return query_frames(
             str(query), {"items": self.items} | ({"pairs": self._pairs} if re.search("(?i)pairs", str(query)) else {})
@@ -327,125 +348,3 @@ class Baskets:
     @cached_property
     def _pairs(self) -> pl.DataFrame:
         return self.pairs()
-
-    @cached_property
-    def _sold(self) -> Ints:
-        return np.unique(np.concatenate([population.items.codes for population in self._populations]))
-
-    def _by_key(self) -> dict[tuple[str | None, ...], Population]:
-        keys = zip(*(as_text(column) for column in self._groups.keys), strict=True) if self._groups else [()]
-        return dict(zip(keys, self._populations, strict=True))
-
-    def _stacked(self, answer: Callable[[Population], pl.DataFrame | None], limit: int | None = None) -> pl.DataFrame:
-        """Each group's answer, under its keys."""
-        tables, total = {}, 0
-        for place, population in enumerate(self._populations):
-            if (table := answer(population)) is not None:
-                tables[place], total = table, total + table.height
-            if limit is not None and total > limit:
-                raise too_many("results over all groups", limit, "Raise min_support or min_count")
-        if not self._groups:
-            return tables[0]
-        heights = [table.height for table in tables.values()]
-        return self._groups.beside(pl.concat(tables.values()), np.repeat(list(tables), heights))
-
-    def _search(
-        self,
-        min_support: float | None,
-        min_count: int | None,
-        filters: Filters,
-        sort: str | None,
-        top: int | None,
-        measures: MeasureNames,
-        level: float,
-        *,
-        single_items: bool,
-    ) -> tuple[pl.DataFrame, list[str]]:
-        check_thresholds(min_support, min_count)
-        has_threshold = min_support is not None or min_count is not None
-        view = self._view(measures, level, sort or ("lift" if has_threshold else "excess"), top, single_items)
-        floors = [1]
-
-        def table(population: Population) -> pl.DataFrame:
-            if has_threshold:
-                return rule_table(find_rules(population, population.least_count(min_support, min_count), filters), view)
-            rules, floor = find_top(population, filters, view)
-            floors.append(floor)
-            return rule_table(rules, view)
-
-        result = self._stacked(table, filters.max_results)
-        notes = []
-        if not has_threshold and sort is None:
-            notes.append(
-                "Ranked by excess: a rule's baskets beyond those expected by chance. sort= picks another measure."
-            )
-        if max(floors) > 1:
-            where = " in some groups" if self._groups else ""
-            notes.append(
-                f"Rules in fewer than {max(floors):,} baskets were not all searched{where}. "
-                "Set max_len to search deeper, or min_count."
-            )
-        return result, notes
-
-    def _filters(
-        self,
-        min_confidence: float,
-        min_lift: float | None,
-        max_len: int | None,
-        max_consequent: int | None,
-        antecedent: object,
-        consequent: object,
-        max_q: float | None,
-        redundant: bool,
-        max_results: int,
-    ) -> Filters:
-        check_strengths(min_confidence, min_lift)
-        check_max_q(max_q)
-        if redundant not in (True, False):
-            raise DataError(f"redundant must be True or False; got {redundant!r}.")
-        check_count("max_consequent", max_consequent)
-        check_count("max_results", max_results, optional=False)
-        left, right = self._sides(antecedent, consequent)
-        max_consequent = max_consequent and max(max_consequent, len(right))
-        return Filters(min_confidence, min_lift, max_len, max_consequent, left, right, max_q, redundant, max_results)
-
-    def _view(
-        self,
-        measures: MeasureNames,
-        level: float,
-        sort: str | None = None,
-        top: int | None = None,
-        single_items: bool = False,
-    ) -> View:
-        check_level(level)
-        check_count("top", top)
-        columns = measure_names(measures, self._has_amounts)
-        if sort is not None:
-            check_measure(sort, self._has_amounts)
-            if measures is None and sort not in columns:
-                columns.append(sort)
-        return View(columns, level, sort, top, single_items)
-
-    def _sides(self, antecedent: object, consequent: object) -> tuple[Ints, Ints]:
-        left, right = self._codes(antecedent), self._codes(consequent)
-        if len(shared := np.intersect1d(left, right)):
-            raise DataError(
-                f"{listed(self._labels.values.gather(shared))} is on both sides. A rule's sides share no item."
-            )
-        return left, right
-
-    def _one_code(self, item: object) -> int:
-        if len(codes := self._codes(item)) != 1:
-            raise DataError("Name one item. For what goes with several, pass them to rules as antecedent=.")
-        return int(codes[0])
-
-    def _codes(self, items: object) -> Ints:
-        wanted = as_items(items)
-        codes = self._labels.find(wanted) if wanted else []
-        for name, code in zip(wanted, codes, strict=True):
-            if code is not None and code not in self._sold:
-                raise DataError(f"No basket holds the item {name!r}: it is hidden by exclude=, or was only returned.")
-            if code is None:
-                hint = did_you_mean(str(name), as_text(self._labels.values.gather(self._sold)))
-                raise DataError(f"No basket holds the item {name!r}.{hint or ' Check it against the table of items.'}")
-        return np.unique(np.array(codes, np.uint32))

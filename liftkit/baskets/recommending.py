@@ -7,12 +7,12 @@ from liftkit.baskets.measures import Measures, prepared
 from liftkit.baskets.rules import ANTECEDENT, CONSEQUENT, Rules
 from liftkit.baskets.scoring import ItemLists
 from liftkit.baskets.tables import column
-from liftkit.data.columns import quantity_column
-from liftkit.data.frames import is_one_column
-from liftkit.data.labels import encode_labels
-from liftkit.data.numbers import to_numbers
-from liftkit.data.sources import Data, open_table
+from liftkit.data.sources.frames import is_one_column
+from liftkit.data.sources.opening import Data, open_table
 from liftkit.data.table import as_names
+from liftkit.data.values.columns import quantity_column
+from liftkit.data.values.labels import encode_labels
+from liftkit.data.values.numbers import to_numbers
 from liftkit.errors import DataError, listed
 from liftkit.runtime.arrays import Floats, Ints, offsets_of
 from liftkit.runtime.jit import inner_kernel, kernel

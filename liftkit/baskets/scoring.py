@@ -9,7 +9,7 @@ from liftkit.baskets.measures import ON_SUB_RULES
 from liftkit.baskets.population import Population
 from liftkit.baskets.rules import Rules, recount
 from liftkit.baskets.tables import View, rule_table
-from liftkit.data.labels import Labels, encode_labels
+from liftkit.data.values.labels import Labels, encode_labels
 from liftkit.errors import DataError, counted, listed
 from liftkit.runtime.arrays import Ints, offsets_of
 

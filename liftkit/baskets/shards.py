@@ -12,8 +12,8 @@ from liftkit.baskets.grouping import Columns, Grouped, Sharded, grouped, long_li
 from liftkit.baskets.keys import basket_keys
 from liftkit.data.batches import Batches
 from liftkit.data.dealing import dealt_by_id
-from liftkit.data.labels import encode_labels
-from liftkit.data.numbers import to_numbers
+from liftkit.data.values.labels import encode_labels
+from liftkit.data.values.numbers import to_numbers
 from liftkit.errors import merged_notes
 from liftkit.runtime import progress
 from liftkit.runtime.arrays import offsets_of

@@ -9,8 +9,8 @@ import polars as pl
 
 from liftkit.campaign.arms import Arms, Assigned
 from liftkit.data.batches import Batches, Reader
-from liftkit.data.kinds import LeftOut, TypedColumn
-from liftkit.data.outcomes import Classes
+from liftkit.data.values.kinds import LeftOut, TypedColumn
+from liftkit.data.values.outcomes import Classes
 from liftkit.errors import DataError
 from liftkit.models.encoding.encoder import Standardiser, some_rows
 from liftkit.models.encoding.formulas import plain

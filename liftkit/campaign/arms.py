@@ -5,12 +5,12 @@ from dataclasses import dataclass
 import numpy as np
 import polars as pl
 
-from liftkit.data.columns import finite_numbers
-from liftkit.data.labels import Labels, as_text, encode_labels, is_text
-from liftkit.data.numbers import to_numbers
-from liftkit.data.outcomes import binary_outcome, class_labels, find_classes, flags_of, truth_of
 from liftkit.data.table import Spelling
-from liftkit.data.tallies import Tally, as_tally
+from liftkit.data.values.columns import finite_numbers
+from liftkit.data.values.labels import Labels, as_text, encode_labels, is_text
+from liftkit.data.values.numbers import to_numbers
+from liftkit.data.values.outcomes import binary_outcome, class_labels, find_classes, flags_of, truth_of
+from liftkit.data.values.tallies import Tally, as_tally
 from liftkit.errors import DataError, counted, listed
 from liftkit.runtime.arrays import Floats, Ints, frozen
 from liftkit.stats import differences

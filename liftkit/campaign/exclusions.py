@@ -10,11 +10,11 @@ import numpy as np
 import polars as pl
 
 from liftkit.data.expressions import Computed, columns_in, computed
-from liftkit.data.frames import is_one_column, to_series
-from liftkit.data.labels import id_text
-from liftkit.data.outcomes import flags_of
-from liftkit.data.sources import Source, as_source, open_table
+from liftkit.data.sources.frames import is_one_column, to_series
+from liftkit.data.sources.opening import Source, as_source, open_table
 from liftkit.data.table import Table
+from liftkit.data.values.labels import id_text
+from liftkit.data.values.outcomes import flags_of
 from liftkit.errors import DataError, counted, listed
 from liftkit.runtime.arrays import Flags
 
@@ -51,7 +51,8 @@ class Exclusions:
                 self._lists.append(each)
             else:
                 ids.append(each)
-        self._lists += [ids] * bool(ids)
+        if ids:
+            self._lists.append(ids)
         self.columns = [name for flag in self._flags for name in columns_in(table, flag)]
 
     def among(self, frame: pl.DataFrame, keys: pl.Series) -> tuple[Flags, list[str]]:

@@ -4,8 +4,8 @@ from dataclasses import replace
 
 import numpy as np
 
-from liftkit.data.kinds import NumberColumn, TypedColumn
-from liftkit.data.outcomes import Classes
+from liftkit.data.values.kinds import NumberColumn, TypedColumn
+from liftkit.data.values.outcomes import Classes
 from liftkit.errors import LiftkitError, counted
 from liftkit.models.encoding.formulas import plain
 from liftkit.models.regressing import logistic

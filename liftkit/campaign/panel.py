@@ -11,14 +11,14 @@ import polars as pl
 from liftkit.campaign.purchases import Log, read_log
 from liftkit.campaign.windows import DAY, Window, check_coverage, microseconds, windows_of
 from liftkit.data.dealing import dealt_by_id
-from liftkit.data.duck import FEW_ROWS, Database
-from liftkit.data.durations import on_the_clock
 from liftkit.data.expressions import Computed
-from liftkit.data.failures import reading
-from liftkit.data.frames import is_spark
-from liftkit.data.labels import as_text, encode_labels, refuse_rounded_codes
-from liftkit.data.sources import Data, open_table
+from liftkit.data.sources.duck import FEW_ROWS, Database
+from liftkit.data.sources.failures import reading
+from liftkit.data.sources.frames import is_spark
+from liftkit.data.sources.opening import Data, open_table
 from liftkit.data.table import as_names
+from liftkit.data.values.durations import on_the_clock
+from liftkit.data.values.labels import as_text, encode_labels, refuse_rounded_codes
 from liftkit.errors import DataError, LimitError, counted, warn
 from liftkit.runtime import progress
 from liftkit.runtime.arrays import Ints
@@ -79,7 +79,7 @@ def panel(
         notes.insert(0, f"{counted(unknown, 'line')} of {read.rows:,} left out for having no {name!r}.")
     warn(notes)
     if is_spark(log):
-        from liftkit.data.spark import as_spark
+        from liftkit.data.sources.spark import as_spark
 
         example = parts.total(lambda part: part.rows.clear(), lambda first, _: first)
         return cast(pl.DataFrame, as_spark(parts.map(lambda part: part.rows), example))

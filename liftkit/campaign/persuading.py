@@ -12,10 +12,10 @@ from liftkit.campaign.leaks import leak_notes
 from liftkit.campaign.qini import uplift_gains
 from liftkit.campaign.results import Campaign, earnings_of, economics_of, profit_sentence
 from liftkit.campaign.study import read_study
-from liftkit.data.labels import as_text
-from liftkit.data.outcomes import Classes, binary_outcome
-from liftkit.data.sources import Data
+from liftkit.data.sources.opening import Data
 from liftkit.data.table import frame_table
+from liftkit.data.values.labels import as_text
+from liftkit.data.values.outcomes import Classes, binary_outcome
 from liftkit.errors import collected_notes, counted
 from liftkit.evaluation.depths import marks_of
 from liftkit.models.fitting.problem import Options, Strength

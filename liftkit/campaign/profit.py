@@ -8,8 +8,8 @@ import polars as pl
 
 from liftkit.campaign.arms import Response
 from liftkit.campaign.qini import read_trial
-from liftkit.data.columns import amounts_of
-from liftkit.data.sources import Data
+from liftkit.data.sources.opening import Data
+from liftkit.data.values.columns import amounts_of
 from liftkit.errors import DataError, warn
 from liftkit.evaluation.amounts import amounts_above
 from liftkit.evaluation.condensing import condensed
@@ -97,7 +97,7 @@ def profit(
         size = population or (len(rows.scores) if rows.weights is None else float(rows.weights.sum()))
         affordable = 1.0 if budget is None or not cost else min(np.floor(budget / cost + 1e-9) / size, 1.0)
         is_new = not np.isclose(marks / marks[-1], affordable, rtol=0, atol=1e-12).any()
-        return size, np.sort(np.append(marks, [affordable * marks[-1]] * is_new))
+        return size, np.sort(np.append(marks, affordable * marks[-1])) if is_new else marks
 
     if arm is None:
         scored = read_scored(data, outcome, score, None, weight, positive, base_rate, column)

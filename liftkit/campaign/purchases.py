@@ -7,13 +7,13 @@ import polars as pl
 
 from liftkit.campaign.windows import DAY
 from liftkit.data.batches import Batches
-from liftkit.data.columns import quantity_column
-from liftkit.data.dates import to_datetimes
 from liftkit.data.expressions import Computed, columns_in, computing
-from liftkit.data.labels import Labels, encode_labels, is_text, tidied
-from liftkit.data.numbers import to_numbers
-from liftkit.data.outcomes import flags_of
 from liftkit.data.table import Table, as_names
+from liftkit.data.values.columns import quantity_column
+from liftkit.data.values.dates import to_datetimes
+from liftkit.data.values.labels import Labels, encode_labels, is_text, tidied
+from liftkit.data.values.numbers import to_numbers
+from liftkit.data.values.outcomes import flags_of
 from liftkit.errors import DataError, RowNote, counted, merged_notes
 from liftkit.runtime.arrays import Array, Ints
 from liftkit.runtime.parts import Parts

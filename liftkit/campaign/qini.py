@@ -7,9 +7,9 @@ import numpy as np
 import polars as pl
 
 from liftkit.campaign.arms import Arms, Response, read_arms, read_response
-from liftkit.data.columns import finite_numbers, row_weights
-from liftkit.data.sources import Data
+from liftkit.data.sources.opening import Data
 from liftkit.data.table import Spelling
+from liftkit.data.values.columns import finite_numbers, row_weights
 from liftkit.errors import DataError, warn
 from liftkit.evaluation.amounts import amounts_above
 from liftkit.evaluation.condensing import condensed

@@ -7,7 +7,7 @@ import polars as pl
 
 from liftkit.campaign.profit import Economics, profit
 from liftkit.campaign.selection import select_by
-from liftkit.data.sources import Data
+from liftkit.data.sources.opening import Data
 from liftkit.errors import DataError
 from liftkit.models.model import Model
 

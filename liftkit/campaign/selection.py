@@ -9,10 +9,10 @@ import numpy as np
 import polars as pl
 
 from liftkit.campaign.exclusions import Exclusions
-from liftkit.data.columns import finite_numbers
-from liftkit.data.labels import id_text, refuse_rounded_codes
-from liftkit.data.sources import Data, open_table
+from liftkit.data.sources.opening import Data, open_table
 from liftkit.data.table import as_names, frame_table
+from liftkit.data.values.columns import finite_numbers
+from liftkit.data.values.labels import id_text, refuse_rounded_codes
 from liftkit.errors import DataError, counted, warn
 from liftkit.runtime.arrays import Ints
 from liftkit.stats.checks import check_amount, check_count, is_number
@@ -94,7 +94,9 @@ def select_by(
     scores = predict(frame_table(frame, table.title, table.spelling))
     ids = pl.Series("row", np.arange(frame.height)) if id is None else frame.get_column(id)
     is_excluded, notes = exclusions.among(frame, _keys(ids))
-    warn(notes + ["With no id, rows are numbered from 0, and their arms follow their order."] * (id is None))
+    if id is None:
+        notes.append("With no id, rows are numbered from 0, and their arms follow their order.")
+    warn(notes)
     return select({"id": ids, "score": scores}, "id", "score", exclude=is_excluded, **options)
 
 

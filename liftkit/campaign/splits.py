@@ -5,10 +5,10 @@ from dataclasses import dataclass
 import numpy as np
 import polars as pl
 
-from liftkit.data.dates import to_days
-from liftkit.data.kinds import NumberColumn, read_column
-from liftkit.data.labels import encode_labels, is_text
 from liftkit.data.table import Spelling
+from liftkit.data.values.dates import to_days
+from liftkit.data.values.kinds import NumberColumn, read_column
+from liftkit.data.values.labels import encode_labels, is_text
 from liftkit.errors import DataError, counted
 from liftkit.models.training import Training
 from liftkit.runtime.arrays import Floats, Ints

@@ -9,10 +9,10 @@ import polars as pl
 
 from liftkit.campaign.panel import CUTOFF, OUTCOME_END
 from liftkit.campaign.splits import Split, later_rows, random_folds, times_of
-from liftkit.data.outcomes import Classes
-from liftkit.data.sources import Data, open_table
+from liftkit.data.sources.opening import Data, open_table
 from liftkit.data.table import Table, as_names, frame_table
-from liftkit.data.tallies import Tally
+from liftkit.data.values.outcomes import Classes
+from liftkit.data.values.tallies import Tally
 from liftkit.errors import DataError, counted
 from liftkit.models.model import Model
 from liftkit.models.reading import feature_columns, read_training

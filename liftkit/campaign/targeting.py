@@ -10,10 +10,10 @@ import polars as pl
 from liftkit.campaign.leaks import leak_notes
 from liftkit.campaign.results import Campaign, earnings_of, economics_of, profit_sentence
 from liftkit.campaign.study import read_study
-from liftkit.data.outcomes import Classes, binary_outcome, class_outcome, find_classes
-from liftkit.data.sources import Data
+from liftkit.data.sources.opening import Data
 from liftkit.data.table import frame_table
-from liftkit.data.tallies import Tally
+from liftkit.data.values.outcomes import Classes, binary_outcome, class_outcome, find_classes
+from liftkit.data.values.tallies import Tally
 from liftkit.errors import DataError, collected_notes, listed
 from liftkit.evaluation.depths import marks_of
 from liftkit.evaluation.gains import gains

@@ -10,10 +10,10 @@ import polars as pl
 from liftkit.campaign.adjusting import Covariates
 from liftkit.campaign.arms import Arms, Assigned, outcome_amounts, read_arms, read_response
 from liftkit.data.batches import Batches
-from liftkit.data.labels import as_text
-from liftkit.data.outcomes import find_classes
-from liftkit.data.sources import Data, open_table
+from liftkit.data.sources.opening import Data, open_table
 from liftkit.data.table import as_names
+from liftkit.data.values.labels import as_text
+from liftkit.data.values.outcomes import find_classes
 from liftkit.errors import DataError, counted, listed, warn
 from liftkit.evaluation.confusion import as_count
 from liftkit.models.training import Names
@@ -108,7 +108,7 @@ def uplift(
     if is_rough.any():
         notes.append(
             f"In {counted(np.count_nonzero(is_rough), 'comparison')}, an arm has fewer than about {_ENOUGH} customers "
-            f"with any {outcome!r}. Such intervals are rough{', and not tested for heterogeneity' * bool(groups)}."
+            f"with any {outcome!r}. Such intervals are rough{', and not tested for heterogeneity' if groups else ''}."
         )
 
     whole = weight is None

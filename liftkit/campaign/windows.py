@@ -6,7 +6,7 @@ from datetime import datetime, timedelta
 
 import numpy as np
 
-from liftkit.data.durations import is_midnight, on_the_clock, shown, to_duration
+from liftkit.data.values.durations import is_midnight, on_the_clock, shown, to_duration
 from liftkit.errors import DataError, LimitError
 from liftkit.runtime.arrays import Ints
 from liftkit.runtime.limits import MAX_CUTOFFS
@@ -65,8 +65,9 @@ def check_coverage(
         if reach > end:
             what = f"The horizon from {cutoff} runs to {shown(reach)}" if window.end else f"The cut-off {cutoff} lies"
             raise DataError(
-                f"{what}{',' * bool(window.end)} past the end of the log (its last line is on {shown(last)}), so "
-                f"purchases would be missed. Take an earlier cut-off{' or a shorter horizon' * bool(window.end)}. If "
+                f"{what}{',' if window.end else ''} past the end of the log (its last line is on {shown(last)}), so "
+                f"purchases would be missed. Take an earlier cut-off{' or a shorter horizon' if window.end else ''}. "
+                "If "
                 "nothing was sold after that last line, say so with log_end."
             )
         if lines >= _BUSY_LINES * len(days):

@@ -11,7 +11,7 @@ from liftkit.cli.running import show_notes
 from liftkit.runtime.limits import MAX_RESULTS
 
 if TYPE_CHECKING:
-    from liftkit.data.sources import Source
+    from liftkit.data.sources.opening import Source
 
 MinSupport = Annotated[float | None, typer.Option(help="The least share of baskets behind a rule; 0.01 is 1%.")]
 MinCount = Annotated[int | None, typer.Option(help="The least number of baskets behind a rule.")]

@@ -28,7 +28,7 @@ from liftkit.cli.running import show_notes
 from liftkit.cli.trials import SPARE_QINI_COLUMNS
 
 if TYPE_CHECKING:
-    from liftkit.data.sources import Source
+    from liftkit.data.sources.opening import Source
 
 Value = Annotated[str | None, typer.Option(metavar="NUMBER|COLUMN", help="What one event is worth.")]
 Incrementality = Annotated[
@@ -128,7 +128,7 @@ def target(
     """
     options = {name: each for name, each in locals().items() if each is not None and name not in _NOT_FOR_THE_CALL}
     from liftkit.cli.printing import emit
-    from liftkit.data.writing import check_target
+    from liftkit.data.output.writing import check_target
 
     options |= {"bins": parsed_bins(bins), "value": number_or_column(value)}
     misplaced = {"control", "treatment"} if arm is None else {"model", "incrementality", "base_rate"}

@@ -29,7 +29,7 @@ def demo(
     import polars as pl
 
     from liftkit.cli.printing import print_table
-    from liftkit.data.writing import new_files, write_tables
+    from liftkit.data.output.writing import new_files, write_tables
 
     shop = lk.synthetic_retailer(customers, seed=seed)
     folder = out or Path(tempfile.mkdtemp(prefix="liftkit-demo-"))

@@ -24,7 +24,7 @@ from liftkit.cli.options import (
 from liftkit.cli.running import show_notes
 
 if TYPE_CHECKING:
-    from liftkit.data.sources import Source
+    from liftkit.data.sources.opening import Source
 
 By = Annotated[list[str] | None, columns_option("Give each group of these its own result.")]
 Bins = Annotated[str, typer.Option(help="A count (100 for percentiles), or depths such as 0.01,0.05,0.2.")]

@@ -19,7 +19,7 @@ from liftkit.cli.options import (
 from liftkit.errors import counted
 
 if TYPE_CHECKING:
-    from liftkit.data.sources import Source
+    from liftkit.data.sources.opening import Source
 
 
 @file_command
@@ -53,8 +53,8 @@ def select(
     """
     from liftkit.campaign.selection import arms_apart, select_by
     from liftkit.cli.printing import emit
-    from liftkit.data.sources import open_table
-    from liftkit.data.writing import check_target, write_tables
+    from liftkit.data.output.writing import check_target, write_tables
+    from liftkit.data.sources.opening import open_table
 
     table = open_table(source, [id])
     banned = [

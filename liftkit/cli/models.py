@@ -24,7 +24,7 @@ from liftkit.cli.running import show_notes, supervised
 from liftkit.errors import counted, printable
 
 if TYPE_CHECKING:
-    from liftkit.data.sources import Source
+    from liftkit.data.sources.opening import Source
 
 SPARE_TERM_COLUMNS = ("estimate_low", "estimate_high", "std_error", "odds_ratio_low", "odds_ratio_high")
 _NOT_FOR_THE_FIT = ("source", "outcome", "kind", "show", "output")

@@ -18,7 +18,7 @@ from liftkit.cli.display import display
 from liftkit.cli.running import supervised
 
 if TYPE_CHECKING:
-    from liftkit.data.sources import Source
+    from liftkit.data.sources.opening import Source
 
 
 def column_option(help: str) -> Any:
@@ -45,7 +45,7 @@ def output_option(help: str, *others: str) -> Any:
     def checked(path: Path | None) -> Path | None:
         if path is None:
             return None
-        from liftkit.data.writing import WRITERS
+        from liftkit.data.output.writing import WRITERS
 
         if path.suffix.lower() not in (*WRITERS, *others):
             raise typer.BadParameter(f"the name must end in one of {', '.join([*WRITERS, *others])}.")
@@ -89,7 +89,7 @@ def _open(
     ] = None,
     drop_last: Annotated[int | None, typer.Option(metavar="N", help="Last rows to leave out, such as totals.")] = None,
 ) -> "Source":
-    from liftkit.data.sources import source
+    from liftkit.data.sources.opening import source
 
     return source(
         file,
@@ -159,7 +159,7 @@ def file_command(command: Callable[..., None]) -> Callable[..., None]:
     """Give a command the FILE argument and the reading options, and pass it the source that they describe."""
 
     def checked(source: "Source", **options: Any) -> None:
-        from liftkit.data.writing import check_target
+        from liftkit.data.output.writing import check_target
 
         if options["output"] is not None:
             others = [value for name, value in options.items() if isinstance(value, Path) and name != "output"]

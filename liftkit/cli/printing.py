@@ -9,8 +9,8 @@ from typing import TYPE_CHECKING, Any
 import polars as pl
 
 from liftkit.cli.display import display
-from liftkit.data.flattening import flattened
-from liftkit.data.writing import write_csv, write_table
+from liftkit.data.output.flattening import flattened
+from liftkit.data.output.writing import write_csv, write_table
 from liftkit.errors import DataError, collected_notes, counted, printable
 
 if TYPE_CHECKING:

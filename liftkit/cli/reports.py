@@ -13,7 +13,7 @@ from liftkit.cli.options import file_command
 from liftkit.cli.running import ALERT, supervised
 
 if TYPE_CHECKING:
-    from liftkit.data.sources import Source
+    from liftkit.data.sources.opening import Source
 
 SpecFile = Annotated[Path, typer.Argument(metavar="SPEC", help="The report's TOML file.")]
 Settings = Annotated[
@@ -101,7 +101,7 @@ def init(
     \b
       liftkit init sales.parquet -o weekly.toml
     """
-    from liftkit.data.writing import new_files, replacing
+    from liftkit.data.output.writing import new_files, replacing
     from liftkit.report.starting import starting_spec
 
     new_files(output.parent, [output.name])

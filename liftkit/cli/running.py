@@ -12,7 +12,7 @@ from typing import Any
 import typer
 
 from liftkit.cli.display import display
-from liftkit.errors import LiftkitError, LiftkitWarning
+from liftkit.errors import LiftkitError, LiftkitWarning, with_source_options
 
 ALERT, BAD_DATA, INTERRUPTED, CLOSED_PIPE = 3, 4, 130, 141
 
@@ -23,7 +23,6 @@ _KEYWORDS = (
     "|reference|solver|l1|l2|control|treatment|name"
 )
 _AS_OPTIONS: tuple[tuple[str, str | Callable[[re.Match[str]], str]], ...] = (
-    (r"lk\.source\(path, (\w+)=('[^']*'|\d+)\)", lambda found: f"--{found[1].replace('_', '-')} {found[2]}"),
     (r"lk\.configure\((\w+)=\.\.\.\)", lambda found: f"--{found[1].replace('_', '-')}"),
     (r"\bsql=", "--source-sql"),
     (r"pass data\..*\)\.$", "drop them from the file."),
@@ -38,6 +37,7 @@ _AS_OPTIONS: tuple[tuple[str, str | Callable[[re.Match[str]], str]], ...] = (
 
 def _in_options(message: str) -> str:
     """The library's messages show Python calls; here the same ways out are options."""
+    message = with_source_options(message, lambda name, value: f"--{name.replace('_', '-')} {value}")
     for pattern, replacement in _AS_OPTIONS:
         message = re.sub(pattern, replacement, message)
     return message

@@ -19,7 +19,7 @@ from liftkit.cli.options import (
 from liftkit.cli.running import supervised
 
 if TYPE_CHECKING:
-    from liftkit.data.sources import Source
+    from liftkit.data.sources.opening import Source
 
 SPARE_QINI_COLUMNS = (
     *("cum_uplift_low", "cum_uplift_high", "cum_n_control", "cum_n", "score_max", "score_min", "cum_uplift", "bin"),

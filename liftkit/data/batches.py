@@ -8,15 +8,15 @@ from typing import TypeVar
 import numpy as np
 import polars as pl
 
-from liftkit.data.columns import named_like_id, no_weight, row_weights
-from liftkit.data.dates import settled_dates
-from liftkit.data.dealing import dealt_rows
-from liftkit.data.groups import Groups, find_groups
-from liftkit.data.kinds import CategoryColumn, LeftOut, NumberColumn, TypedColumn, read_as_number, read_column
-from liftkit.data.labels import check_label_type, is_text
-from liftkit.data.numbers import settled_numbers
+from liftkit.data.dealing import dealt_by_id
 from liftkit.data.table import Batch, Spelling, Table, no_rows
-from liftkit.data.tallies import Tally, joined, tally_of
+from liftkit.data.values.columns import named_like_id, no_weight, row_weights
+from liftkit.data.values.dates import settled_dates
+from liftkit.data.values.groups import Groups, find_groups
+from liftkit.data.values.kinds import CategoryColumn, LeftOut, NumberColumn, TypedColumn, read_as_number, read_column
+from liftkit.data.values.labels import check_label_type, is_text
+from liftkit.data.values.numbers import settled_numbers
+from liftkit.data.values.tallies import Tally, joined, tally_of
 from liftkit.errors import DataError, LimitError, counted, listed
 from liftkit.runtime import progress
 from liftkit.runtime.arrays import Flags, Floats, Ints
@@ -133,8 +133,7 @@ class Batches:
         keys = self._parts.keys_for(8 * self.rows)
 
         def deal(frame: pl.DataFrame) -> Iterator[tuple[int, pl.DataFrame]]:
-            hashes = frame.get_column(name).drop_nulls().hash().unique()
-            return dealt_rows(hashes.to_frame(), (hashes % keys).to_numpy(), keys)
+            return dealt_by_id(frame.get_column(name).drop_nulls().hash().unique().to_frame(), [name], keys)
 
         counts = self.map(lambda frame: frame, [name]).dealt(
             deal, lambda _, pieces: pl.concat(pieces).n_unique(), keys, 8 * self.rows

@@ -1,22 +1,12 @@
-"""A frame's rows cut into pieces by key, for a shuffle."""
+"""A frame's rows cut into pieces by id, for a shuffle."""
 
 from collections.abc import Iterator
 
 import numpy as np
 import polars as pl
 
-from liftkit.data.labels import check_label_type, is_text, tidied
-from liftkit.runtime.arrays import Ints
-from liftkit.runtime.jit import kernel
-
-
-def dealt_rows(frame: pl.DataFrame, keys: Ints, count: int) -> Iterator[tuple[int, pl.DataFrame]]:
-    """Each piece keeps its rows' order."""
-    order, ends = _by_key(keys.astype(np.uint32), count)
-    frame = frame.rechunk()
-    for key, (start, stop) in enumerate(zip([0, *ends[:-1]], ends, strict=True)):
-        if stop > start:
-            yield key, frame[order[start:stop]]
+from liftkit.data.values.labels import check_label_type, is_text, tidied
+from liftkit.runtime.keys import keys_of, rows_by_key
 
 
 def dealt_by_id(frame: pl.DataFrame, ids: list[str], count: int) -> Iterator[tuple[int, pl.DataFrame]]:
@@ -31,18 +21,7 @@ def dealt_by_id(frame: pl.DataFrame, ids: list[str], count: int) -> Iterator[tup
         hashes = hashes * np.uint64(31) + column.to_physical().hash(1).to_numpy()
         if column.has_nulls():
             is_null |= column.is_null().to_numpy()
-    keys = (hashes >> np.uint64(32)) * np.uint64(count) >> np.uint64(32)
+    keys = keys_of(hashes, count)
     keys[is_null] = np.arange(np.count_nonzero(is_null)) % count
-    return dealt_rows(frame, keys, count)
-
-
-@kernel
-def _by_key(keys: Ints, count: int) -> tuple[Ints, Ints]:
-    sizes = np.zeros(count, np.int64)
-    for key in keys:
-        sizes[key] += 1
-    cursors, order = np.cumsum(sizes) - sizes, np.empty(len(keys), np.uint32)
-    for row in range(len(keys)):
-        order[cursors[keys[row]]] = row
-        cursors[keys[row]] += 1
-    return order, cursors
+    frame = frame.rechunk()
+    return ((key, frame[rows]) for key, rows in rows_by_key(keys, count))

@@ -10,12 +10,12 @@ import numpy as np
 import polars as pl
 
 from liftkit.data.batches import Batches, Reader
-from liftkit.data.columns import named_like_id
-from liftkit.data.dates import to_datetimes
-from liftkit.data.duck import query_frames
-from liftkit.data.kinds import NumberColumn, read_column
-from liftkit.data.numbers import to_numbers
+from liftkit.data.sources.duck import query_frames
 from liftkit.data.table import Table, name_key
+from liftkit.data.values.columns import named_like_id
+from liftkit.data.values.dates import to_datetimes
+from liftkit.data.values.kinds import NumberColumn, read_column
+from liftkit.data.values.numbers import to_numbers
 from liftkit.errors import AmbiguityError, DataError, LimitError
 from liftkit.runtime.parts import whole
 

@@ -5,10 +5,10 @@ from dataclasses import dataclass
 import numpy as np
 import polars as pl
 
-from liftkit.data.columns import row_weights
-from liftkit.data.labels import Labels, as_text, match_labels
-from liftkit.data.outcomes import class_labels
-from liftkit.data.sources import Data
+from liftkit.data.sources.opening import Data
+from liftkit.data.values.columns import row_weights
+from liftkit.data.values.labels import Labels, as_text, match_labels
+from liftkit.data.values.outcomes import class_labels
 from liftkit.errors import DataError, listed
 from liftkit.evaluation.confusion import Confusion, as_count
 from liftkit.evaluation.inputs import Column, read_roles
@@ -93,7 +93,8 @@ def _shared_classes(truths: Labels, guesses: Labels) -> tuple[list[str], Ints]:
     places = []
     for name, place in zip(as_text(guesses.values), found, strict=True):
         places.append(len(names) if place is None else place)
-        names += [name] * (place is None)
+        if place is None:
+            names.append(name)
     return names, np.array(places)
 
 

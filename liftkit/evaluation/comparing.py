@@ -5,7 +5,7 @@ from itertools import combinations
 import numpy as np
 import polars as pl
 
-from liftkit.data.sources import Data
+from liftkit.data.sources.opening import Data
 from liftkit.errors import DataError, warn
 from liftkit.evaluation.inputs import Column, read_scored
 from liftkit.evaluation.ranking import EVENTS, Rows

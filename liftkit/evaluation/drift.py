@@ -6,10 +6,17 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from liftkit.data.kinds import CategoryColumn, LeftOut, NumberColumn, read_as_category, read_as_number, read_column
-from liftkit.data.labels import as_text, match_labels
-from liftkit.data.sources import Data, open_table
+from liftkit.data.sources.opening import Data, open_table
 from liftkit.data.table import as_names
+from liftkit.data.values.kinds import (
+    CategoryColumn,
+    LeftOut,
+    NumberColumn,
+    read_as_category,
+    read_as_number,
+    read_column,
+)
+from liftkit.data.values.labels import as_text, match_labels
 from liftkit.errors import DataError, listed, warn
 from liftkit.runtime.arrays import Array, Floats, Ints
 from liftkit.runtime.threads import run_all

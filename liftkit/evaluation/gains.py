@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 import polars as pl
 
-from liftkit.data.sources import Data
+from liftkit.data.sources.opening import Data
 from liftkit.errors import warn
 from liftkit.evaluation.amounts import amounts_above
 from liftkit.evaluation.condensing import condensed_parts

@@ -8,11 +8,11 @@ import numpy as np
 import polars as pl
 
 from liftkit.data.batches import Batches
-from liftkit.data.columns import amounts_of, finite_numbers
-from liftkit.data.groups import Groups
-from liftkit.data.outcomes import binary_outcome, one_class
-from liftkit.data.sources import Data, open_table
+from liftkit.data.sources.opening import Data, open_table
 from liftkit.data.table import Spelling, Table, as_names
+from liftkit.data.values.columns import amounts_of, finite_numbers
+from liftkit.data.values.groups import Groups
+from liftkit.data.values.outcomes import binary_outcome, one_class
 from liftkit.errors import DataError, listed, merged_notes
 from liftkit.evaluation.ranking import Rows
 from liftkit.runtime import progress

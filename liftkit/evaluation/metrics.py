@@ -5,7 +5,7 @@ import math
 import numpy as np
 import polars as pl
 
-from liftkit.data.sources import Data
+from liftkit.data.sources.opening import Data
 from liftkit.errors import DataError, warn
 from liftkit.evaluation.confusion import Confusion, as_count
 from liftkit.evaluation.inputs import Column, read_scored

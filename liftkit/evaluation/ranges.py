@@ -11,6 +11,7 @@ import numpy as np
 from liftkit.evaluation.ranking import Ranking, Rows, rank, worth_of_classes
 from liftkit.runtime.arrays import Flags, Floats, Ints, frozen
 from liftkit.runtime.jit import kernel
+from liftkit.runtime.keys import rows_by_key
 from liftkit.runtime.parts import Parts, Whole
 
 _SAMPLE = 256  # rows a part
@@ -83,14 +84,14 @@ def _pivots(parts: Parts[Rows]) -> tuple[Ints, Floats, float]:
 
 def _dealt(rows: Rows, pivot_groups: Ints, pivot_scores: Floats) -> Iterator[tuple[int, Rows]]:
     """A tie too large for one range is sure to be a pivot, so rows that tie with one become one row a class."""
-    order, ends, tied = _deal(*rows.columns(slice(None)), frozen(pivot_groups), frozen(pivot_scores))
-    for key, (start, stop) in enumerate(zip([0, *ends[:-1]], ends, strict=True)):
-        if stop > start:
-            yield 2 * key, rows.take(order[start:stop])
-        if key < len(pivot_scores) and len(kinds := np.flatnonzero(tied[key])):
-            groups = np.full(len(kinds), pivot_groups[key])
-            scores = np.full(len(kinds), pivot_scores[key])
-            yield 2 * key + 1, replace(rows, scores=scores, events=kinds == 1, weights=tied[key, kinds], groups=groups)
+    places, tied = _places(*rows.columns(slice(None)), frozen(pivot_groups), frozen(pivot_scores))
+    for place, own in rows_by_key(places, len(pivot_scores) + 2):
+        if place <= len(pivot_scores):
+            yield 2 * place, rows.take(own)
+    for place in np.flatnonzero(tied.any(axis=1)).tolist():
+        kinds = np.flatnonzero(tied[place])
+        groups, scores = (np.full(len(kinds), each[place]) for each in (pivot_groups, pivot_scores))
+        yield 2 * place + 1, replace(rows, scores=scores, events=kinds == 1, weights=tied[place, kinds], groups=groups)
 
 
 @dataclass(frozen=True)
@@ -114,12 +115,12 @@ def _seen(rows: Rows) -> Floats:
 
 
 @kernel
-def _deal(
+def _places(
     scores: Floats, events: Flags, groups: Ints, weights: Floats, pivot_groups: Ints, pivot_scores: Floats
-) -> tuple[Ints, Ints, Floats]:
-    """The rows in order of range, and where each range ends; and by class, the weight that ties with each pivot."""
+) -> tuple[Ints, Floats]:
+    """Each row's range, or one past the last if it ties with a pivot; and by class, the weight that ties with each."""
     count = len(pivot_scores)
-    keys, tied, ends = np.empty(len(scores), np.int32), np.zeros((count, 2)), np.zeros(count + 2, np.int64)
+    places, tied = np.empty(len(scores), np.uint32), np.zeros((count, 2))
     for row in range(len(scores)):
         group, score, low, size = groups[row] if len(groups) else 0, scores[row], 0, count + 1
         while size > 1:
@@ -129,10 +130,5 @@ def _deal(
         if low < count and pivot_scores[low] == score and pivot_groups[low] == group:
             tied[low, np.int64(events[row])] += weights[row] if len(weights) else 1.0
             low = count + 1
-        keys[row] = low
-        ends[low] += 1
-    cursors, order = np.cumsum(ends) - ends, np.empty(len(scores), np.uint32)
-    for row in range(len(scores)):
-        order[cursors[keys[row]]] = row
-        cursors[keys[row]] += 1
-    return order, cursors[:-1], tied
+        places[row] = low
+    return places, tied

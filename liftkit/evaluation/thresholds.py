@@ -3,7 +3,7 @@
 import numpy as np
 import polars as pl
 
-from liftkit.data.sources import Data
+from liftkit.data.sources.opening import Data
 from liftkit.errors import DataError, counted, warn
 from liftkit.evaluation import walks
 from liftkit.evaluation.confusion import Confusion

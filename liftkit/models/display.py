@@ -39,7 +39,8 @@ def _columns(terms: pl.DataFrame) -> list[tuple[list[str], bool]]:
 
 def _closing_lines(terms: pl.DataFrame, notes: list[str]) -> list[str]:
     more = terms.height - _MOST_ROWS
-    return [f"... and {counted(more, 'more row')} in .terms"] * (more > 0) + [f"Note: {note}" for note in notes]
+    lines = [f"Note: {note}" for note in notes]
+    return [f"... and {counted(more, 'more row')} in .terms", *lines] if more > 0 else lines
 
 
 def _width(text: str) -> int:

@@ -7,7 +7,7 @@ from typing import Any, Self
 import numpy as np
 import polars as pl
 
-from liftkit.data.sources import open_table
+from liftkit.data.sources.opening import open_table
 from liftkit.errors import DataError, needs_extra
 from liftkit.models.fitting.problem import Strength
 from liftkit.models.kinds import KINDS

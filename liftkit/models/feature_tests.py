@@ -7,10 +7,10 @@ from typing import TYPE_CHECKING
 import numpy as np
 import polars as pl
 
-from liftkit.data.columns import row_weights
-from liftkit.data.outcomes import binary_outcome, class_outcome
-from liftkit.data.sources import Data, open_table
+from liftkit.data.batches import Batches
+from liftkit.data.sources.opening import Data, open_table
 from liftkit.data.table import as_names
+from liftkit.data.values.outcomes import binary_outcome, class_outcome
 from liftkit.errors import DataError, listed
 from liftkit.models.encoding.learning import Coded
 from liftkit.models.encoding.parts import Part
@@ -21,7 +21,7 @@ from liftkit.models.fitting.solving import Fit, blas_for, solve
 from liftkit.models.training import Training
 from liftkit.models.training_parts import TrainingParts
 from liftkit.runtime.arrays import Floats
-from liftkit.runtime.parts import Whole
+from liftkit.runtime.parts import Whole, whole
 from liftkit.stats.intervals import chi_square_p
 from liftkit.stats.newton import Expansion, maximise_loosely_curved
 
@@ -113,15 +113,17 @@ def _training_rows(model: "Regression", data: Data) -> Training:
     refit = model.refit
     names = [model.outcome, *as_names(refit.weight), *model.columns]
     table = open_table(data, names)
-    frame = table.read(names)
-    outcome = frame.get_column(model.outcome)
+    batches = Batches(table, names, may_stream=False)
+    outcome = batches.tally(model.outcome)
     classes = (
         binary_outcome(outcome, model.classes[1]).as_classes()
         if model.is_binary
         else class_outcome(outcome, model.classes)
     )
-    weights = None if refit.weight is None else row_weights(frame.get_column(refit.weight), table.spelling)
-    columns = model.encoder.typed(frame, table.spelling)
+    columns, weights = (
+        whole(batches.map(model.encoder.typing(batches))),
+        whole(batches.map(batches.weights(refit.weight))),
+    )
     training = Training(model.outcome, refit.weight, refit.missing, [], columns, classes, weights, [])
     return TrainingParts.of(training).usable().whole()
 

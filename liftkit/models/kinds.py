@@ -6,7 +6,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
-from liftkit.data.sources import Data
+from liftkit.data.sources.opening import Data
 from liftkit.errors import DataError
 from liftkit.models import storage
 from liftkit.models.model import Model

@@ -7,8 +7,8 @@ from typing import TYPE_CHECKING
 import numpy as np
 import polars as pl
 
-from liftkit.data.columns import row_weights
-from liftkit.data.sources import Data, open_table
+from liftkit.data.batches import Batches
+from liftkit.data.sources.opening import Data, open_table
 from liftkit.data.table import as_names
 from liftkit.errors import DataError
 from liftkit.models.encoding.inputs import Input, NumberInput, Reading
@@ -17,6 +17,7 @@ from liftkit.models.training import left_out_notes, usable_rows
 from liftkit.runtime import progress
 from liftkit.runtime.arrays import Floats
 from liftkit.runtime.blas import single_threaded_blas
+from liftkit.runtime.parts import whole
 from liftkit.runtime.threads import run_all
 from liftkit.stats.intervals import two_sided_p, z_value
 
@@ -32,10 +33,10 @@ class Margins:
         self._model, self._linear, weight = model, linear, model.refit.weight
         table = open_table(data, model.columns)
         weight = weight if weight is not None and table.matches(weight) else None
-        frame = table.read([*model.columns, *as_names(weight)] or table.columns[:1])
-        weights = np.ones(frame.height) if weight is None else row_weights(frame.get_column(weight), table.spelling)
-        columns = model.encoder.typed(frame, table.spelling)
-        kept, counts = usable_rows(columns, weights, model.refit.missing, frame.height)
+        batches = Batches(table, [*model.columns, *as_names(weight)] or table.columns[:1], may_stream=False)
+        columns, given = whole(batches.map(model.encoder.typing(batches))), whole(batches.map(batches.weights(weight)))
+        weights = np.ones(batches.rows) if given is None else given
+        kept, counts = usable_rows(columns, weights, model.refit.missing, batches.rows)
         self.notes = left_out_notes(columns, counts)
         if not kept.any():
             raise DataError(f"No row is left to average over. {' '.join(self.notes)}")

@@ -9,9 +9,10 @@ from typing import ClassVar
 import numpy as np
 import polars as pl
 
-from liftkit.data.kinds import TypedColumn
-from liftkit.data.sources import Data, as_source, open_table
-from liftkit.data.writing import check_target, keeps_types, write_frames
+from liftkit.data.batches import Batches
+from liftkit.data.output.writing import check_target, keeps_types, write_frames
+from liftkit.data.sources.opening import Data, as_source, open_table
+from liftkit.data.values.kinds import TypedColumn
 from liftkit.errors import warn
 from liftkit.models import display, scored_rows, storage
 from liftkit.models.encoding.encoder import Encoder, some_rows
@@ -21,6 +22,7 @@ from liftkit.models.sql.dialects import Dialect, dialect_named
 from liftkit.runtime import progress
 from liftkit.runtime.arrays import Floats
 from liftkit.runtime.blas import single_threaded_blas
+from liftkit.runtime.parts import whole
 from liftkit.runtime.spill import releasing
 from liftkit.runtime.threads import run_all, spans
 from liftkit.stats.checks import check_count
@@ -97,9 +99,10 @@ class Model(ABC):
 
     def read(self, data: Data) -> tuple[pl.DataFrame, Readings, list[str]]:
         table = open_table(data, self.columns)
-        frame = table.read(self.columns or table.columns[:1], allow_empty=True)
+        batches = Batches(table, self.columns or table.columns[:1], may_stream=False, allow_empty=True)
         progress.begin("Scoring")
-        return frame, *self.encoder.read(self.encoder.typed(frame, table.spelling))
+        read = self.encoder.reader(batches)
+        return whole(batches.map(lambda frame: (frame, *read(frame))))
 
     def _scores(self, readings: Readings, rows: int, *, raw: bool = False) -> Floats:
         """A row for the event, or for each class."""

@@ -7,11 +7,11 @@ import numpy as np
 import polars as pl
 
 from liftkit.data.batches import Batches
-from liftkit.data.kinds import LeftOut, NumberColumn
-from liftkit.data.outcomes import Classes
-from liftkit.data.sources import Data, open_table
+from liftkit.data.sources.opening import Data, open_table
 from liftkit.data.table import Table, as_names
-from liftkit.data.tallies import Tally
+from liftkit.data.values.kinds import LeftOut, NumberColumn
+from liftkit.data.values.outcomes import Classes
+from liftkit.data.values.tallies import Tally
 from liftkit.errors import DataError, listed
 from liftkit.models.encoding.formulas import Formula, parse, plain
 from liftkit.models.encoding.inputs import refuse_infinite

@@ -3,7 +3,7 @@
 import numpy as np
 import polars as pl
 
-from liftkit.data.labels import as_text
+from liftkit.data.values.labels import as_text
 from liftkit.runtime.arrays import Floats
 
 

@@ -9,9 +9,9 @@ from typing import TypeVar
 
 import numpy as np
 
-from liftkit.data.outcomes import Classes, binary_outcome, class_outcome, find_classes
-from liftkit.data.sources import Data
-from liftkit.data.tallies import Tally
+from liftkit.data.sources.opening import Data
+from liftkit.data.values.outcomes import Classes, binary_outcome, class_outcome, find_classes
+from liftkit.data.values.tallies import Tally
 from liftkit.errors import DataError, listed
 from liftkit.models.encoding.encoder import Encoder
 from liftkit.models.encoding.learning import learn_encoder

@@ -8,7 +8,7 @@ from typing import cast
 import numpy as np
 import polars as pl
 
-from liftkit.data.sources import Data
+from liftkit.data.sources.opening import Data
 from liftkit.errors import DataError, warn
 from liftkit.models.encoding.inputs import Readings
 from liftkit.models.estimates import Estimates, Uncertainty

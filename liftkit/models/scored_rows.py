@@ -6,9 +6,9 @@ from typing import TYPE_CHECKING, Any
 import polars as pl
 
 from liftkit.data.batches import Batches
-from liftkit.data.frames import is_spark
-from liftkit.data.retyping import with_numbers
-from liftkit.data.sources import Data, open_table
+from liftkit.data.output.retyping import with_numbers
+from liftkit.data.sources.frames import is_spark
+from liftkit.data.sources.opening import Data, open_table
 from liftkit.errors import DataError, merged_notes, warn
 from liftkit.models.encoding.inputs import NumberInput, Readings
 from liftkit.runtime import progress
@@ -37,7 +37,7 @@ def predicted(model: "Model", data: Data) -> Any:
         scores, notes = zip(*batches.map(scored).each(lambda both: both), strict=True)
         warn(merged_notes(notes))
         return pl.concat(scores)
-    from liftkit.data.spark import with_columns
+    from liftkit.data.sources.spark import with_columns
 
     example, own = scored(batches.empty)[0], list(map(table.resolve, names))
     if taken := [name for name in example.columns if table.matches(name)]:

@@ -10,7 +10,7 @@ from typing import Any, TypeVar, get_args, get_origin
 
 import numpy as np
 
-from liftkit.data.writing import replacing
+from liftkit.data.output.writing import replacing
 from liftkit.errors import DataError
 from liftkit.runtime.arrays import Floats
 

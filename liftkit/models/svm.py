@@ -5,8 +5,8 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from liftkit.data.outcomes import binary_outcome
-from liftkit.data.sources import Data
+from liftkit.data.sources.opening import Data
+from liftkit.data.values.outcomes import binary_outcome
 from liftkit.errors import DataError, needs_extra
 from liftkit.models.encoding.encoder import Standardiser
 from liftkit.models.linear import Coefficients

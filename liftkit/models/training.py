@@ -7,8 +7,8 @@ from typing import TypeAlias
 import numpy as np
 import polars as pl
 
-from liftkit.data.kinds import NumberColumn, TypedColumn
-from liftkit.data.outcomes import Classes
+from liftkit.data.values.kinds import NumberColumn, TypedColumn
+from liftkit.data.values.outcomes import Classes
 from liftkit.errors import counted, listed
 from liftkit.models.encoding.formulas import Formula
 from liftkit.runtime.arrays import Array, Flags, Floats, Ints

@@ -8,6 +8,7 @@ import numpy as np
 from liftkit.errors import DataError, LimitError
 from liftkit.models.training import Training, left_out_notes, usable_rows
 from liftkit.runtime.arrays import Floats
+from liftkit.runtime.keys import keys_of, rows_by_key
 from liftkit.runtime.parts import Parts, Whole, whole
 from liftkit.stats.folds import Folds, dealt
 
@@ -65,9 +66,8 @@ class TrainingParts:
         ranges, classes = self.parts.keys_for(size), len(self.outline.classes.names)
 
         def deal(part: Training) -> Iterator[tuple[int, Training]]:
-            places = ((part.hashes(seed) >> np.uint64(32)) * np.uint64(ranges) >> np.uint64(32)).astype(np.int64)
-            keys = part.classes.codes.astype(np.int64) * ranges + places
-            return ((key, part.take(np.flatnonzero(keys == key))) for key in np.unique(keys).tolist())
+            keys = part.classes.codes.astype(np.uint64) * np.uint64(ranges) + keys_of(part.hashes(seed), ranges)
+            return ((key, part.take(rows)) for key, rows in rows_by_key(keys, classes * ranges))
 
         keyed = self.parts.dealt(deal, lambda key, pieces: (key, Training.joined(list(pieces))), classes * ranges, size)
         keyed = keyed.kept()

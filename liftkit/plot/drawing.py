@@ -7,7 +7,7 @@ from typing import Any
 import altair as alt
 import polars as pl
 
-from liftkit.data.labels import as_text
+from liftkit.data.values.labels import as_text
 from liftkit.errors import DataError, listed, printable
 from liftkit.plot.theme import BLUE, GREY, INK, PALETTE, ROW, Chart, finished
 

@@ -6,7 +6,7 @@ from pathlib import Path
 
 import vl_convert
 
-from liftkit.data.writing import replacing
+from liftkit.data.output.writing import replacing
 from liftkit.errors import DataError
 from liftkit.plot.theme import Chart, to_svg
 

@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from statistics import median
 from typing import Any
 
-from liftkit.data.durations import shown
+from liftkit.data.values.durations import shown
 from liftkit.errors import counted
 from liftkit.report.feeds import Span
 from liftkit.report.formats import percent

@@ -6,7 +6,7 @@ from datetime import datetime
 from typing import Any
 
 from liftkit.data.expressions import query_tables
-from liftkit.data.sources import Source
+from liftkit.data.sources.opening import Source
 from liftkit.data.table import as_names
 from liftkit.errors import DataError, counted
 from liftkit.models.reading import feature_columns
@@ -31,7 +31,8 @@ def check(spec: str | os.PathLike[str], parameters: Mapping[str, Any], as_of: ob
     fitted: list[str] = []
     for section in plan.spec.sections:
         _check_section(job, section, fitted)
-        fitted += [section.name] * (section.kind == "target")
+        if section.kind == "target":
+            fitted.append(section.name)
     if as_of:
         refuse_bad_sources(job)
     if plan.spec.mail:

@@ -11,12 +11,12 @@ from zoneinfo import ZoneInfo
 import numpy as np
 import polars as pl
 
-from liftkit.data.dates import on_clock, to_datetimes
-from liftkit.data.durations import shown
 from liftkit.data.expressions import columns_in, computed
-from liftkit.data.outcomes import flags_of
-from liftkit.data.sources import open_table, source
+from liftkit.data.sources.opening import open_table, source
 from liftkit.data.table import Table, as_names
+from liftkit.data.values.dates import on_clock, to_datetimes
+from liftkit.data.values.durations import shown
+from liftkit.data.values.outcomes import flags_of
 from liftkit.errors import DataError, counted
 from liftkit.report.parameters import filled
 from liftkit.report.periods import Period, days_in_words
@@ -131,7 +131,7 @@ class Feed:
         times = None if self.times is None else self.times.filter(self._wanted)
         if times is None or times.is_empty():
             raise DataError(
-                f"{self.table.title} has no rows{' that meet where' * bool(self.spec.where)}. Check the export."
+                f"{self.table.title} has no rows{' that meet where' if self.spec.where else ''}. Check the export."
             )
         first, last = times.min(), times.max()
         raise DataError(f"{self.table.title} has no rows {span}. Its rows run from {first!s:.10} to {last!s:.10}.")

@@ -4,8 +4,8 @@ from pathlib import Path
 
 import polars as pl
 
-from liftkit.data.sheets import Sheet, write_workbook
-from liftkit.data.writing import write_csv
+from liftkit.data.output.sheets import Sheet, write_workbook
+from liftkit.data.output.writing import write_csv
 from liftkit.errors import printable
 from liftkit.report.document import Document
 from liftkit.report.formats import Style

@@ -6,8 +6,8 @@ from datetime import datetime
 from typing import TYPE_CHECKING, Any
 
 from liftkit.campaign.panel import OUTCOME_END
-from liftkit.data.durations import shown
 from liftkit.data.table import Table
+from liftkit.data.values.durations import shown
 from liftkit.errors import DataError, counted, warn
 from liftkit.models.kinds import load
 from liftkit.models.model import Model

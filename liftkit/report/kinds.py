@@ -13,10 +13,10 @@ from liftkit.campaign.exclusions import FILE_NAME
 from liftkit.campaign.selection import arms_apart, select, select_by
 from liftkit.campaign.targeting import target
 from liftkit.campaign.uplift import uplift
-from liftkit.data.columns import named_like_id
 from liftkit.data.expressions import query_tables
-from liftkit.data.sources import source
+from liftkit.data.sources.opening import source
 from liftkit.data.table import Table, as_names, frame_table
+from liftkit.data.values.columns import named_like_id
 from liftkit.errors import DataError, counted, warn
 from liftkit.evaluation.drift import drift
 from liftkit.evaluation.gains import gains
@@ -244,7 +244,7 @@ def _sql(job: Job, section: SectionSpec, arguments: Arguments) -> Content:
     ]
     shown = [] if len(figures) == rows.width else rows.columns
     styles = {name: Style.PLAIN for name in numbers if rows.schema[name].is_float()}
-    findings = ["; ".join(f"{each.label}: {written(each.value)}" for each in figures) + "."] * bool(figures)
+    findings = ["; ".join(f"{each.label}: {written(each.value)}" for each in figures) + "."] if figures else []
     findings += ["The query gives no rows."] * rows.is_empty()
     return Content(findings, figures, results=[Result("", rows, shown, styles, own_names=rows.columns)])
 

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from datetime import date, datetime, timedelta
 from typing import Literal, TypeAlias
 
-from liftkit.data.durations import Duration, on_the_clock, to_moment
+from liftkit.data.values.durations import Duration, on_the_clock, to_moment
 from liftkit.errors import DataError, LimitError
 from liftkit.runtime.limits import MAX_PERIODS
 

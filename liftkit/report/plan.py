@@ -1,7 +1,6 @@
 """A spec file, read and checked, with its parameters settled."""
 
 import os
-import re
 import tomllib
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
@@ -12,7 +11,7 @@ from typing import Any
 
 from pydantic import ValidationError
 
-from liftkit.errors import DataError, LiftkitError, did_you_mean, listed
+from liftkit.errors import DataError, LiftkitError, did_you_mean, listed, with_source_options
 from liftkit.report import parameters as filling
 from liftkit.report import spec as keys
 from liftkit.report.kinds import KINDS, SQL_KEYS
@@ -43,8 +42,7 @@ def at_key(key: str) -> Iterator[None]:
     try:
         yield
     except LiftkitError as error:
-        # In a spec, the options of `lk.source` are keys of the source.
-        message = re.sub(r"lk\.source\(path, (\w+)=('[^']*'|\d+)\)", r"\1 = \2", str(error))
+        message = with_source_options(str(error), "{} = {}".format)
         raise type(error)(f"{key}: {message}") from error
 
 

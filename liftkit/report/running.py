@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import Any
 
 from liftkit import __version__
-from liftkit.data.durations import shown
+from liftkit.data.values.durations import shown
 from liftkit.errors import DataError, collected_notes, counted, listed
 from liftkit.report import mail, publishing
 from liftkit.report.alerts import check_alerts
@@ -110,7 +110,7 @@ def _section(job: Job, section: SectionSpec) -> Section:
     if section.kind != "sql" and job.feed(section).times is None:
         scope = "All rows of the source, whatever the period."
     elif section.window or section.horizon:
-        scope = f"Rows {job.span(section)}{', whose outcomes are now settled' * bool(section.horizon)}."
+        scope = f"Rows {job.span(section)}{', whose outcomes are now settled' if section.horizon else ''}."
     return Section(section.name, str(job.filled(section.title or capitalised(section.name))), scope, content)
 
 

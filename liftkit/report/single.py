@@ -2,7 +2,7 @@
 
 from pathlib import Path
 
-from liftkit.data.writing import replacing
+from liftkit.data.output.writing import replacing
 from liftkit.report.content import Content
 from liftkit.report.document import Document, Section
 from liftkit.report.page import report_page

@@ -5,7 +5,7 @@ from zoneinfo import ZoneInfo
 
 from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field, PlainValidator
 
-from liftkit.data.durations import Duration, to_duration
+from liftkit.data.values.durations import Duration, to_duration
 from liftkit.report.periods import Unit
 
 

@@ -9,13 +9,13 @@ from pathlib import Path
 
 import polars as pl
 
-from liftkit.data.columns import named_like_id
-from liftkit.data.dates import to_datetimes
-from liftkit.data.kinds import NumberColumn, read_column
-from liftkit.data.labels import as_text, encode_labels
-from liftkit.data.outcomes import truth_of
-from liftkit.data.sources import Source, open_table
+from liftkit.data.sources.opening import Source, open_table
 from liftkit.data.table import Spelling
+from liftkit.data.values.columns import named_like_id
+from liftkit.data.values.dates import to_datetimes
+from liftkit.data.values.kinds import NumberColumn, read_column
+from liftkit.data.values.labels import as_text, encode_labels
+from liftkit.data.values.outcomes import truth_of
 from liftkit.errors import LiftkitError
 from liftkit.report.periods import Unit, containing
 

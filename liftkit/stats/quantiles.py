@@ -6,7 +6,9 @@ from typing import TypeAlias
 import numpy as np
 
 from liftkit.runtime.arrays import Array, Floats
+from liftkit.runtime.keys import keys_of, rows_by_key
 from liftkit.runtime.parts import Parts, Whole
+from liftkit.stats.folds import row_hashes
 
 _SAMPLE = 256  # values a part
 _MOST_EDGES = 2**16
@@ -49,9 +51,9 @@ def without_repeats(parts: Parts[Weighted]) -> Parts[Weighted]:
     keys = parts.keys_for(size)
 
     def deal(part: Weighted) -> Iterator[tuple[int, Array]]:
-        values = np.unique(part[0]).astype(np.float64) + 0.0
-        homes = (values.view(np.uint64) * np.uint64(0x9E3779B97F4A7C15) >> np.uint64(32)) % np.uint64(keys)
-        return ((key, values[homes == key]) for key in range(keys))
+        values = np.unique(part[0]).astype(np.float64)
+        homes = keys_of(row_hashes([values], len(values), 0), keys)
+        return ((key, values[rows]) for key, rows in rows_by_key(homes, keys))
 
     def merge(_: int, pieces: Iterator[Array]) -> Weighted:
         return np.unique(np.concatenate(list(pieces))), None

@@ -10,7 +10,7 @@ from statsmodels.stats.proportion import proportion_confint
 
 import liftkit as lk
 from liftkit.baskets import finding
-from liftkit.data.writing import write_table
+from liftkit.data.output.writing import write_table
 from tests.baskets import generated, naive
 from tests.baskets.naive import by_rule, load
 from tests.baskets.test_mining import baskets

@@ -12,7 +12,7 @@ from typer.testing import CliRunner
 
 import liftkit as lk
 from liftkit.cli.app import app
-from liftkit.data.sources import open_table
+from liftkit.data.sources.opening import open_table
 
 SHOP = lk.synthetic_retailer(300, orders=900)
 CLEAN = {

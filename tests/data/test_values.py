@@ -7,12 +7,12 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import liftkit as lk
-from liftkit.data.dates import to_datetimes
-from liftkit.data.distinct import distinct
-from liftkit.data.labels import encode_labels
-from liftkit.data.numbers import to_numbers
-from liftkit.data.outcomes import binary_outcome
 from liftkit.data.table import Spelling
+from liftkit.data.values.dates import to_datetimes
+from liftkit.data.values.distinct import distinct
+from liftkit.data.values.labels import encode_labels
+from liftkit.data.values.numbers import to_numbers
+from liftkit.data.values.outcomes import binary_outcome
 
 
 @pytest.mark.parametrize(

@@ -6,7 +6,7 @@ import polars as pl
 import pytest
 
 import liftkit as lk
-from liftkit.data.writing import replacing, write_table
+from liftkit.data.output.writing import replacing, write_table
 
 AWKWARD = 'a, "b"'
 

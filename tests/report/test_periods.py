@@ -7,7 +7,7 @@ import polars as pl
 import pytest
 
 import liftkit as lk
-from liftkit.data.durations import to_duration
+from liftkit.data.values.durations import to_duration
 from liftkit.report.periods import periods_for
 from tests.report.conftest import COUNT, SALES, sales, table
 

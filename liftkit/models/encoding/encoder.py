@@ -7,8 +7,8 @@ import numpy as np
 import polars as pl
 
 from liftkit.data.batches import Batches, Reader
-from liftkit.data.kinds import TypedColumn
 from liftkit.data.table import Spelling
+from liftkit.data.values.kinds import TypedColumn
 from liftkit.errors import RowNote
 from liftkit.models.encoding.inputs import MISSING, CategoryInput, Input, NumberInput, Readings
 from liftkit.models.encoding.parts import Part
@@ -56,10 +56,7 @@ class Encoder:
         ends = offsets_of(np.array([len(part.terms) for part in self.parts], int))
         return [values[..., ends[place] : ends[place + 1]] for place in range(len(self.parts))]
 
-    def typed(self, frame: pl.DataFrame, spelling: Spelling) -> list[TypedColumn]:
-        return run_all(lambda each: each.typed(frame.get_column(each.name), spelling), self.inputs)
-
-    def reader(self, batches: Batches) -> Reader[tuple[Readings, list[str]]]:
+    def typing(self, batches: Batches) -> Reader[list[TypedColumn]]:
         """For rows that hold each input under its own name."""
         spellings = {
             each.name: batches.date_spelling(each.name) if each.is_date else batches.number_spelling(each.name)
@@ -70,7 +67,11 @@ class Encoder:
         def typed(frame: pl.DataFrame, each: Input) -> TypedColumn:
             return each.typed(frame.get_column(each.name), spellings.get(each.name, Spelling()))
 
-        return lambda frame: self.read(run_all(lambda each: typed(frame, each), self.inputs))
+        return lambda frame: run_all(lambda each: typed(frame, each), self.inputs)
+
+    def reader(self, batches: Batches) -> Reader[tuple[Readings, list[str]]]:
+        typed = self.typing(batches)
+        return lambda frame: self.read(typed(frame))
 
     def read(self, columns: list[TypedColumn]) -> tuple[Readings, list[str]]:
         found = run_all(lambda column: self.by_name[column.name].read(column), columns)

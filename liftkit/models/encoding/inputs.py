@@ -7,9 +7,9 @@ from typing import Any, TypeAlias
 import numpy as np
 import polars as pl
 
-from liftkit.data.kinds import CategoryColumn, NumberColumn, TypedColumn, read_as_category, read_as_number
-from liftkit.data.labels import as_text, match_labels
 from liftkit.data.table import Spelling
+from liftkit.data.values.kinds import CategoryColumn, NumberColumn, TypedColumn, read_as_category, read_as_number
+from liftkit.data.values.labels import as_text, match_labels
 from liftkit.errors import DataError, RowNote, counted
 from liftkit.runtime.arrays import Array, Floats, Ints
 

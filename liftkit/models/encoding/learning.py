@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from liftkit.data.kinds import CategoryColumn
+from liftkit.data.values.kinds import CategoryColumn
 from liftkit.errors import DataError, LimitError, counted
 from liftkit.models.encoding.encoder import Encoder
 from liftkit.models.encoding.formulas import Factor, Formula

@@ -21,7 +21,7 @@ class Number:
     """Enters the design as `(values - centre) / scale`, which keeps any offset or unit from costing precision."""
 
     part: Part
-    place: int  # among the columns of `Rows`
+    place: int  # among the columns of `TermRows`
     mean: float
     centre: float
     scale: float
@@ -45,15 +45,15 @@ class Levels:
 
 
 @dataclass(frozen=True)
-class Rows:
+class TermRows:
     columns: list[Array]
     classes: Ints
     weights: Floats | None
     pieces: Folds | None = None
 
-    def every(self, step: int) -> "Rows":
+    def every(self, step: int) -> "TermRows":
         weights = None if self.weights is None else self.weights[::step].copy()
-        return Rows(run_all(lambda each: each[::step].copy(), self.columns), self.classes[::step].copy(), weights)
+        return TermRows(run_all(lambda each: each[::step].copy(), self.columns), self.classes[::step].copy(), weights)
 
     def total(self, values: Floats, rows: slice = slice(None)) -> float:
         return float(values.sum() if self.weights is None else values @ self.weights[rows])
@@ -62,7 +62,7 @@ class Rows:
 @dataclass(frozen=True)
 class Matrix:
     blocks: list[Number | Levels]  # in the order of the terms
-    rows: Parts[Rows]
+    rows: Parts[TermRows]
     size: int
     is_weighted: bool
     class_totals: Floats
@@ -73,11 +73,11 @@ def matrix_of(encoder: Encoder, coded: Parts[Coded], classes: int) -> Matrix:
     parts = [(part, mean) for part in encoder.parts for mean in (part.means.tolist() if part.numbers else [None])]
     level_counts = [np.count_nonzero(part.shares) if mean is None else 0 for part, mean in parts]
 
-    def rows_of(some: Coded) -> Rows:
+    def rows_of(some: Coded) -> TermRows:
         columns = run_all(lambda part: _columns(part, some.readings), encoder.parts)
-        return Rows([each for own in columns for each in own], some.classes, some.weights, some.pieces)
+        return TermRows([each for own in columns for each in own], some.classes, some.weights, some.pieces)
 
-    def glance(some: Rows) -> _Glance:
+    def glance(some: TermRows) -> _Glance:
         def table(place: int) -> Floats:
             both = some.columns[place].astype(np.intp) * classes + some.classes
             return np.bincount(both, some.weights, level_counts[place] * classes).reshape(-1, classes).astype(float)

@@ -8,7 +8,7 @@ from typing import Any, TypeAlias
 import numpy as np
 
 from liftkit.models.fitting import products
-from liftkit.models.fitting.blocks import Levels, Matrix, Number, Rows
+from liftkit.models.fitting.blocks import Levels, Matrix, Number, TermRows
 from liftkit.runtime.arrays import Floats, Ints, offsets_of
 from liftkit.runtime.parts import Parts, Whole
 from liftkit.runtime.threads import run_all, spans
@@ -58,7 +58,7 @@ class _Made(Sequence[Batch]):
         return _Made(self._make, self._cuts[place]) if isinstance(place, slice) else self._make(self._cuts[place])
 
 
-Batches: TypeAlias = Parts[Sequence[Batch]]
+BatchParts: TypeAlias = Parts[Sequence[Batch]]
 
 
 class Design:
@@ -89,7 +89,7 @@ class Design:
     def deviations(self) -> Floats:
         """Each slot's standard deviation, in design units; exactly zero for a constant."""
 
-        def squares(rows: Rows, number: Number) -> Floats:
+        def squares(rows: TermRows, number: Number) -> Floats:
             """And whether any value is off the centre."""
             values = rows.columns[number.place]
             chunks = spans(len(values), _BATCH_ROWS[1])
@@ -101,12 +101,12 @@ class Design:
         levels = [np.sqrt(each.shares * (1 - each.shares)) for each in self.levels]
         return self.by_slot(0.0, numbers, levels)
 
-    def batches(self, rows: Parts[Rows]) -> Batches:
+    def batches(self, rows: Parts[TermRows]) -> BatchParts:
         return rows.map(partial(self.batches_of, may_hold=isinstance(rows, Whole)))
 
     def batches_of(
         self,
-        rows: Rows,
+        rows: TermRows,
         chosen: Ints | None = None,
         size: int | None = None,
         weights: Floats | None = None,
@@ -128,7 +128,7 @@ class Design:
 
         return run_all(batch, spans(count, size)) if is_held else _Made(batch, spans(count, size))
 
-    def _batch(self, rows: Rows, chosen: slice | Ints, store: Floats) -> Batch:
+    def _batch(self, rows: TermRows, chosen: slice | Ints, store: Floats) -> Batch:
         classes = rows.classes[chosen]
         numbers = store.reshape(len(self.numbers), len(classes))
         for row, number in zip(numbers, self.numbers, strict=True):

@@ -7,7 +7,7 @@ from functools import cached_property, reduce
 
 import numpy as np
 
-from liftkit.models.fitting.design import Batch, Batches
+from liftkit.models.fitting.design import Batch, BatchParts
 from liftkit.models.fitting.families import LEAST_GAP, Family, RowTerms
 from liftkit.runtime import progress
 from liftkit.runtime.arrays import Floats, Ints
@@ -70,7 +70,7 @@ class Parameters:
         return np.flatnonzero(np.append(self.slots < slots, np.ones(self.family.gaps, bool)))
 
 
-def summed(work: Callable[[Sequence[Batch]], Expansion], batches: Batches, cells: int) -> Expansion:
+def summed(work: Callable[[Sequence[Batch]], Expansion], batches: BatchParts, cells: int) -> Expansion:
     """The tasks do not depend on the number of threads, so neither does the sum."""
     tasks = int(np.clip(_CELLS_IN_ALL_TASKS // cells, 2, _TASKS))
 
@@ -86,7 +86,7 @@ def symmetric(lower: Floats) -> Floats:
 
 
 class Likelihood:
-    def __init__(self, batches: Batches, parameters: Parameters) -> None:
+    def __init__(self, batches: BatchParts, parameters: Parameters) -> None:
         self.batches, self.parameters, self.family = batches, parameters, parameters.family
         self._last: tuple[Floats, int, Expansion] | None = None
 

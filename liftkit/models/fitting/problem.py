@@ -9,7 +9,7 @@ import numpy as np
 from liftkit.errors import DataError, LimitError
 from liftkit.models.fitting import separation
 from liftkit.models.fitting.blocks import Levels, Matrix, Number
-from liftkit.models.fitting.design import Batch, Batches, Design
+from liftkit.models.fitting.design import Batch, BatchParts, Design
 from liftkit.models.fitting.families import Family, Multinomial, TwoArms
 from liftkit.models.fitting.likelihood import Likelihood, Parameters, summed, symmetric
 from liftkit.models.fitting.objective import Objective, Penalty
@@ -140,7 +140,7 @@ class Problem:
         is_estimated[slots] = kept
         return is_estimated
 
-    def _distinct(self, batches: Batches, slots: Ints) -> Flags:
+    def _distinct(self, batches: BatchParts, slots: Ints) -> Flags:
         width = self.design.narrow_count
 
         def squares(some: Sequence[Batch]) -> Expansion:

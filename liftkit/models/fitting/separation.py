@@ -4,7 +4,7 @@ from collections.abc import Iterable
 
 import numpy as np
 
-from liftkit.models.fitting.blocks import Levels, Number, Rows
+from liftkit.models.fitting.blocks import Levels, Number, TermRows
 from liftkit.models.fitting.design import Design
 from liftkit.models.fitting.objective import Penalty, Pool
 from liftkit.runtime.arrays import Floats
@@ -45,7 +45,7 @@ def at_fault(design: Design, direction: Floats, suspects: list[Number | Levels])
 def _spans(design: Design, blocks: Iterable[Number | Levels]) -> dict[Number, float]:
     """A large but ordinary change, in design units: 1 for any 0/1 column, 2.5 deviations for a normal one."""
 
-    def sums(rows: Rows, number: Number) -> Floats:
+    def sums(rows: TermRows, number: Number) -> Floats:
         distances = np.abs(number.distances(rows.columns[number.place]))
         return np.array([rows.total(distances), rows.total(distances**2)])
 

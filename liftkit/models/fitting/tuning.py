@@ -7,7 +7,7 @@ import numpy as np
 
 from liftkit.errors import DataError
 from liftkit.models.fitting import separation
-from liftkit.models.fitting.blocks import Rows
+from liftkit.models.fitting.blocks import TermRows
 from liftkit.models.fitting.design import Batch
 from liftkit.models.fitting.likelihood import Likelihood
 from liftkit.models.fitting.objective import Objective, Penalty
@@ -36,7 +36,7 @@ def chosen_strengths(problem: Problem) -> tuple[float, float]:
     pieces, parameters = np.flatnonzero(counts.any(axis=1)).tolist(), whole.likelihood.parameters
     shares, may_hold = 1 - weights[pieces] / design.total_weight, isinstance(design.rows, Whole)
 
-    def batches(rows: Rows, fold: int) -> Sequence[Batch]:
+    def batches(rows: TermRows, fold: int) -> Sequence[Batch]:
         assert rows.pieces is not None
         own = np.flatnonzero(rows.pieces.folds == fold)
         own_weights = None if rows.pieces.weights is None else rows.pieces.weights[own]
@@ -66,7 +66,7 @@ def chosen_strengths(problem: Problem) -> tuple[float, float]:
     return path[int(np.argmax(values))]
 
 
-def _by_fold(rows: Rows, classes: int) -> tuple[Ints, Floats]:
+def _by_fold(rows: TermRows, classes: int) -> tuple[Ints, Floats]:
     """The pieces of each class, and the weight."""
     assert rows.pieces is not None
     folds = rows.pieces.folds.astype(np.intp)

@@ -7,7 +7,7 @@ from itertools import pairwise
 
 import numpy as np
 
-from liftkit.data.labels import TRUTH_WORDS
+from liftkit.data.values.labels import TRUTH_WORDS
 from liftkit.errors import DataError
 from liftkit.models.encoding.encoder import Effect, Encoder, effects_of
 from liftkit.models.encoding.inputs import CategoryInput, Input, NumberInput
@@ -169,7 +169,7 @@ def _other_types(levels: list[str]) -> dict[str, int]:
     for cell, level in enumerate(levels):
         if as_truths:
             for word, truth in TRUTH_WORDS.items():
-                cells[word] += [cell] * (truth == TRUTH_WORDS[level.lower()])
+                cells[word] += [cell] if truth == TRUTH_WORDS[level.lower()] else []
         elif whole := re.fullmatch(r"(-?(?:0|[1-9]\d*))(?:\.0+)?", level):
             cells[whole[1]].append(cell)
             cells[whole[1] + ".0"].append(cell)

@@ -102,7 +102,7 @@ def _effect(row: dict[str, float], outcome: str, is_yes_no: bool, level: float) 
         verb = "raised" if row["uplift"] > 0 else "lowered"
         sentence = (
             f"The {row['arm']} arm {verb} {subject} by {size(abs(row['uplift']))} {unit} ({interval}), or "
-            f"{abs(row['incremental']):,.0f}{' customers' * is_yes_no} in all."
+            f"{abs(row['incremental']):,.0f}{' customers' if is_yes_no else ''} in all."
         )
     if row.get("profit") is not None:
         sentence += f" After costs it {'earned' if row['profit'] >= 0 else 'lost'} about {abs(row['profit']):,.0f}."

@@ -6,10 +6,10 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from liftkit.data.failures import reading
-from liftkit.data.labels import label_text
-from liftkit.data.streams import Frames, Stream
+from liftkit.data.sources.failures import reading
+from liftkit.data.sources.streams import Frames, Stream
 from liftkit.data.table import Table, frame_table
+from liftkit.data.values.labels import label_text
 from liftkit.errors import DataError
 
 
@@ -32,11 +32,11 @@ def memory_table(data: Any) -> Table:
     if "pandas" in _library(data) and hasattr(data, "columns"):
         return _table_of_columns([str(name) for name in data.columns], [column for _, column in data.items()])
     if "duckdb" in _library(data) and hasattr(data, "columns"):
-        from liftkit.data.duck import relation_table
+        from liftkit.data.sources.duck import relation_table
 
         return relation_table(data, "the query")
     if is_spark(data):
-        from liftkit.data.spark import spark_table
+        from liftkit.data.sources.spark import spark_table
 
         return spark_table(data)
     if "pyarrow" in _library(data) and hasattr(data, "column_names"):

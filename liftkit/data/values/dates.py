@@ -5,10 +5,10 @@ from dataclasses import replace
 
 import polars as pl
 
-from liftkit.data.distinct import distinct as distinct_values
-from liftkit.data.labels import narrowed
-from liftkit.data.numbers import NULL_WORDS
 from liftkit.data.table import Spelling
+from liftkit.data.values.distinct import distinct as distinct_values
+from liftkit.data.values.labels import narrowed
+from liftkit.data.values.numbers import NULL_WORDS
 from liftkit.errors import AmbiguityError, DataError, counted
 
 _MONTH = r"(?i:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[A-Za-z]*"

@@ -5,8 +5,8 @@ from pathlib import Path
 
 import duckdb
 
-from liftkit.data.duck import Database, quoted, relation_table
-from liftkit.data.sources import Source
+from liftkit.data.sources.duck import Database, quoted, relation_table
+from liftkit.data.sources.opening import Source
 from liftkit.data.table import Table
 from liftkit.errors import DataError, listed
 from liftkit.runtime.parts import Whole

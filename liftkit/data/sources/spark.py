@@ -13,7 +13,7 @@ from typing import Any
 
 import polars as pl
 
-from liftkit.data.streams import resized, too_large
+from liftkit.data.sources.streams import resized, too_large
 from liftkit.data.table import Batch, Opened, Table
 from liftkit.errors import LiftkitError, needs_extra
 from liftkit.runtime.parts import Deal, Merge, Part, Parts, Piece, Result, added

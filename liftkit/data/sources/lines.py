@@ -6,8 +6,8 @@ from pathlib import Path
 
 import polars as pl
 
-from liftkit.data.sources import Source
-from liftkit.data.text import SEPARATORS, declared_separator, line_too_long, open_text, wrong_encoding
+from liftkit.data.sources.opening import Source
+from liftkit.data.sources.text import SEPARATORS, declared_separator, line_too_long, open_text, wrong_encoding
 from liftkit.errors import DataError, listed
 from liftkit.runtime import progress
 from liftkit.runtime.limits import MAX_LINE_BYTES

@@ -10,7 +10,7 @@ from dataclasses import dataclass
 import numpy as np
 import polars as pl
 
-from liftkit.data.distinct import distinct
+from liftkit.data.values.distinct import distinct
 from liftkit.errors import DataError, LimitError
 from liftkit.runtime.arrays import Array, Flags, Ints
 from liftkit.runtime.limits import MAX_LABELS

@@ -10,8 +10,8 @@ from functools import cached_property
 import numpy as np
 import polars as pl
 
-from liftkit.data.distinct import Distinct, distinct, in_chunks
-from liftkit.data.tallies import Tally, as_tally
+from liftkit.data.values.distinct import Distinct, distinct, in_chunks
+from liftkit.data.values.tallies import Tally, as_tally
 from liftkit.errors import DataError, counted
 from liftkit.runtime.arrays import Ints
 from liftkit.runtime.threads import spans

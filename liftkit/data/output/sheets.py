@@ -8,8 +8,8 @@ from typing import Any
 
 import polars as pl
 
-from liftkit.data.flattening import flattened
-from liftkit.data.labels import is_text
+from liftkit.data.output.flattening import flattened
+from liftkit.data.values.labels import is_text
 from liftkit.errors import LimitError
 
 SHEET_ROWS = 1_048_575  # below the header

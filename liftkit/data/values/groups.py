@@ -5,8 +5,8 @@ from dataclasses import dataclass
 import numpy as np
 import polars as pl
 
-from liftkit.data.labels import combine_codes, encode_labels, in_natural_order
-from liftkit.data.tallies import Tally
+from liftkit.data.values.labels import combine_codes, encode_labels, in_natural_order
+from liftkit.data.values.tallies import Tally
 from liftkit.errors import DataError
 from liftkit.runtime.arrays import Ints
 

@@ -6,12 +6,19 @@ from typing import TypeAlias
 import numpy as np
 import polars as pl
 
-from liftkit.data.columns import is_unnamed, named_like_id
-from liftkit.data.dates import DATE_SHAPE, to_days
-from liftkit.data.labels import Labels, encode_labels, is_text, narrowed
-from liftkit.data.numbers import CURRENCY, NATIVE_NUMBERS, NULL_WORDS, looks_like_codes, parse_numbers, to_numbers
 from liftkit.data.table import Spelling
-from liftkit.data.tallies import Tally, as_tally
+from liftkit.data.values.columns import is_unnamed, named_like_id
+from liftkit.data.values.dates import DATE_SHAPE, to_days
+from liftkit.data.values.labels import Labels, encode_labels, is_text, narrowed
+from liftkit.data.values.numbers import (
+    CURRENCY,
+    NATIVE_NUMBERS,
+    NULL_WORDS,
+    looks_like_codes,
+    parse_numbers,
+    to_numbers,
+)
+from liftkit.data.values.tallies import Tally, as_tally
 from liftkit.errors import DataError
 from liftkit.runtime.arrays import Array, Flags, Ints
 

@@ -3,8 +3,8 @@
 import polars as pl
 
 from liftkit.data.batches import Batches, Reader
-from liftkit.data.columns import named_like_id
-from liftkit.data.numbers import to_numbers
+from liftkit.data.values.columns import named_like_id
+from liftkit.data.values.numbers import to_numbers
 from liftkit.runtime.threads import run_all
 
 _WHOLE = r"-?(?:0|[1-9]\d{0,14})"

@@ -5,8 +5,8 @@ import re
 import numpy as np
 import polars as pl
 
-from liftkit.data.numbers import to_numbers
 from liftkit.data.table import Spelling, Table, name_key
+from liftkit.data.values.numbers import to_numbers
 from liftkit.errors import DataError, RowNote, counted, listed
 from liftkit.runtime.arrays import Flags, Floats, frozen
 from liftkit.runtime.threads import SCAN_ROWS, run_all, spans

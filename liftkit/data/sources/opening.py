@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, TypeAlias
 
-from liftkit.data.frames import memory_table
+from liftkit.data.sources.frames import memory_table
 from liftkit.data.table import Table
 from liftkit.errors import DataError, did_you_mean
 from liftkit.stats.checks import check_count
@@ -97,6 +97,6 @@ def open_table(data: Data, wanted: Sequence[str] = ()) -> Table:
         return data
     if (file := as_source(data)) is None:
         return memory_table(data)
-    from liftkit.data.files import file_table  # duckdb loads only for files
+    from liftkit.data.sources.files import file_table  # duckdb loads only for files
 
     return file_table(file, [name for name in wanted if isinstance(name, str)])

@@ -5,13 +5,13 @@ from pathlib import Path
 
 import polars as pl
 
-from liftkit.data.failures import reading
-from liftkit.data.frames import lazy_table
-from liftkit.data.margins import Margins
-from liftkit.data.sources import Source
-from liftkit.data.streams import Frames, Stream, stream_of
+from liftkit.data.sources.failures import reading
+from liftkit.data.sources.frames import lazy_table
+from liftkit.data.sources.margins import Margins
+from liftkit.data.sources.opening import Source
+from liftkit.data.sources.streams import Frames, Stream, stream_of
+from liftkit.data.sources.workbook import workbook_table
 from liftkit.data.table import Spelling, Table
-from liftkit.data.workbook import workbook_table
 from liftkit.errors import DataError
 
 _JSON_SUFFIXES = {".json", ".jsonl", ".ndjson"}
@@ -21,7 +21,7 @@ def file_table(source: Source, wanted: list[str]) -> Table:
     files = source.files()
     with reading(source.path):
         if _kind(files[0]) == "duckdb":
-            from liftkit.data.databases import database_table
+            from liftkit.data.sources.databases import database_table
 
             table = database_table(source, files)
         elif source.table is not None:
@@ -29,7 +29,7 @@ def file_table(source: Source, wanted: list[str]) -> Table:
         else:
             table = _stacked([_one_file(file, source, wanted) for file in files], source.path)
             if source.sql is not None:
-                from liftkit.data.databases import queried
+                from liftkit.data.sources.databases import queried
 
                 table = queried(table, source)
     spelling = replace(table.spelling, decimal=source.decimal, date_format=source.date_format)
@@ -56,13 +56,13 @@ def _one_file(file: Path, source: Source, wanted: list[str]) -> Table:
     if source.sheet is not None:
         raise DataError(f"sheet= is for workbooks, and {file} is not one.")
     if kind == "delimited":
-        from liftkit.data.delimited import delimited_table
+        from liftkit.data.sources.delimited import delimited_table
 
         return delimited_table(file, source.encoding, wanted, margins)
     if margins.first or margins.last:
         raise DataError(f"drop_first and drop_last are for CSV files and workbooks, and {file} is neither.")
     if kind == "json":
-        from liftkit.data.databases import json_table
+        from liftkit.data.sources.databases import json_table
 
         return json_table(file)
     with reading(str(file)):

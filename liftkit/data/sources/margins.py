@@ -7,8 +7,8 @@ from dataclasses import dataclass
 
 import polars as pl
 
-from liftkit.data.header import Row, filled
-from liftkit.data.numbers import NULL_WORDS
+from liftkit.data.sources.header import Row, filled
+from liftkit.data.values.numbers import NULL_WORDS
 from liftkit.errors import DataError
 
 _TOTAL = re.compile(

@@ -11,9 +11,9 @@ from typing import IO
 import polars as pl
 from polars.io.plugins import register_io_source
 
-from liftkit.data.flattening import flattened
-from liftkit.data.labels import is_text
-from liftkit.data.sheets import SHEET_ROWS, Sheet, write_workbook
+from liftkit.data.output.flattening import flattened
+from liftkit.data.output.sheets import SHEET_ROWS, Sheet, write_workbook
+from liftkit.data.values.labels import is_text
 from liftkit.errors import DataError
 from liftkit.runtime import progress
 from liftkit.runtime.scratch import Scratch

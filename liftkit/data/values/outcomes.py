@@ -6,9 +6,17 @@ from dataclasses import dataclass
 import numpy as np
 import polars as pl
 
-from liftkit.data.labels import TRUTH_WORDS, Labels, as_text, encode_labels, in_natural_order, label_text, match_labels
-from liftkit.data.numbers import NATIVE_NUMBERS, NULL_WORDS
-from liftkit.data.tallies import Tally, as_tally
+from liftkit.data.values.labels import (
+    TRUTH_WORDS,
+    Labels,
+    as_text,
+    encode_labels,
+    in_natural_order,
+    label_text,
+    match_labels,
+)
+from liftkit.data.values.numbers import NATIVE_NUMBERS, NULL_WORDS
+from liftkit.data.values.tallies import Tally, as_tally
 from liftkit.errors import DataError, LimitError, counted, listed
 from liftkit.runtime.arrays import Flags, Ints
 from liftkit.runtime.limits import MAX_CLASSES

@@ -13,13 +13,20 @@ from pathlib import Path
 import duckdb
 import polars as pl
 
-from liftkit.data.duck import Database, frames_of
-from liftkit.data.failures import reading
-from liftkit.data.header import ROWS_SEARCHED, column_names, filled, find_header, names_held
-from liftkit.data.margins import Margins
-from liftkit.data.streams import Frames, Stream
+from liftkit.data.sources.duck import Database, frames_of
+from liftkit.data.sources.failures import reading
+from liftkit.data.sources.header import ROWS_SEARCHED, column_names, filled, find_header, names_held
+from liftkit.data.sources.margins import Margins
+from liftkit.data.sources.streams import Frames, Stream
+from liftkit.data.sources.text import (
+    SEPARATORS,
+    declared_separator,
+    last_lines,
+    line_too_long,
+    open_text,
+    wrong_encoding,
+)
 from liftkit.data.table import Spelling, Table
-from liftkit.data.text import SEPARATORS, declared_separator, last_lines, line_too_long, open_text, wrong_encoding
 from liftkit.errors import DataError
 from liftkit.runtime.limits import MAX_LINE_BYTES
 from liftkit.runtime.scratch import Scratch

@@ -4,10 +4,10 @@ from dataclasses import dataclass, replace
 
 import polars as pl
 
-from liftkit.data.distinct import in_chunks
-from liftkit.data.labels import is_text, narrowed
 from liftkit.data.table import Spelling
-from liftkit.data.tallies import Tally
+from liftkit.data.values.distinct import in_chunks
+from liftkit.data.values.labels import is_text, narrowed
+from liftkit.data.values.tallies import Tally
 from liftkit.errors import AmbiguityError, DataError, counted
 
 NATIVE_NUMBERS = (pl.Float64, pl.Float32, pl.Int64, pl.Int32, pl.Int16, pl.Int8, pl.UInt32, pl.UInt16, pl.UInt8)

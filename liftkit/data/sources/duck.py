@@ -11,8 +11,8 @@ from typing import Any, cast
 import duckdb
 import polars as pl
 
-from liftkit.data.failures import reading
-from liftkit.data.streams import Frames, Stream
+from liftkit.data.sources.failures import reading
+from liftkit.data.sources.streams import Frames, Stream
 from liftkit.data.table import Spelling, Table
 from liftkit.errors import DataError
 from liftkit.runtime.scratch import Scratch

@@ -8,11 +8,11 @@ from pathlib import Path
 
 import polars as pl
 
-from liftkit.data.header import ROWS_SEARCHED, column_names, filled, find_header, names_held
-from liftkit.data.labels import as_text
-from liftkit.data.margins import Margins
-from liftkit.data.numbers import has_decimal_commas
+from liftkit.data.sources.header import ROWS_SEARCHED, column_names, filled, find_header, names_held
+from liftkit.data.sources.margins import Margins
 from liftkit.data.table import Spelling, Table, table_of_series
+from liftkit.data.values.labels import as_text
+from liftkit.data.values.numbers import has_decimal_commas
 from liftkit.errors import DataError, listed
 
 
