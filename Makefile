@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: demo test lint bench coverage
+.PHONY: demo test lint bench bench-doors bench-overheads bench-scale coverage reference
 
 demo: .venv/has-liftkit
 	$(BIN)/liftkit demo
@@ -17,6 +17,18 @@ lint: .venv/has-lint
 
 bench: .venv/has-bench
 	$(BIN)/python -m benchmarks.run $(WORKLOADS)
+
+bench-doors: .venv/has-bench
+	$(BIN)/python -m benchmarks.doors $(WORKLOADS)
+
+bench-overheads: .venv/has-bench
+	$(BIN)/python -m benchmarks.overheads
+
+bench-scale: .venv/has-liftkit
+	$(BIN)/python -m benchmarks.scale $(WORKLOADS)
+
+reference: .venv/has-liftkit
+	$(BIN)/python docs/make_reference.py
 
 coverage: .venv/has-liftkit
 	$(BIN)/python -m benchmarks.coverage

@@ -1,7 +1,10 @@
 import re
+import runpy
 import shlex
 import shutil
+from pathlib import Path
 
+import polars as pl
 import pytest
 from typer.testing import CliRunner
 
@@ -26,8 +29,15 @@ def beside_the_datasets(tmp_path, monkeypatch):
     "page", [page for page in PAGES if blocks(page, "python")], ids=lambda page: str(page.relative_to(ROOT))
 )
 @pytest.mark.filterwarnings("ignore:Returns")
-def test_python_examples_run(page, capsys):
-    exec("\n".join(blocks(page, "python")), {})
+def test_python_examples_run(page, capsys, request):
+    names = {}
+    for block in blocks(page, "python"):
+        if "spark." in block:
+            names["spark"] = request.getfixturevalue("spark")
+            block = block.replace(
+                '"scored.parquet"', repr(str(Path("scored.parquet").absolute()))
+            )  # its JVM is elsewhere
+        exec(block, names)
     assert "shape:" in capsys.readouterr().out
 
 
@@ -43,3 +53,29 @@ def test_example_specs_run(tmp_path):
         (tmp_path / "spec.toml").write_text(spec, encoding="utf-8")
         assert lk.report("spec.toml", as_of="2025-11-19", out=f"reports-{place}").findings
     assert specs
+
+
+def test_the_translations_run():
+    page, names = ROOT / "docs/coming-from.md", {}
+    exec(blocks(page, "python")[0], names)
+    calls = re.findall(r"\| `((?:lk|b|model)\..*)` \|$", page.read_text(encoding="utf-8"), re.MULTILINE)
+    results = [eval(call, names) for call in calls]
+    assert len(results) > 25 and all(len(each) for each in results if isinstance(each, pl.DataFrame))
+
+
+def test_the_schedulers_commands_run():
+    page = ROOT / "docs/reports.md"
+    Path("weekly.toml").write_text(blocks(page, "toml")[0], encoding="utf-8")
+    text = (
+        page.read_text(encoding="utf-8")
+        .partition("## On a schedule")[2]
+        .replace("{{ data_interval_end | ds }}", "2025-11-19")
+    )
+    commands = re.findall(r"liftkit (report [\w. -]*\w)", text)
+    runs = [CliRunner().invoke(app, [*command.split(), "--as-of", "2025-11-19"]) for command in commands]
+    assert [run.exit_code for run in runs] == [0] * 4
+
+
+def test_the_reference_is_that_of_the_code():
+    made = runpy.run_path(ROOT / "docs/make_reference.py")["page"]()
+    assert made == (ROOT / "docs/reference.md").read_text(encoding="utf-8"), "run `make reference`"

@@ -70,7 +70,7 @@ class Model(ABC):
 
     @property
     def columns(self) -> list[str]:
-        """Those that scoring needs."""
+        """The columns that scoring needs."""
         return list(self.encoder.by_name)
 
     @property

@@ -134,7 +134,7 @@ class Design:
         for row, number in zip(numbers, self.numbers, strict=True):
             np.subtract(rows.columns[number.place][chosen], number.centre, out=row, dtype=np.float64)
             row *= 1 / number.scale
-        codes = np.empty((len(self.levels), len(classes)), np.uint32)
+        codes = np.empty((len(self.levels), len(classes)), np.uint16 if self.slot_count < 2**16 else np.uint32)
         for place, levels in enumerate(self.levels):
             codes[place] = rows.columns[levels.place][chosen]
         return Batch(numbers, codes, self.starts, classes, None if rows.weights is None else rows.weights[chosen])

@@ -1,6 +1,6 @@
 """The fit of a problem, with a weak prior on whatever turns out to separate the classes."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass, replace
 from functools import partial
@@ -10,6 +10,7 @@ import numpy as np
 from liftkit.errors import DataError
 from liftkit.models.fitting import separation
 from liftkit.models.fitting.blocks import Levels, Number
+from liftkit.models.fitting.design import Batch, BatchParts
 from liftkit.models.fitting.firth import firth_objective
 from liftkit.models.fitting.likelihood import Likelihood
 from liftkit.models.fitting.objective import Objective
@@ -17,6 +18,7 @@ from liftkit.models.fitting.problem import SAMPLE_EVERY, Problem
 from liftkit.runtime.arrays import Floats
 from liftkit.runtime.blas import single_threaded_blas
 from liftkit.runtime.limits import MAX_HESSIAN
+from liftkit.runtime.parts import Whole
 from liftkit.stats.newton import (
     Expansion,
     Optimum,
@@ -98,15 +100,34 @@ def _firth(problem: Problem) -> Fit:
 
 def _warm_start(problem: Problem, objective: Objective) -> Floats:
     """A rough fit on the sample, after which a few passes over all rows suffice."""
-    parameters = objective.likelihood.parameters
-    flat = problem.flat_point(parameters)
-    if problem.sample is None:
-        return flat
-    sample = Objective(Likelihood(problem.sample, parameters), objective.penalty * (1 / SAMPLE_EVERY), objective.unit)
+    flat = problem.flat_point(objective.likelihood.parameters)
+    if problem.sample is not None:
+        return _rough_top(objective, problem.sample, 1 / SAMPLE_EVERY, flat)
+    return _from_parts(problem, objective, flat) if problem.batches.pass_rows and not objective.l1.any() else flat
+
+
+def _rough_top(objective: Objective, batches: BatchParts, share: float, flat: Floats) -> Floats:
+    some = Objective(Likelihood(batches, objective.likelihood.parameters), objective.penalty * share, objective.unit)
     try:
-        return maximise(_near(flat, sample.expansion), flat, l1=sample.l1, tolerance=_SAMPLE_TOLERANCE).point
+        return maximise(_near(flat, some.expansion), flat, l1=some.l1, tolerance=_SAMPLE_TOLERANCE).point
     except DataError:  # only the fit on all rows can say that there is no fit
         return flat
+
+
+def _from_parts(problem: Problem, objective: Objective, flat: Floats) -> Floats:
+    """Where a pass is dear: each part's quadratic about its own rough top, and then the top of their sum."""
+    parameters, size = objective.likelihood.parameters, problem.design.size
+
+    def quadratic(batches: Sequence[Batch]) -> Expansion:
+        held = list(batches)
+        top = _rough_top(objective, Whole(held[:1]), sum(len(each.classes) for each in held[:1]) / size, flat)
+        share = sum(len(each.classes) for each in held) / size
+        here = Objective(Likelihood(Whole(held), parameters), objective.penalty * share, objective.unit).expansion(top)
+        return Expansion(0.0, here.gradient + here.information @ (top - flat), here.information)
+
+    total = problem.batches.total(quadratic)
+    step = newton_step(replace(total, information=total.information + _SAMPLE_PRIOR * np.eye(len(flat))))
+    return flat if step is None or (flat + step < parameters.floors).any() else flat + step
 
 
 def _near(centre: Floats, expand: Callable[[Floats], Expansion]) -> Callable[[Floats], Expansion]:
