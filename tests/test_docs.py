@@ -31,6 +31,7 @@ def beside_the_datasets(tmp_path, monkeypatch):
 @pytest.mark.filterwarnings("ignore:Returns")
 def test_python_examples_run(page, capsys, request):
     names = {}
+    shutil.copytree("datasets", "shop")  # as `liftkit demo --out shop` leaves it
     for block in blocks(page, "python"):
         if "spark." in block:
             names["spark"] = request.getfixturevalue("spark")

@@ -84,7 +84,7 @@ def read_response(source: pl.Series | Tally, spelling: Spelling, positive: objec
             if None in truth_of(labels):
                 binary_outcome(tally)  # raises, with the way out
             return Response(frozen(flags_of(column, "outcome").astype(np.float64)), True, labels.notes)
-    values, is_blank = outcome_amounts(column, spelling)
+    values, is_blank = outcome_amounts(tally, spelling)
     ones, blanks = np.count_nonzero(values == 1), tally.rows(is_blank)
     is_yes_no = ones == np.count_nonzero(values)
     if is_yes_no:
@@ -95,7 +95,7 @@ def read_response(source: pl.Series | Tally, spelling: Spelling, positive: objec
     return Response(values, bool(is_yes_no), notes)
 
 
-def outcome_amounts(column: pl.Series, spelling: Spelling) -> tuple[Floats, pl.Series]:
+def outcome_amounts(column: pl.Series | Tally, spelling: Spelling) -> tuple[Floats, pl.Series]:
     """With blanks as 0; and which those are."""
     numbers = to_numbers(column, spelling).fill_nan(None)
     return finite_numbers(numbers.fill_null(0), spelling, "outcome"), numbers.is_null()

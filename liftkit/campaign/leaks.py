@@ -14,6 +14,8 @@ from liftkit.runtime.arrays import Flags, Floats, Ints
 from liftkit.runtime.threads import run_all
 from liftkit.stats.binning import quantile_edges
 
+LOOKS_LIKE_A_LEAK = "looks like a leak"
+
 _ROWS_A_CLASS = 20_000
 _FEWEST_ROWS = 20
 _BINS = 50
@@ -48,7 +50,7 @@ def leak_notes(training: Training, events: Flags, hashes: Ints) -> list[str]:
             if auc > others + _MARGIN:
                 reason = f"alone it predicts better (AUC {auc:.2f}) than all other features together ({others:.2f})"
         if reason:
-            notes.append(f"{column.name!r} looks like a leak: {reason}. {_ADVICE}")
+            notes.append(f"{column.name!r} {LOOKS_LIKE_A_LEAK}: {reason}. {_ADVICE}")
     return notes
 
 

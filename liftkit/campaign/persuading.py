@@ -13,7 +13,7 @@ from liftkit.campaign.qini import uplift_gains
 from liftkit.campaign.results import Campaign, earnings_of, economics_of, profit_sentence
 from liftkit.campaign.study import read_study
 from liftkit.data.sources.opening import Data
-from liftkit.data.table import frame_table
+from liftkit.data.table import Names, frame_table
 from liftkit.data.values.labels import as_text
 from liftkit.data.values.outcomes import Classes, binary_outcome
 from liftkit.errors import collected_notes, counted
@@ -21,7 +21,7 @@ from liftkit.evaluation.depths import marks_of
 from liftkit.models.fitting.problem import Options, Strength
 from liftkit.models.model import Model
 from liftkit.models.regressing import fit_uplift
-from liftkit.models.training import Names, Training
+from liftkit.models.training import Training
 from liftkit.stats.checks import check_choice, check_level
 
 
@@ -113,7 +113,9 @@ def uplift_model(
         f"Contact adds {fine['cum_uplift'][19] or 0:.1%} to the response of the top 20% by score, and "
         f"{metrics['uplift'][0]:.1%} to everyone's.{profit_sentence(earnings)}"
     )
-    notes = [*leak_notes(study.training, events, study.training.hashes(seed)), how, *notes, *fitted.notes, *table_notes]
+    leaks = leak_notes(study.training, events, study.training.hashes(seed))
+    fitted.notes.extend(leaks)  # so that they stay with a saved model
+    notes = [*leaks, how, *notes, *fitted.notes, *table_notes]
     return Campaign(
         fitted, scores, table, metrics, earnings, list(dict.fromkeys(notes)), headline, study.customer, economics
     )

@@ -6,7 +6,7 @@ from typing import Any
 import polars as pl
 
 from liftkit.campaign.profit import Economics, profit
-from liftkit.campaign.selection import select_by
+from liftkit.campaign.selection import select
 from liftkit.data.sources.opening import Data
 from liftkit.errors import DataError
 from liftkit.models.model import Model
@@ -27,6 +27,11 @@ class Campaign:
     economics: Economics | None
     event_class: int = -1
 
+    @property
+    def columns(self) -> list[str]:
+        """The columns that scoring needs."""
+        return self.model.columns
+
     def predict(self, data: Data) -> pl.Series:
         """The model's score for new rows."""
         scores = self.model.predict(data)
@@ -41,7 +46,7 @@ class Campaign:
             options = {"cost": self.economics.cost, "budget": self.economics.budget} | options
         if all(options.get(name) is None for name in ("n", "fraction", "min_score")):
             options |= self._paying(has_budget=options.get("budget") is not None)
-        return select_by(self.predict, self.model.columns, prospects, id or self.id, salt=salt, **options)
+        return select(prospects, id or self.id, model=self, salt=salt, **options)
 
     def _paying(self, *, has_budget: bool) -> dict[str, float]:
         """The score at the best depth, since prospects may be better or worse than the rows judged."""

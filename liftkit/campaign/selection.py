@@ -1,7 +1,7 @@
 """`select`: the contact list, and its control group."""
 
 import math
-from collections.abc import Callable
+import os
 from hashlib import sha256
 from typing import Any
 
@@ -10,7 +10,7 @@ import polars as pl
 
 from liftkit.campaign.exclusions import Exclusions
 from liftkit.data.sources.opening import Data, open_table
-from liftkit.data.table import as_names, frame_table
+from liftkit.data.table import Names, as_names, frame_table
 from liftkit.data.values.columns import finite_numbers
 from liftkit.data.values.labels import id_text, refuse_rounded_codes
 from liftkit.errors import DataError, counted, warn
@@ -22,9 +22,10 @@ CONTACT, HOLDOUT = "contact", "holdout"
 
 def select(
     data: Data,
-    id: str,
-    score: str,
+    id: str | None = None,
+    score: str = "score",
     *,
+    model: Any = None,
     n: int | None = None,
     fraction: float | None = None,
     min_score: float | None = None,
@@ -33,34 +34,41 @@ def select(
     holdout: float = 0.1,
     salt: str,
     exclude: object = None,
+    keep: Names = (),
 ) -> pl.DataFrame:
     """Whom to contact? The best-scored customers, each in the arm "contact" or "holdout": `id`, `score`, `rank`, `arm`.
 
     `n` or `fraction` counts both arms, after `exclude`; a `budget` pays `cost` for contacts only. A customer's arm
     follows from their id and the `salt` alone, so use a new salt for each campaign. `exclude` is a list of ids, a
     table or file of them, a yes/no column, or several of those. Mail only the rows whose arm is "contact".
+    `model`, a fitted or saved one, scores the rows first. `keep` adds columns, such as an address. With no `id`, rows
+    are numbered from 0.
 
         lk.select(scored, "customer_id", "score", fraction=0.2, salt="2025-spring", exclude="opted_out.csv")
     """
     _check(n, fraction, min_score, budget, cost, holdout, salt)
-    table = open_table(data, [id, score])
+    scorer = None if model is None else _scorer(model, score)
+    needed = [*as_names(id), *([score] if scorer is None else scorer.columns), *as_names(keep)]
+    table = open_table(data, needed)
     exclusions = Exclusions(table, id, exclude)
-    frame = table.read([id, score, *exclusions.columns])
-    ids = frame.get_column(id)
+    frame = table.read([*needed, *exclusions.columns] or table.columns[:1])
+    given = (
+        frame.get_column(score) if scorer is None else scorer.predict(frame_table(frame, table.title, table.spelling))
+    )
+    ids = pl.Series("row", np.arange(frame.height)) if id is None else frame.get_column(id)
     keys = _keys(ids)
     is_excluded, notes = exclusions.among(frame, keys)
+    if id is None:
+        notes.append("With no id, rows are numbered from 0, and their arms follow their order.")
     rows = np.flatnonzero(~is_excluded)
-    scores = finite_numbers(
-        frame.get_column(score)[rows] if is_excluded.any() else frame.get_column(score), table.spelling, "score"
-    )
-
+    scores = finite_numbers(given[rows] if is_excluded.any() else given, table.spelling, "score")
     wanted = len(rows) if n is None else n
     if fraction is not None:
         wanted = math.floor(fraction * len(rows) + 0.5)
     if wanted > len(rows):
         notes.append(f"Only {counted(len(rows), 'customer')} can be listed, fewer than the {wanted:,} asked for.")
     if min_score is not None:
-        least = float(np.float32(min_score)) if frame.get_column(score).dtype == pl.Float32 else min_score
+        least = float(np.float32(min_score)) if given.dtype == pl.Float32 else min_score
         wanted = min(wanted, int(np.count_nonzero(scores >= least)))
     contacts = len(rows) if budget is None or not cost else int(min(budget / cost + 1e-9, len(rows)))
     # Far more than the budget can reach, whatever the draw.
@@ -74,30 +82,31 @@ def select(
     size = int(np.searchsorted(np.cumsum(~is_held_out), contacts, "right")) if contacts else 0
     listed, is_held_out = listed[order[:size]], is_held_out[:size]
     warn(notes)
-    return pl.DataFrame(
-        {
-            "id": ids[rows[listed]],
-            "score": scores[listed],
-            "rank": np.arange(1, size + 1),
-            "arm": pl.Series([CONTACT, HOLDOUT])[is_held_out.astype(np.uint8)],
-        }
-    )
+    columns: dict[str, Any] = {
+        "id": ids[rows[listed]],
+        "score": scores[listed],
+        "rank": np.arange(1, size + 1),
+        "arm": pl.Series([CONTACT, HOLDOUT])[is_held_out.astype(np.uint8)],
+    }
+    for name in as_names(keep):
+        own = name
+        while own.lower() in map(str.lower, columns):
+            own += "_"
+        columns[own] = frame.get_column(name)[rows[listed]]
+    return pl.DataFrame(columns)
 
 
-def select_by(
-    predict: Callable[[Data], Any], columns: list[str], data: Data, id: str | None, **options: Any
-) -> pl.DataFrame:
-    """`select` on a model's scores, from these columns. Without an id, rows are numbered."""
-    table = open_table(data, [*as_names(id), *columns])
-    exclusions = Exclusions(table, id, options.pop("exclude", None))
-    frame = table.read([*as_names(id), *columns, *exclusions.columns] or table.columns[:1])
-    scores = predict(frame_table(frame, table.title, table.spelling))
-    ids = pl.Series("row", np.arange(frame.height)) if id is None else frame.get_column(id)
-    is_excluded, notes = exclusions.among(frame, _keys(ids))
-    if id is None:
-        notes.append("With no id, rows are numbered from 0, and their arms follow their order.")
-    warn(notes)
-    return select({"id": ids, "score": scores}, "id", "score", exclude=is_excluded, **options)
+def _scorer(model: Any, score: str) -> Any:
+    from liftkit.models.kinds import load
+
+    if score != "score":
+        raise DataError("Give score, a column, or a model, but not both.")
+    model = load(model) if isinstance(model, str | os.PathLike) else model
+    if not hasattr(model, "predict") or not hasattr(model, "columns"):
+        raise DataError(f"model must be a fitted model, a campaign or a saved model's path; got {str(model)[:40]!r}.")
+    if not getattr(model, "is_binary", True):
+        raise DataError("The model scores several classes. Score the rows first, and select on one class's column.")
+    return model
 
 
 def arms_apart(listed: pl.DataFrame) -> tuple[pl.DataFrame, pl.DataFrame]:

@@ -10,13 +10,13 @@ import polars as pl
 from liftkit.campaign.panel import CUTOFF, OUTCOME_END
 from liftkit.campaign.splits import Split, later_rows, random_folds, times_of
 from liftkit.data.sources.opening import Data, open_table
-from liftkit.data.table import Table, as_names, frame_table
+from liftkit.data.table import Names, Table, as_names, frame_table
 from liftkit.data.values.outcomes import Classes
 from liftkit.data.values.tallies import Tally
 from liftkit.errors import DataError, counted
 from liftkit.models.model import Model
 from liftkit.models.reading import feature_columns, read_training
-from liftkit.models.training import Names, Training
+from liftkit.models.training import Training
 from liftkit.runtime import progress
 from liftkit.runtime.arrays import Ints
 from liftkit.stats.checks import check_count

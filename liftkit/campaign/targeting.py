@@ -11,7 +11,7 @@ from liftkit.campaign.leaks import leak_notes
 from liftkit.campaign.results import Campaign, earnings_of, economics_of, profit_sentence
 from liftkit.campaign.study import read_study
 from liftkit.data.sources.opening import Data
-from liftkit.data.table import frame_table
+from liftkit.data.table import Names, frame_table
 from liftkit.data.values.outcomes import Classes, binary_outcome, class_outcome, find_classes
 from liftkit.data.values.tallies import Tally
 from liftkit.errors import DataError, collected_notes, listed
@@ -21,7 +21,7 @@ from liftkit.evaluation.metrics import evaluate
 from liftkit.models.external import fit_external
 from liftkit.models.kinds import KINDS
 from liftkit.models.model import Model
-from liftkit.models.training import Names, Training
+from liftkit.models.training import Training
 from liftkit.stats.checks import check_base_rate, check_count, check_level
 
 
@@ -90,7 +90,9 @@ def target(
         f"The top 20% by score hold {top:.0%} of the rows where {training.outcome!r} is "
         f"{training.classes.names[event_class]!r} (AUC {metrics['auc'][0]:.3f}).{profit_sentence(earnings)}"
     )
-    notes = [*leak_notes(training, events, hashes), how, *study.notes, *fitted.notes, *table_notes]
+    leaks = leak_notes(training, events, hashes)
+    fitted.notes.extend(leaks)  # so that they stay with a saved model
+    notes = [*leaks, how, *study.notes, *fitted.notes, *table_notes]
     return Campaign(
         fitted,
         scores,

@@ -11,12 +11,11 @@ from liftkit.campaign.adjusting import Covariates
 from liftkit.campaign.arms import Arms, Assigned, outcome_amounts, read_arms, read_response
 from liftkit.data.batches import Batches
 from liftkit.data.sources.opening import Data, open_table
-from liftkit.data.table import as_names
+from liftkit.data.table import Names, as_names
 from liftkit.data.values.labels import as_text
 from liftkit.data.values.outcomes import find_classes
 from liftkit.errors import DataError, counted, listed, warn
 from liftkit.evaluation.confusion import as_count
-from liftkit.models.training import Names
 from liftkit.runtime.arrays import Array, Flags, Floats, ratio
 from liftkit.runtime.spill import releasing
 from liftkit.stats import differences

@@ -85,6 +85,12 @@ def _answer(baskets: "lk.Baskets", query: str, sql: str | None, output: Path | N
         return
     table = getattr(baskets, query)(**options)
 
+    spare: tuple[str, ...] = SPARE_RULE_COLUMNS
+    if "item" in options:  # every row has that antecedent
+        spare = ("antecedent", *spare)
+        if query == "bought_with" and "q_value" in table.columns and (unsure := (table["q_value"] > 0.05).sum()):
+            show_notes([f"{unsure:,} of these could be chance: their q_value is above 0.05."])
+
     def content(pages: Any) -> Any:
         if query == "bought_with":
             return pages.baskets.companions(table, options["item"])
@@ -93,7 +99,7 @@ def _answer(baskets: "lk.Baskets", query: str, sql: str | None, output: Path | N
     emit(
         table,
         output,
-        spare=SPARE_RULE_COLUMNS,
+        spare=spare,
         page=None if query == "substitutes" else ("What sells together", content),
     )
 

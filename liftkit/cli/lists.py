@@ -13,9 +13,11 @@ from liftkit.cli.options import (
     Budget,
     Cost,
     column_option,
+    columns_option,
     file_command,
     output_option,
 )
+from liftkit.cli.running import show_notes
 from liftkit.errors import counted
 
 if TYPE_CHECKING:
@@ -26,7 +28,7 @@ if TYPE_CHECKING:
 def select(
     source: "Source",
     *,
-    id: Annotated[str, column_option("The customer's id.")],
+    id: Annotated[str | None, column_option("The customer's id. Without it, rows are numbered.")] = None,
     salt: Annotated[str, typer.Option(help="This campaign's own name. With the id, it decides who is held out.")],
     score: Score = "score",
     model: Annotated[
@@ -42,6 +44,9 @@ def select(
         list[str] | None,
         typer.Option(metavar="FILE|COLUMN", help="A file of ids not to contact, or a yes/no column. Repeatable."),
     ] = None,
+    keep: Annotated[
+        list[str] | None, columns_option("What to copy into the list, such as an address. With no --id: everything.")
+    ] = None,
     output: Annotated[
         Path | None, output_option("The contacts' file. The holdout goes beside it, as NAME.holdout.csv.")
     ] = None,
@@ -51,12 +56,13 @@ def select(
     \b
       liftkit select prospects.csv --model model.json --id customer_id --fraction 0.2 --salt spring -o mail.csv
     """
-    from liftkit.campaign.selection import arms_apart, select_by
+    from liftkit.campaign.leaks import LOOKS_LIKE_A_LEAK
+    from liftkit.campaign.selection import arms_apart
     from liftkit.cli.printing import emit
     from liftkit.data.output.writing import check_target, write_tables
     from liftkit.data.sources.opening import open_table
 
-    table = open_table(source, [id])
+    table = open_table(source, [id] if id else [])
     banned = [
         each
         if table.matches(each)
@@ -70,13 +76,14 @@ def select(
         check_target(path, inputs)
     options: dict[str, Any] = {"n": n, "fraction": fraction, "min_score": min_score, "budget": budget, "cost": cost}
     options |= {"holdout": holdout, "salt": salt, "exclude": banned}
-    if model is None:
-        listed = lk.select(source, id, score, **options)
-    else:
-        fitted = lk.load(model)
-        if not fitted.is_binary:
-            raise lk.DataError(f"{model} scores several classes. Run `liftkit score`, and select on one with --score.")
-        listed = select_by(fitted.predict, fitted.columns, source, id, **options)
+    fitted = None if model is None else lk.load(model)
+    listed = lk.select(source, id, score, model=fitted, keep=keep or ([] if id else table.columns), **options)
+    if fitted is not None:
+        show_notes(note for note in fitted.notes if LOOKS_LIKE_A_LEAK in note)
+        if table.matches(fitted.outcome):
+            show_notes(
+                [f"These rows already have {fitted.outcome!r}. If they are the past campaign, list prospects instead."]
+            )
     contacts, held_out = arms_apart(listed)
     if output and beside:
         write_tables({beside: held_out, output: contacts})

@@ -3,7 +3,7 @@
 import shlex
 from datetime import UTC, datetime
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, Literal
 
 import typer
 
@@ -92,6 +92,9 @@ def check(
 def init(
     source: "Source",
     *,
+    period: Annotated[
+        Literal["day", "week", "month"] | None, typer.Option(help="Default: week, or month if a week has few rows.")
+    ] = None,
     output: Annotated[Path, typer.Option("-o", "--output", metavar="FILE", help="The spec to write.")] = Path(
         "report.toml"
     ),
@@ -99,14 +102,17 @@ def init(
     """Write a starting spec for a report, from a file's columns.
 
     \b
-      liftkit init sales.parquet -o weekly.toml
+      liftkit init sales.parquet --period week -o weekly.toml
     """
     from liftkit.data.output.writing import new_files, replacing
     from liftkit.report.starting import starting_spec
 
     new_files(output.parent, [output.name])
-    text, as_of = starting_spec(source, output.parent)
+    text, unit, as_of = starting_spec(source, output.parent, period)
     with replacing(output) as draft:
         draft.write_text(text, encoding="utf-8")
     dated = f" --as-of {as_of:%Y-%m-%d}" if as_of else ""
-    display.say(f"Wrote {output}. Read it over, then run: liftkit report {shlex.quote(str(output))}{dated}")
+    display.say(
+        f"Wrote {output}, for a report each {unit}. Read it over, then run: liftkit report "
+        f"{shlex.quote(str(output))}{dated}"
+    )

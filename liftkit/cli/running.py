@@ -17,6 +17,7 @@ from liftkit.errors import LiftkitError, LiftkitWarning, with_source_options
 ALERT, BAD_DATA, INTERRUPTED, CLOSED_PIPE = 3, 4, 130, 141
 
 _TICK = 0.1
+_NOTE_CHARACTERS = 400  # on a terminal
 
 _KEYWORDS = (
     "categorical|exclude|positive|layout|basket|item|quantity|separator|sheet|table|by|amount|sort|top|antecedent"
@@ -46,7 +47,9 @@ def _in_options(message: str) -> str:
 def show_notes(notes: Iterable[object]) -> None:
     for note in notes:
         display.notes.append(_in_options(str(note)))
-        display.say(f"Note: {display.notes[-1]}")
+        shown = display.notes[-1]
+        is_long = sys.stderr.isatty() and len(shown) > _NOTE_CHARACTERS
+        display.say(f"Note: {shown[:_NOTE_CHARACTERS]}... (a pipe gets all of it)" if is_long else f"Note: {shown}")
 
 
 def supervised(command: Callable[..., None]) -> Callable[..., None]:

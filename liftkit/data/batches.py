@@ -1,5 +1,6 @@
 """Columns of any length: read whole if they fit and in parts if not, behind one way of working on them."""
 
+import re
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
@@ -176,6 +177,8 @@ class Batches:
             and not (optional and named_like_id(name))
         ):
             tally = self._present[name] if optional else Tally(self.empty.get_column(name))  # its type says the rest
+        elif self.table.spelling.date_format == "%Y%m%d":  # only every value can show that all are dates
+            tally = self.tally(name, as_labels=False)
         else:
             tally = self.survey(name)
         found = read(tally)
@@ -244,6 +247,10 @@ def _on_batch(work: Reader[Result], title: str | None, batch: Batch) -> Result:
     try:
         return work(batch.frame)
     except DataError as error:
-        after = f" after row {batch.first:,}" if batch.first else ""
-        which = "the first " if batch.first == 0 else "the " if after else "some "
-        raise DataError(f"Among {which}{counted(batch.frame.height, 'row')}{after} of {title}: {error}") from None
+        if not re.search(r"\d (row|line)s?\b", message := str(error)):
+            raise
+        if batch.first is None:
+            raise DataError(f"Among some {counted(batch.frame.height, 'row')} of {title}: {message}") from None
+        first, last = batch.first, batch.first + batch.frame.height
+        message = re.sub(r"(?<= row )[\d,]*\d", lambda row: f"{int(row[0].replace(',', '')) + first:,}", message)
+        raise DataError(f"In rows {first + 1:,} to {last:,} of {title}: {message}") from None

@@ -14,9 +14,10 @@ from liftkit.data.sources.duck import query_frames
 from liftkit.data.table import Table, name_key
 from liftkit.data.values.columns import named_like_id
 from liftkit.data.values.dates import to_datetimes
-from liftkit.data.values.kinds import NumberColumn, read_column
+from liftkit.data.values.kinds import NumberColumn, read_as_number, read_column
 from liftkit.data.values.numbers import to_numbers
 from liftkit.errors import AmbiguityError, DataError, LimitError
+from liftkit.runtime.arrays import Floats
 from liftkit.runtime.parts import whole
 
 # A column's name, a polars expression, or SQL such as "quantity * price".
@@ -100,7 +101,9 @@ def computing(
 def _looks_at_other_rows(wanted: Computed) -> bool:
     if isinstance(wanted, pl.Expr):
         return not wanted.meta.is_row_separable()
-    return bool(re.search(r"(?i)\b(over|from\s+data)\b", re.sub(r"'[^']*'|\"[^\"]*\"", "", wanted)))
+    code = re.sub(r"'[^']*'", "", wanted)
+    has_subquery = re.search(r"(?i)\(\s*(select|from|with)\b", code)
+    return bool(re.search(r"(?i)\)\s*over\b", code) or (has_subquery and re.search(r"(?i)\bdata\b", code)))
 
 
 @contextmanager
@@ -140,17 +143,23 @@ def _cast(batches: Batches, name: str, faults: list[str]) -> Reader[pl.Series] |
         return None
     if not isinstance(found, NumberColumn):
         return None
-    # Shapes alone cannot tell 1.0 from 1.5, or midnight from noon.
-    present = found.values[~np.isnan(found.values)]
-    is_coarse = bool((present == np.floor(present)).all()) and (
-        tally.is_complete or not tally.values.str.contains(r"[:%eE]|\d[.,]\d").any()
-    )
-    if found.is_date:
-        dates = batches.date_spelling(name)
-        return lambda frame: to_datetimes(frame.get_column(name), dates).cast(
-            pl.Date if is_coarse else pl.Datetime("us")
+    is_date = found.is_date
+    spelling = batches.date_spelling(name) if is_date else batches.number_spelling(name)
+
+    def values(frame: pl.DataFrame) -> Floats:
+        return read_as_number(frame.get_column(name), spelling, is_date=is_date).values
+
+    # Shapes cannot tell 1.0 from 1.5, or midnight from noon.
+    is_whole = _are_whole(found.values) and (tally.is_complete or all(batches.map(values, [name]).each(_are_whole)))
+    if is_date:
+        return lambda frame: to_datetimes(frame.get_column(name), spelling).cast(
+            pl.Date if is_whole else pl.Datetime("us")
         )
-    numbers, is_whole = batches.number_spelling(name), is_coarse and bool((np.abs(present) < 2**63).all())
     return lambda frame: (
-        to_numbers(frame.get_column(name), numbers).fill_nan(None).cast(pl.Int64 if is_whole else pl.Float64)
+        to_numbers(frame.get_column(name), spelling).fill_nan(None).cast(pl.Int64 if is_whole else pl.Float64)
     )
+
+
+def _are_whole(values: Floats) -> bool:
+    present = values[~np.isnan(values)]
+    return bool((present == np.floor(present)).all() and (np.abs(present) < 2**63).all())

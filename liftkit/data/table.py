@@ -5,12 +5,15 @@ import unicodedata
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field, replace
+from typing import TypeAlias
 
 import polars as pl
 
 from liftkit.errors import DataError, did_you_mean, listed
 from liftkit.runtime import progress
 from liftkit.runtime.parts import Parts, Whole
+
+Names: TypeAlias = str | Sequence[str]
 
 
 @dataclass(frozen=True)

@@ -8,10 +8,10 @@ import numpy as np
 import polars as pl
 
 from liftkit.data.sources.opening import open_table
+from liftkit.data.table import Names
 from liftkit.errors import DataError, needs_extra
 from liftkit.models.fitting.problem import Strength
 from liftkit.models.kinds import KINDS
-from liftkit.models.training import Names
 from liftkit.runtime.arrays import Array, Floats
 from liftkit.stats.checks import check_choice
 

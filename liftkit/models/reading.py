@@ -8,14 +8,14 @@ import polars as pl
 
 from liftkit.data.batches import Batches
 from liftkit.data.sources.opening import Data, open_table
-from liftkit.data.table import Table, as_names
+from liftkit.data.table import Names, Table, as_names
 from liftkit.data.values.kinds import LeftOut, NumberColumn
 from liftkit.data.values.outcomes import Classes
 from liftkit.data.values.tallies import Tally
 from liftkit.errors import DataError, listed
 from liftkit.models.encoding.formulas import Formula, parse, plain
 from liftkit.models.encoding.inputs import refuse_infinite
-from liftkit.models.training import Names, Training
+from liftkit.models.training import Training
 from liftkit.models.training_parts import TrainingParts
 from liftkit.runtime import progress
 from liftkit.stats.checks import check_choice

@@ -10,6 +10,7 @@ from typing import TypeVar
 import numpy as np
 
 from liftkit.data.sources.opening import Data
+from liftkit.data.table import Names
 from liftkit.data.values.outcomes import Classes, binary_outcome, class_outcome, find_classes
 from liftkit.data.values.tallies import Tally
 from liftkit.errors import DataError, listed
@@ -25,7 +26,7 @@ from liftkit.models.fitting.solving import Fit, blas_for, solve
 from liftkit.models.model import Summary
 from liftkit.models.reading import read_training
 from liftkit.models.regressions import LogisticModel, MultinomialModel, OrdinalModel, Regression
-from liftkit.models.training import Names, Training, shift_to
+from liftkit.models.training import Training, shift_to
 from liftkit.models.training_parts import TrainingParts
 from liftkit.models.uplift import UpliftModel
 from liftkit.runtime.blas import single_threaded_blas

@@ -6,6 +6,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from liftkit.data.sources.opening import Data
+from liftkit.data.table import Names
 from liftkit.data.values.outcomes import binary_outcome
 from liftkit.errors import DataError, needs_extra
 from liftkit.models.encoding.encoder import Standardiser
@@ -14,7 +15,7 @@ from liftkit.models.model import Summary
 from liftkit.models.reading import read_training
 from liftkit.models.standardising import standardised_terms
 from liftkit.models.svm_model import KERNELS, Kernel, Support, SvmModel
-from liftkit.models.training import Names, Training, shift_to
+from liftkit.models.training import Training, shift_to
 from liftkit.models.training_parts import TrainingParts
 from liftkit.runtime import progress
 from liftkit.runtime.arrays import Flags, Floats, Ints

@@ -1,8 +1,6 @@
 """Rows for a model to learn from, in memory."""
 
-from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from typing import TypeAlias
 
 import numpy as np
 import polars as pl
@@ -15,8 +13,6 @@ from liftkit.runtime.arrays import Array, Flags, Floats, Ints
 from liftkit.runtime.threads import run_all
 from liftkit.stats.folds import Folds, dealt, row_hashes
 from liftkit.stats.log_odds import logit
-
-Names: TypeAlias = str | Sequence[str]
 
 
 @dataclass(frozen=True)

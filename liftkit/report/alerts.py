@@ -72,7 +72,7 @@ def _volume(alert: Volume, job: Job, earlier: list[Entry]) -> Verdict:
     feed, period = job.feeds[alert.source], job.period
     counts = [entry.rows[alert.source] for entry in earlier if alert.source in entry.rows][-_BASELINE_PERIODS:]
     if not counts:
-        return None, "there is no earlier period to compare with"
+        return None, "there is no earlier report to compare with"
     rows, usual = feed.count(Span(period.start, period.end)), median(counts)
     if max(rows, usual) < alert.min_sample or not usual:
         return _too_few(usual, "row", alert)
@@ -115,7 +115,7 @@ def _lift_decay(alert: LiftDecay, measures: Mapping[str, Any], earlier: list[Ent
         if (each.get("n") or 0) * (each.get("rate") or 0) >= alert.min_sample - 1e-6
     ]
     if not (baseline := alert.baseline or median(lifts[:_BASELINE_PERIODS] or [0])):
-        return None, "there is no earlier period to compare with"
+        return None, "there is no earlier report to compare with"
     lift = measures["top_lift"]
     has_decayed = lift < baseline * (1 - alert.tolerance)
     return has_decayed, f"the top 10% have a lift of {lift:.2f}, against a baseline of {baseline:.2f}"

@@ -10,7 +10,7 @@ import polars as pl
 from liftkit.baskets.loading import baskets
 from liftkit.baskets.queries import SHORT_LIST, Baskets
 from liftkit.campaign.exclusions import FILE_NAME
-from liftkit.campaign.selection import arms_apart, select, select_by
+from liftkit.campaign.selection import arms_apart, select
 from liftkit.campaign.targeting import target
 from liftkit.campaign.uplift import uplift
 from liftkit.data.expressions import query_tables
@@ -33,6 +33,7 @@ from liftkit.report.spec import SectionSpec
 
 SQL_KEYS = ("query",)
 COLUMN_KEYS = (
+    "keep",
     "outcome",
     "score",
     "by",
@@ -133,13 +134,8 @@ def _select(job: Job, section: SectionSpec, arguments: Arguments) -> Content:
     arguments["salt"] = str(arguments["salt"])
     arguments["exclude"] = [exclusion(job, table, each) for each in as_names(arguments.get("exclude"))]
     if "model" in arguments:
-        model = job.model(arguments.pop("model"))
-        if "score" in arguments or not model.is_binary:
-            raise DataError("Give score, a column, or a yes/no model, but not both.")
-        listed = select_by(model.predict, model.columns, table, **arguments)
-    else:
-        arguments.setdefault("score", "score")
-        listed = select(table, **arguments)
+        arguments["model"] = job.model(arguments["model"])
+    listed = select(table, **arguments)
     contacts, held_out = arms_apart(listed)
     return Content(
         [f"{counted(contacts.height, 'customer')} to contact, and {held_out.height:,} held out to measure the effect."],
@@ -256,7 +252,7 @@ KINDS = {
     "evaluate": Kind(_evaluate, [*keys_of(evaluate), "model"], ("outcome",)),
     "target": Kind(_target, [*keys_of(target), *_FIT_KEYS], ("outcome",)),
     "score": Kind(_score, ["model", "id", "reference", "explain"], ("model",)),
-    "select": Kind(_select, [*keys_of(select), "model"], ("id", "salt")),
+    "select": Kind(_select, keys_of(select), ("id", "salt")),
     "uplift": Kind(_uplift, [*keys_of(uplift), "score", "bins", "model"], ("outcome", "arm", "control")),
     "rules": Kind(_links("rules"), keys_of(baskets, Baskets.rules), ()),
     "pairs": Kind(_links("pairs"), keys_of(baskets, Baskets.pairs), ()),

@@ -79,7 +79,8 @@ def report(
         with publishing.sole_writer(folder):
             document = _publish(job, sections, folder)
             message = _message(job, document, folder / period.key) if send and period == periods[-1] else None
-        notes = [f"{section.name}: {note}" for section in sections for note in dict.fromkeys(section.content.notes)]
+        said = dict.fromkeys(note for section in sections for note in section.content.notes)
+        notes = [f"{', '.join(each.name for each in sections if note in each.content.notes)}: {note}" for note in said]
         earlier = tuple(done) if period == periods[-1] else ()
         done.append(
             Report(

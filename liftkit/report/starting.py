@@ -38,8 +38,8 @@ _CONTROL = r"(?i)control|hold[\W_]*out|none|no[\W_].*|0"
 _ROWS_A_WEEK = 1000
 
 
-def starting_spec(source: Source, folder: Path) -> tuple[str, datetime | None]:
-    """The spec, to be saved in `folder`; and an as-of date whose period the file has rows for, if it has dates."""
+def starting_spec(source: Source, folder: Path, period: Unit | None) -> tuple[str, Unit, datetime | None]:
+    """The spec, to be saved in `folder`; its period; and an as-of date that the file has rows for, if it has dates."""
     table = open_table(source)
     frame = table.read(table.columns)
     found = {role: _named(frame, role) for role in _NAMES}
@@ -48,11 +48,11 @@ def starting_spec(source: Source, folder: Path) -> tuple[str, datetime | None]:
     # In a table of customers, a date is as likely to be when they joined.
     time = time if is_log or found["score"] or not found["outcome"] else None
 
-    unit: Unit = "month"
+    unit: Unit = period or "month"
     as_of = None
     if time is not None:
         last = time.sort()[-1]
-        unit = "week" if len(time) / ((last - time.min()).days / 7 + 1) >= _ROWS_A_WEEK else "month"
+        unit = period or ("week" if len(time) / ((last - time.min()).days / 7 + 1) >= _ROWS_A_WEEK else "month")
         as_of = containing(last + timedelta(1), unit).start
 
     path = Path(source.path).expanduser()
@@ -74,7 +74,7 @@ def starting_spec(source: Source, folder: Path) -> tuple[str, datetime | None]:
         "[[alerts]]\n" + _toml({"kind": "volume", "source": "data"}),
         f"# The columns: {json.dumps(table.columns[:60], ensure_ascii=False)}\n",
     ]
-    return "\n".join(blocks).replace("\x7f", "\\u007f"), as_of
+    return "\n".join(blocks).replace("\x7f", "\\u007f"), unit, as_of
 
 
 def _toml(keys: dict[str, object]) -> str:

@@ -110,3 +110,15 @@ def test_an_opt_out_that_lost_its_zeros_or_its_case_still_holds():
 def test_bad_input(data, options, message):
     with pytest.raises(lk.DataError, match=message):
         select(data, **options)
+
+
+def test_a_model_scores_first_and_columns_are_kept(tmp_path):
+    rows = lk.synthetic_retailer(1000).customers
+    model = lk.logistic(rows, "responded", ["age", "region"])
+    model.save(tmp_path / "model.json")
+    expected = lk.select(rows.with_columns(model.predict(rows)), "customer_id", "score", n=20, salt="a")
+    expected = expected.join(rows["customer_id", "region"], left_on="id", right_on="customer_id", maintain_order="left")
+    for given in (model, tmp_path / "model.json"):
+        assert lk.select(rows, "customer_id", model=given, n=20, salt="a", keep="region").equals(expected)
+    with pytest.raises(lk.DataError, match="not both"):
+        lk.select(rows, "customer_id", "age", model=model, salt="a")

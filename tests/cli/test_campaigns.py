@@ -88,3 +88,25 @@ def test_a_page_with_no_spec(run, line, chart):
     notes = [each[6:] for each in run(f"{line} -o page.html").stderr.splitlines() if each.startswith("Note: ")]
     page = html.unescape(Path("page.html").read_text(encoding="utf-8"))
     assert f">{chart}</text>" in page and all(note in page for note in notes)
+
+
+def test_a_list_from_a_file_with_no_id_keeps_its_columns_and_its_doubts(run):
+    rows = pl.read_csv("customers.csv").drop("customer_id")
+    rows.with_columns(rank=(pl.col("responded") == "yes") * 3 + pl.int_range(pl.len()) % 4).write_csv("past.csv")
+    run("target past.csv --outcome responded --save-model model.json")
+    result = run("select past.csv --model model.json --n 50 --salt spring")
+    listed = table_of(result)
+    assert listed.columns == ["id", "score", "rank", "arm", *rows.columns, "rank_"]
+    assert listed["age"].equals(rows["age"][listed["id"]])
+    assert "'rank' looks like a leak" in result.stderr and "already have 'responded'" in result.stderr
+
+
+def test_with_says_which_companions_could_be_chance(run):
+    result = run("with order_lines.csv Gin --basket order_id --item product")
+    assert f"{(table_of(result)['q_value'] > 0.05).sum()} of these could be chance" in result.stderr
+
+
+def test_init_takes_and_names_the_period(run):
+    assert "each month" in run("init order_lines.csv -o a.toml").stderr
+    assert "each week" in run("init order_lines.csv --period week -o b.toml").stderr
+    assert 'period = "week"' in Path("b.toml").read_text()

@@ -236,3 +236,24 @@ def test_an_endless_line_is_refused(file):
 def test_pandas_dates_in_any_unit():
     frame = pd.DataFrame({"day": np.array(["2024-02-01"], "datetime64[s]")})
     assert str(read(frame, "day").item()) == "2024-02-01 00:00:00"
+
+
+@pytest.mark.parametrize("value", ["uuid()", "INTERVAL 3 DAYS", "'[1]'::JSON", "DATE 'infinity'"])
+def test_parquet_from_duckdb_with_an_uncommon_type(tmp_path, value):
+    path = tmp_path / "rows.parquet"
+    duckdb.sql(f"SELECT range % 2 AS y, range AS p, {value} AS odd FROM range(9)").write_parquet(str(path))
+    assert lk.evaluate(path, "y", "p")["n"].item() == 9
+    if value == "uuid()":
+        assert lk.baskets(path, "y", "odd").items["item"].str.len_chars().unique().item() == 36
+    if value.startswith("DATE"):
+        with pytest.raises(lk.DataError, match="'odd' is an infinite date in 9 rows"):
+            lk.logistic(path, "y")
+
+
+def test_parquet_from_pandas_with_an_offset_and_a_period(tmp_path):
+    times = pd.date_range("2025-01-01", periods=4, tz="+05:30")
+    rows = pd.DataFrame(
+        {"y": [0, 1, 1, 0], "p": [1, 2, 4, 3], "at": times, "month": pd.period_range("2025-01", periods=4, freq="M")}
+    )
+    rows.to_parquet(path := tmp_path / "rows.parquet")
+    assert lk.logistic(path, "y", "p").predict_to(path, tmp_path / "out.csv") == 4

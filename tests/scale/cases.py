@@ -80,7 +80,8 @@ def lines():
 
 def fitted(model):
     summary = {name: value for name, value in vars(model.summary).items() if name != "iterations"}
-    return [model.terms, pl.DataFrame([summary]), model.notes]
+    terms = model.terms.with_columns(pl.selectors.starts_with("odds_ratio").log())  # exp(20) has 20 times the error
+    return [terms, pl.DataFrame([summary]), model.notes]
 
 
 def fit(*features, **options):

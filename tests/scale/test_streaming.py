@@ -117,10 +117,30 @@ def test_margins_and_joined_exports_are_read_as_in_memory(tmp_path, streaming):
 
 def test_a_bad_row_is_placed(tmp_path, streaming):
     rows = customers().select("bought", score=pl.when(pl.int_range(pl.len()) != 15_000).then("score"))
-    with streaming(), pytest.raises(lk.DataError, match="score 'score' is null or NaN in 1 of") as caught:
+    with streaming(), pytest.raises(lk.DataError, match=r"^In rows 1.* null or NaN in 1 of .* first in row 15,001"):
         lk.evaluate(as_parquet(rows, tmp_path), "bought", "score")
-    after, place = (str(caught.value).split(words)[1].split()[0] for words in ("after row ", "first in row "))
-    assert int(after.replace(",", "")) + int(place.strip(".").replace(",", "")) == 15_001
+
+
+def test_an_expression_sees_the_same_types_in_every_part(tmp_path, streaming):
+    rows = lines().with_columns(price=pl.int_range(pl.len()) * 1.0, data=pl.col("time").dt.date())
+    path, options = as_csv(rows, tmp_path), {"amount": "price // 100", "event": "extract(month from data) = 9"}
+
+    def call(data):
+        return [lk.panel(data, "customer", "time", cutoffs="2024-09-01", lookback=90, horizon=60, **options)]
+
+    expected = answer(call, path)
+    with streaming():
+        assert_same(answer(call, path), expected)
+    assert (expected[0]["spend"] % 1 == 0).all()
+
+
+def test_codes_that_would_merge_stay_text(tmp_path, streaming):
+    codes = [f"{place}.5" for place in range(ROWS - 1)]
+    rows = customers().select("spend", kept=pl.Series([*codes, "7.50"]), cast=pl.Series([*codes, "7.25"]))
+    model = lk.logistic(customers(), "bought", "spend")
+    with streaming(), lk.configure(memory_limit="3MB"):
+        model.predict_to(as_csv(rows, tmp_path), tmp_path / "out.parquet")
+    assert pl.read_parquet(tmp_path / "out.parquet").dtypes == [pl.Float64, pl.String, pl.Float64, pl.Float64]
 
 
 @pytest.mark.parametrize(
@@ -155,6 +175,17 @@ def test_a_bad_outcome_is_counted_over_all_parts(tmp_path, streaming, change, me
         (
             lambda data: lk.panel(
                 data, "customer", "time", cutoffs="2024-09-01", lookback=30, amount="sum(price) OVER ()"
+            ),
+            "looks at other rows",
+        ),
+        (
+            lambda data: lk.panel(
+                data,
+                "customer",
+                "time",
+                cutoffs="2024-09-01",
+                lookback=30,
+                amount='price / (SELECT max(price) FROM "data")',
             ),
             "looks at other rows",
         ),

@@ -7,6 +7,8 @@ def flattened(frame: pl.DataFrame) -> pl.DataFrame:
     """Lists as `a | b` and other nested values as text, for formats whose cells hold one value."""
 
     def flat(column: pl.Series) -> pl.Series:
+        if isinstance(column.dtype, pl.BaseExtension):
+            column = column.ext.storage()
         if isinstance(column.dtype, pl.Array):
             column = column.arr.to_list()
         if isinstance(column.dtype, pl.List) and not column.dtype.inner.is_nested():

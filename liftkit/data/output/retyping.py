@@ -1,19 +1,28 @@
 """Columns copied from a text file into a format that has types."""
 
+from collections.abc import Iterator
+
+import numpy as np
 import polars as pl
 
 from liftkit.data.batches import Batches, Reader
+from liftkit.data.dealing import dealt_by_id
 from liftkit.data.values.columns import named_like_id
 from liftkit.data.values.numbers import to_numbers
+from liftkit.runtime.arrays import Ints
 from liftkit.runtime.threads import run_all
 
 _WHOLE = r"-?(?:0|[1-9]\d{0,14})"
+_PLAIN = rf"^{_WHOLE}(?:\.\d+)?(?:e-\d+)?$"
 
 
 def with_numbers(batches: Batches, is_number: dict[str, bool]) -> Reader[pl.DataFrame]:
     """Numbers as numbers. A column that `is_number` does not settle stays text if it could be an id or a code."""
     names = batches.empty.columns
-    types = batches.for_columns(lambda name: _number_type(batches, name, is_number.get(name)), names)
+    found = batches.for_columns(lambda name: _number_type(batches, name, is_number.get(name)), names)
+    unsure = {name: dtype for name, dtype in zip(names, found, strict=True) if dtype and not is_number.get(name)}
+    codes = _codes_among(batches, unsure) if unsure else set()
+    types = [None if name in codes else dtype for name, dtype in zip(names, found, strict=True)]
     spellings = {name: batches.number_spelling(name) for name in names if is_number.get(name)}
 
     def retyped(column: pl.Series, dtype: type[pl.DataType] | None) -> pl.Series:
@@ -34,10 +43,34 @@ def _number_type(batches: Batches, name: str, known: bool | None) -> type[pl.Dat
     is_whole = column.str.contains(f"^{_WHOLE}$").all()
     if known:
         return pl.Int64 if is_whole else pl.Float64
-    distinct = column.drop_nulls().n_unique()
     if is_whole:
-        return None if (tally.count_distinct() if tally.count_distinct else distinct) == tally.present else pl.Int64
+        return pl.Int64
     may_group = spelling.decimal == "," or (spelling.points_may_group and column.str.contains(r"\.\d{3}$").any())
-    if may_group or not column.str.contains(rf"^{_WHOLE}(?:\.\d+)?(?:e-\d+)?$").all():
-        return None
-    return pl.Float64 if column.cast(pl.Float64).drop_nulls().n_unique() == distinct else None
+    return None if may_group or not column.str.contains(_PLAIN).all() else pl.Float64
+
+
+def _codes_among(batches: Batches, types: dict[str, type[pl.DataType]]) -> set[str]:
+    """Whole numbers that differ in every row, and decimals of which two spellings would become one number."""
+    names, size = list(types), batches.size_of(types)
+    keys = batches.keys_for(size)
+
+    def spellings(frame: pl.DataFrame) -> pl.DataFrame:
+        def of(place: int) -> pl.DataFrame:
+            text, rows = frame.get_column(names[place]).alias("text").drop_nulls().value_counts()
+            columns = {"text": text.hash(), "number": text.cast(pl.Float64), "odd": ~text.str.contains(_PLAIN)}
+            return pl.DataFrame(columns).with_columns(rows=rows.cast(pl.Int64), place=place)
+
+        return pl.concat(run_all(of, range(len(names))))
+
+    def counted(_: int, pieces: Iterator[pl.DataFrame]) -> Ints:
+        totals = pl.concat(pieces).group_by("place").agg(pl.n_unique("text", "number"), pl.sum("odd", "rows"))
+        counts = np.zeros((len(names), 4), np.int64)
+        counts[totals["place"]] = totals.drop("place").to_numpy()
+        return counts
+
+    parts = batches.map(spellings, names).dealt(lambda frame: dealt_by_id(frame, ["number"], keys), counted, keys, size)
+    return {
+        name
+        for name, (texts, numbers, odd, rows) in zip(names, parts.total(lambda counts: counts), strict=True)
+        if (texts == rows if types[name] == pl.Int64 else numbers < texts or odd)
+    }

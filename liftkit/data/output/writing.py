@@ -38,6 +38,8 @@ def replacing(path: str | os.PathLike[str]) -> Iterator[Path]:
             scratch.remove()
     except OSError as error:
         raise DataError(f"Could not write {path}: {error.strerror or error}.") from error
+    except (pl.exceptions.ComputeError, pl.exceptions.PanicException) as error:
+        raise DataError(f"Could not write {path}: {str(error).splitlines()[0]}.") from error
 
 
 def check_target(path: Path, inputs: Iterable[Path]) -> None:

@@ -1,14 +1,16 @@
-"""Files and globs as tables. Each kind's library loads only when a file needs it."""
+"""Files and globs as tables."""
 
 from dataclasses import replace
 from pathlib import Path
 
 import polars as pl
 
+from liftkit.data.sources.databases import database_table, json_table, queried
+from liftkit.data.sources.delimited import delimited_table
 from liftkit.data.sources.failures import reading
-from liftkit.data.sources.frames import lazy_table
 from liftkit.data.sources.margins import Margins
 from liftkit.data.sources.opening import Source
+from liftkit.data.sources.parquet import parquet_table
 from liftkit.data.sources.streams import Frames, Stream, stream_of
 from liftkit.data.sources.workbook import workbook_table
 from liftkit.data.table import Spelling, Table
@@ -21,16 +23,12 @@ def file_table(source: Source, wanted: list[str]) -> Table:
     files = source.files()
     with reading(source.path):
         if _kind(files[0]) == "duckdb":
-            from liftkit.data.sources.databases import database_table
-
             table = database_table(source, files)
         elif source.table is not None:
             raise DataError(f"table= is for duckdb files, and {source.path} is not one.")
         else:
             table = _stacked([_one_file(file, source, wanted) for file in files], source.path)
             if source.sql is not None:
-                from liftkit.data.sources.databases import queried
-
                 table = queried(table, source)
     spelling = replace(table.spelling, decimal=source.decimal, date_format=source.date_format)
     return replace(table, spelling=spelling)
@@ -56,18 +54,12 @@ def _one_file(file: Path, source: Source, wanted: list[str]) -> Table:
     if source.sheet is not None:
         raise DataError(f"sheet= is for workbooks, and {file} is not one.")
     if kind == "delimited":
-        from liftkit.data.sources.delimited import delimited_table
-
         return delimited_table(file, source.encoding, wanted, margins)
     if margins.first or margins.last:
         raise DataError(f"drop_first and drop_last are for CSV files and workbooks, and {file} is neither.")
     if kind == "json":
-        from liftkit.data.sources.databases import json_table
-
         return json_table(file)
-    with reading(str(file)):
-        scan = pl.scan_parquet(file.absolute(), glob=False, hive_partitioning=False)
-        return lazy_table(scan, str(file), scan.select(pl.len()).collect().item())
+    return parquet_table(file)
 
 
 def _stacked(tables: list[Table], title: str) -> Table:

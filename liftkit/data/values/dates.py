@@ -36,12 +36,15 @@ _DAY_FORMATS = (
 )
 _CLOCK_FORMATS = ("%H:%M:%S%.f", "%H:%M", "%I:%M:%S%p", "%I:%M%p", "%H:%M:%S%.f%#z", "%H:%M%#z")
 _SERIAL, _SERIAL_DAYS = "excel", (61, 100_000)  # Excel counts a 29 February 1900 that never was
+_MOST_DAYS = 10**7  # from 1970; databases write "infinity" as the largest number that fits
 _DOUBTFUL_YEAR = 2040  # %y reads 00 to 69 as this century, which is wrong for most birth dates
 _EARLIEST_YEAR = 1000  # %Y would take "24" for the year 24
 
 
 def to_datetimes(column: pl.Series, spelling: Spelling) -> pl.Series:
     """A column that must hold dates or times. Times with a zone come back in UTC."""
+    if column.dtype == pl.Date and (endless := column.to_physical().cast(pl.Int64).abs() > _MOST_DAYS).any():
+        raise DataError(f"{column.name!r} is an infinite date in {counted(endless.sum(), 'row')}. Make those null.")
     if isinstance(column.dtype, pl.Date | pl.Datetime) or column.dtype == pl.Null:
         return column.cast(pl.Datetime("us"))
     # Each spelling is parsed once, however many rows have it.

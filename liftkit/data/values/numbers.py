@@ -7,7 +7,7 @@ import polars as pl
 from liftkit.data.table import Spelling
 from liftkit.data.values.distinct import in_chunks
 from liftkit.data.values.labels import is_text, narrowed
-from liftkit.data.values.tallies import Tally
+from liftkit.data.values.tallies import Tally, as_tally
 from liftkit.errors import AmbiguityError, DataError, counted
 
 NATIVE_NUMBERS = (pl.Float64, pl.Float32, pl.Int64, pl.Int32, pl.Int16, pl.Int8, pl.UInt32, pl.UInt16, pl.UInt8)
@@ -116,15 +116,16 @@ def _ambiguous(name: str, example: str) -> DataError:
     )
 
 
-def to_numbers(column: pl.Series, spelling: Spelling) -> pl.Series:
+def to_numbers(source: pl.Series | Tally, spelling: Spelling) -> pl.Series:
     """A column that must hold numbers, as floats."""
+    column = as_tally(source).values
     if is_text(column):
         parsed = parse_numbers(column, spelling)
         if parsed.first_stray is not None:
             words = column.cast(pl.String).str.strip_chars().str.to_lowercase()
             if words.drop_nulls().is_in(["true", "false"]).all():
                 return (words == "true").cast(pl.Float64)
-            raise DataError(f"{parsed.stray_message(Tally(column))} Mend those values, or drop their rows.")
+            raise DataError(f"{parsed.stray_message(as_tally(source))} Mend those values, or drop their rows.")
         return parsed.values
     if not (column.dtype.is_numeric() or column.dtype in (pl.Boolean, pl.Null)):
         raise DataError(f"{column.name!r} holds {column.dtype}, and numbers are needed. Name another column.")

@@ -1,0 +1,31 @@
+"""Parquet files. duckdb knows every type in them; polars reads the common ones in half the time."""
+
+import base64
+import glob
+import re
+from pathlib import Path
+
+import polars as pl
+
+from liftkit.data.sources.duck import Database, relation_table
+from liftkit.data.sources.failures import reading
+from liftkit.data.sources.frames import lazy_table
+from liftkit.data.table import Table
+
+_COMMON = re.compile(
+    r"(U?(TINY|SMALL|BIG)INT|U?INTEGER|FLOAT|DOUBLE|BOOLEAN|VARCHAR|DATE|TIMESTAMP[ \w]*|DECIMAL\(.*\))(\[\])?"
+)
+_UNCOMMON_IN_ARROW = re.compile(rb"ARROW:extension|[+-]\d\d:\d\d")  # the second is a fixed offset in place of a zone
+
+
+def parquet_table(file: Path) -> Table:
+    database, path = Database(spills=False), glob.escape(str(file.absolute()))
+    sql = database.connection.sql
+    with reading(str(file)):
+        relation = sql("FROM read_parquet(?, hive_partitioning = false)", params=[path])
+        arrow = sql("SELECT value FROM parquet_kv_metadata(?) WHERE key = 'ARROW:schema'", params=[path]).fetchall()
+        is_common = all(_COMMON.fullmatch(str(kind)) for kind in relation.types)
+        if is_common and not any(_UNCOMMON_IN_ARROW.search(base64.b64decode(schema)) for (schema,) in arrow):
+            scan = pl.scan_parquet(file.absolute(), glob=False, hive_partitioning=False)
+            return lazy_table(scan, str(file), scan.select(pl.len()).collect().item())
+    return relation_table(relation, str(file), database=database)
