@@ -28,12 +28,10 @@ def sharded(batches: Batches, columns: Columns) -> Sharded:
     numbers = {role: name for role, name in (("quantity", columns.quantity), ("amount", columns.amount)) if name}
     spellings = {role: batches.number_spelling(name) for role, name in numbers.items()}
     ids = {f"id {place}": name for place, name in enumerate(columns.basket)}
-    keys, item_codes = (
-        batches.keys_for(size := _BYTES_A_LINE * batches.rows + batches.size_of(columns.basket)),
-        labels.codes,
-    )
+    size = _BYTES_A_LINE * batches.rows + batches.size_of(columns.basket)
+    keys, item_codes = batches.keys_for(size), labels.codes
 
-    def deal(frame: pl.DataFrame) -> pl.DataFrame:
+    def coded(frame: pl.DataFrame) -> pl.DataFrame:
         lines = {role: to_numbers(frame.get_column(name), spellings[role]) for role, name in numbers.items()}
         lines |= {own: frame.get_column(name) for own, name in ids.items()}
         lines |= {"group": pl.Series(groups_of(frame))} if groups_of else {}
@@ -50,12 +48,8 @@ def sharded(batches: Batches, columns: Columns) -> Sharded:
         return key, part
 
     progress.begin("Gathering baskets")
-    parts = batches.map(deal).dealt(lambda frame: dealt_by_id(frame, list(ids), keys), gather, keys, size).kept()
-    found = list(
-        parts.each(
-            lambda part: (replace(part[1], rows={}), {own: len(rows.codes) for own, rows in part[1].rows.items()})
-        )
-    )
+    parts = batches.map(coded).dealt(lambda frame: dealt_by_id(frame, list(ids), keys), gather, keys, size).kept()
+    found = list(parts.each(lambda part: _summary(part[1])))
     lines = sum((Counter(sizes) for _, sizes in found), Counter[int]())
     notes, unfilled = merged_notes(part.notes for part, _ in found), sum(part.unfilled for part, _ in found)
     if groups is None:
@@ -71,3 +65,8 @@ def sharded(batches: Batches, columns: Columns) -> Sharded:
     shards = parts.dealt(by_group, lambda _, pieces: Rows.joined(list(pieces)), sum(counts.values()) or 1, total).kept()
     own = {group: (shards.only(range(firsts[group], firsts[group] + count)), count) for group, count in counts.items()}
     return Sharded(labels, groups, own, notes + groups.notes, unfilled, lines.total())
+
+
+def _summary(part: Grouped) -> tuple[Grouped, dict[int, int]]:
+    """Without its rows; and each group's lines."""
+    return replace(part, rows={}), {group: len(rows.codes) for group, rows in part.rows.items()}

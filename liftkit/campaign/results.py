@@ -35,7 +35,7 @@ class Campaign:
     def predict(self, data: Data) -> pl.Series:
         """The model's score for new rows."""
         scores = self.model.predict(data)
-        return scores if isinstance(scores, pl.Series) else scores.to_series(self.event_class).alias("score")
+        return scores.to_series(self.event_class).alias("score") if isinstance(scores, pl.DataFrame) else scores
 
     def select(self, prospects: Data, *, salt: str, id: str | None = None, **options: Any) -> pl.DataFrame:
         """Score new rows and pass them to `lk.select`. By default it lists those who pay, within the budget.

@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from functools import cached_property, partial
 from typing import TypeVar
 
@@ -15,9 +15,10 @@ from liftkit.data.values.columns import named_like_id, no_weight, row_weights
 from liftkit.data.values.dates import settled_dates
 from liftkit.data.values.groups import Groups, find_groups
 from liftkit.data.values.kinds import CategoryColumn, LeftOut, NumberColumn, TypedColumn, read_as_number, read_column
-from liftkit.data.values.labels import check_label_type, is_text
+from liftkit.data.values.labels import is_text
 from liftkit.data.values.numbers import settled_numbers
-from liftkit.data.values.tallies import Tally, joined, tally_of
+from liftkit.data.values.surveys import Survey, joined, tally_of
+from liftkit.data.values.tallies import Tally
 from liftkit.errors import DataError, LimitError, counted, listed
 from liftkit.runtime import progress
 from liftkit.runtime.arrays import Flags, Floats, Ints
@@ -81,15 +82,15 @@ class Batches:
         return run_all(work, names) if self.is_whole else list(map(work, names))
 
     @cached_property
-    def _survey(self) -> "_Survey":
+    def _survey(self) -> Survey:
         progress.begin(f"Reading {self.table.title}")
         names = [
             each.name
             for each in self.empty
             if each.name in self._labels or (is_text(each) and each.name not in self._passing)
         ]
-        parts = self.map(partial(_Survey.of, self._labels, names), names or self.empty.columns[:1])
-        found: _Survey = parts.total(lambda survey: survey)
+        parts = self.map(partial(Survey.of, self._labels, names), names or self.empty.columns[:1])
+        found: Survey = parts.total(lambda survey: survey)
         if not (found.rows or self._allow_empty):
             raise no_rows(self.table.title)
         return found
@@ -169,18 +170,7 @@ class Batches:
     ) -> tuple[TypedColumn, Reader[TypedColumn]] | LeftOut:
         """What kind of column it is, and how to read a part of it."""
         read = partial(read_column, spelling=self.table.spelling, categorical=categorical, optional=optional)
-        dtype, is_plain = self.empty.get_column(name).dtype, not (categorical or self.table.spelling.date_format)
-        if (
-            not self.is_whole
-            and is_plain
-            and (dtype.is_numeric() or dtype.is_temporal())
-            and not (optional and named_like_id(name))
-        ):
-            tally = self._present[name] if optional else Tally(self.empty.get_column(name))  # its type says the rest
-        elif self.table.spelling.date_format == "%Y%m%d":  # only every value can show that all are dates
-            tally = self.tally(name, as_labels=False)
-        else:
-            tally = self.survey(name)
+        tally = self.tally(name) if categorical else self._evidence(name, optional)
         found = read(tally)
         if isinstance(found, CategoryColumn) and not tally.is_complete:
             found = read(tally := self.tally(name))
@@ -194,6 +184,16 @@ class Batches:
             return kind, lambda frame: CategoryColumn(name, replace(labels, codes=tally.spread(frame, labels.codes)))
         spelling = self.date_spelling(name) if is_date else self.number_spelling(name)
         return kind, lambda frame: read_as_number(frame.get_column(name), spelling, is_date=is_date)
+
+    def _evidence(self, name: str, optional: bool) -> Tally:
+        """The least that shows what kind of column it is."""
+        empty = self.empty.get_column(name)
+        if self.table.spelling.date_format == "%Y%m%d":  # only every value can show that all are dates
+            return self.tally(name, as_labels=False)
+        is_typed = empty.dtype.is_numeric() or empty.dtype.is_temporal()
+        if self.is_whole or not is_typed or (optional and named_like_id(name)):
+            return self.survey(name)
+        return self._present[name] if optional else Tally(empty)
 
     def groups(self, names: list[str], kept: Reader[Flags | None] = lambda _: None) -> tuple[Groups, Reader[Ints]]:
         """The groups that the rows `kept` fall in, and how to find those of a part's kept rows."""
@@ -218,27 +218,6 @@ class Batches:
         places = np.unravel_index(seen.values.to_numpy(), shape)
         groups = find_groups([each.values[own] for each, own in zip(tallies, places, strict=True)], seen.counts)
         return groups, lambda frame: groups.codes.take(seen.places(combined(frame)))
-
-
-@dataclass(frozen=True)
-class _Survey:
-    rows: int
-    labels: set[str]
-    tallies: dict[str, Tally]
-
-    @staticmethod
-    def of(labels: set[str], names: list[str], frame: pl.DataFrame) -> "_Survey":
-        for name in labels:
-            check_label_type(frame.get_column(name))
-        tallies = {name: tally_of(frame.get_column(name), as_labels=name in labels) for name in names}
-        return _Survey(frame.height, labels, tallies)
-
-    def __add__(self, other: "_Survey") -> "_Survey":
-        tallies = {
-            name: joined(each, other.tallies[name], as_labels=name in self.labels)
-            for name, each in self.tallies.items()
-        }
-        return _Survey(self.rows + other.rows, self.labels, tallies)
 
 
 def _on_batch(work: Reader[Result], title: str | None, batch: Batch) -> Result:

@@ -41,7 +41,7 @@ def predicted(model: "Model", data: Data) -> Any:
 
     example, own = scored(batches.empty)[0], list(map(table.resolve, names))
     if taken := [name for name in example.columns if table.matches(name)]:
-        raise DataError(f"{table.title.capitalize()} already has a column {taken[0]!r}. Rename or drop it first.")
+        raise DataError(f"The DataFrame already has a column {taken[0]!r}. Rename or drop it first.")
     warn(merged_notes(batches.map(lambda frame: read(frame)[1]).each(list)))
     return with_columns(data, dict(zip(names, own, strict=True)), lambda frame: scored(frame)[0], example)
 

@@ -11,14 +11,8 @@ import numpy as np
 import polars as pl
 
 from liftkit.data.values.distinct import distinct
-from liftkit.errors import DataError, LimitError
+from liftkit.errors import DataError
 from liftkit.runtime.arrays import Array, Flags, Ints
-from liftkit.runtime.limits import MAX_LABELS
-
-_MOST_VALUES = 2**17  # past which a column that may not be labels is known by its shapes
-_GLANCE = 512
-_EXAMPLES = 16
-_DAY = r"^\s*((?:19|20)?\d{1,2}[-/., ]+\d{1,2}[-/., ]+(?:19|20)?\d{1,2})(?:\D|$)"
 
 
 @dataclass(frozen=True)
@@ -64,86 +58,3 @@ class Tally:
 
 def as_tally(column: pl.Series | Tally) -> Tally:
     return column if isinstance(column, Tally) else Tally(column)
-
-
-def tally_of(column: pl.Series, *, as_labels: bool) -> Tally:
-    """Of one part. That of labels is always complete."""
-    if column.dtype.is_nested():
-        return Tally(column.head(1), np.array([len(column)]), False)
-    glance = column.head(_GLANCE)
-    is_measure = glance.n_unique() > _GLANCE // 2 and (
-        column.dtype != pl.String or glance.cast(pl.Float64, strict=False).count() == glance.count()
-    )
-    if is_measure and not as_labels:
-        return shapes_of(Tally(column))
-    found = distinct(column)
-    return _within_limit(Tally(found.values, found.counts.astype(np.int64)), as_labels)
-
-
-def joined(first: Tally, second: Tally, *, as_labels: bool) -> Tally:
-    assert first.counts is not None and second.counts is not None
-    if first.values.dtype.is_nested():
-        return Tally(first.values, first.counts + second.counts, False)
-    values, counts = pl.concat([first.values, second.values]), np.append(first.counts, second.counts)
-    if not (first.is_complete and second.is_complete):
-        both = Tally(values, counts, False)
-        return both if len(values) < max(_GLANCE, 4 * len(second.values)) else shapes_of(both)
-    found = distinct(values, counts)
-    return _within_limit(Tally(found.values, found.counts), as_labels)
-
-
-def _within_limit(tally: Tally, as_labels: bool) -> Tally:
-    if as_labels and len(tally.values) > MAX_LABELS:
-        raise LimitError(
-            f"{tally.values.name!r} has more than {MAX_LABELS:,} different values, which is the limit for classes, "
-            "groups, levels and items in a table this large. Name another column, or group its values."
-        )
-    return tally if as_labels or len(tally.values) <= _MOST_VALUES else shapes_of(tally)
-
-
-def shapes_of(tally: Tally) -> Tally:
-    """One value for each way of writing one, which is all that decides how it reads; and a few examples."""
-    values = tally.values.alias("value")
-    kinds: list[tuple[pl.Series, pl.Expr | None]]
-    if values.dtype == pl.String:
-        numbers = values.cast(pl.Float64, strict=False)
-        is_plain, is_fraction = numbers.is_finite().fill_null(False), (numbers != numbers.floor()).fill_null(False)
-        kinds = [(is_plain, _NUMBER_SHAPE), (~is_plain, _TEXT_SHAPE)]
-        # One number that can only be a decimal speaks for all fractions.
-        if values.head(_EXAMPLES).str.contains(r"^-?(?:0\.\d+|\d+\.(?:\d\d?|\d{4,}))$").any():
-            kinds[:1] = [(is_plain & is_fraction, None), (is_plain & ~is_fraction, _NUMBER_SHAPE)]
-    else:
-        is_plain = (values.is_finite() if values.dtype.is_float() else values.is_not_null()).fill_null(False)
-        kinds = [(is_plain, None), (~is_plain, pl.col("value").hash())]
-    frame = pl.DataFrame([values]) if tally.counts is None else pl.DataFrame({"value": values, "rows": tally.counts})
-    rows = (pl.len() if tally.counts is None else pl.col("rows").sum()).cast(pl.Int64).alias("rows")
-    totals = pl.col("value").first(), rows
-    shapes = [
-        frame.filter(chosen).select(totals)
-        if shape is None
-        else frame.filter(chosen).group_by(shape=shape).agg(totals).drop("shape")
-        for chosen, shape in kinds
-        if chosen.any()
-    ]
-    examples = values.head(_GLANCE).filter(is_plain.head(_GLANCE)).unique(maintain_order=True).head(_EXAMPLES)
-    unweighted = (
-        pl.concat([examples, values.clear() if is_plain.all() else values.bottom_k(1)])
-        .to_frame()
-        .with_columns(rows=pl.lit(0, pl.Int64))
-    )
-    found = pl.concat([*shapes, unweighted])
-    return Tally(found["value"].alias(tally.values.name), found["rows"].to_numpy(), False)
-
-
-_TEXT = pl.col("value").str
-_NUMBER_SHAPE = (
-    (_TEXT.len_bytes().cast(pl.Int64) * 1024 + _TEXT.find(".", literal=True).fill_null(1023)) * 8
-    + _TEXT.contains(r"^[+-]?0") * 4
-    + _TEXT.contains(r"^[+-]") * 2
-    + _TEXT.contains_any(["e", "E"])
-)
-_TEXT_SHAPE = pl.coalesce(
-    _TEXT.extract(_DAY),
-    pl.when(_TEXT.contains(r"\p{L}{5}|\p{L}.*\d.*\p{L}.*\d")).then(pl.lit("words")),
-    _TEXT.replace_all(r"\d", "1") + _TEXT.contains(r"^\D*0").cast(pl.String),
-)
