@@ -73,24 +73,24 @@ def main(names):
     for setting in ("OPENBLAS_CORETYPE", "OPENBLAS_L2_SIZE"):  # these would hold the peers' BLAS back
         os.environ.pop(setting, None)
 
-    print("| Workload | liftkit | Fastest peer | Ratio | Target | Other peers |\n| --- | --- | --- | --- | --- | --- |")
+    print("| Workload | liftkit | Fastest peer | Ratio | Target |\n| --- | --- | --- | --- | --- |")
     ratios, missed = {}, []
     for name in names:
         # A process each, so that no workload inherits another's threads or heap.
         with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as process:
             title, target, seconds = process.submit(run, name).result()
         ours = seconds.pop("liftkit")
-        fastest, *others = (f"{peer} {seconds[peer]:.3g} s" for peer in sorted(seconds, key=seconds.get))
+        fastest = f"{min(seconds, key=seconds.get)} {min(seconds.values()):.3g} s"
         ratios[name] = min(seconds.values()) / ours
         print(
-            f"| {title} | {ours:.3g} s | {fastest} | {ratios[name]:.3g}x | {target}x | {', '.join(others)} |",
+            f"| {title} | {ours:.3g} s | {fastest} | {ratios[name]:.3g}x | {target}x |",
             flush=True,
         )
         if ratios[name] < target:
             missed.append(name)
     if set(ITEMSETS) <= set(ratios):
         mean = statistics.geometric_mean(ratios[name] for name in ITEMSETS)
-        print(f"| itemsets, geometric mean | | | {mean:.1f}x | {ITEMSETS_MEAN_TARGET}x | |")
+        print(f"| itemsets, geometric mean | | | {mean:.1f}x | {ITEMSETS_MEAN_TARGET}x |")
         if mean < ITEMSETS_MEAN_TARGET:
             missed.append("the itemsets' mean")
     if missed:

@@ -7,8 +7,8 @@ from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import Any
 
-_ROUNDS = 9
-_SECONDS_A_CONTENDER = 8.0
+_ROUNDS = 7
+_SECONDS_A_CONTENDER = 4.0
 _FEWEST_ROUNDS = 3
 _SETTLE_SECONDS = 0.15  # BLAS and OpenMP threads spin for a while after their work
 
@@ -34,14 +34,23 @@ class Workload:
 def measure(workload: Workload) -> dict[str, float]:
     """Median seconds by contender. The warm-up runs are the ones compared; the timed ones take turns."""
     expected = workload.ours.answer(workload.ours.run())
+    first_runs = {}
     for name, peer in workload.peers.items():
+        start = time.perf_counter()
+        result = peer.run()
+        first_runs[name] = time.perf_counter() - start
         try:
-            workload.check(expected, peer.answer(peer.run()))
+            workload.check(expected, peer.answer(result))
         except AssertionError as error:
             raise SystemExit(f"{workload.title}: {name} gives another answer. {error}") from error
+        del result
     del expected
 
-    contenders = {"liftkit": workload.ours, **workload.peers}
+    # A peer that is far behind another cannot be the fastest.
+    in_reach = 2 * min(first_runs.values(), default=0) + 1
+    contenders = {"liftkit": workload.ours} | {
+        name: peer for name, peer in workload.peers.items() if first_runs[name] < in_reach
+    }
     seconds = {name: [] for name in contenders}
     for done in range(_ROUNDS):
         for name, contender in contenders.items():

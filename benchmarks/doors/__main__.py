@@ -20,7 +20,7 @@ from benchmarks.doors.jobs import JOBS, least
 
 SIZES = (1000, 100_000, 10_000_000)
 DOORS = ("polars", "pandas", "Parquet", "CSV", "duckdb", "command")
-QUICK_ENOUGH, ENOUGH_SECONDS, MOST_RUNS = 0.02, 0.4, 5
+QUICK_ENOUGH, ENOUGH_SECONDS, ONCE_FROM, MOST_RUNS = 0.02, 0.2, 2.0, 5
 
 # The peer's own process: it loads only what it uses.
 PEER_SCRIPT = """
@@ -35,7 +35,7 @@ job.baseline(frame.to_pandas() if job.from_pandas else frame, frame.height)
 def timed(run):
     """The result, and the least time of as many runs as fit in a moment."""
     seconds = []
-    while len(seconds) < MOST_RUNS and sum(seconds) < ENOUGH_SECONDS:
+    while len(seconds) < MOST_RUNS and sum(seconds) < (ONCE_FROM if len(seconds) < 2 else ENOUGH_SECONDS):
         result = None
         start = time.perf_counter()
         result = run()

@@ -85,7 +85,7 @@ JOBS = {
         baselines.wide,
         "fit --outcome bought",
         table=shapes.wide,
-        most=200_000,
+        most=100_000,
     ),
     "multinomial": customers(
         "`multinomial`",

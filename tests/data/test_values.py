@@ -163,3 +163,10 @@ def test_points_that_may_group_thousands(text):
 def test_a_year_that_could_be_in_either_century():
     with pytest.raises(lk.DataError, match="'25/03/55', which could be in either century"):
         to_datetimes(pl.Series(["25/03/55", "25/03/85"]), Spelling())
+
+
+def test_iso_timestamps_read_alike_with_or_without_odd_company():
+    plain = pl.Series("at", [None, "2024-03-01 08:05:09", "2024-12-31 23:59:59.25"])
+    mixed = to_datetimes(plain.clone().append(pl.Series(["2024-03-02T01:00:00+01:00"])), Spelling())
+    assert to_datetimes(plain, Spelling()).equals(mixed[:3], check_names=True)
+    assert mixed.dt.hour().to_list() == [None, 8, 23, 0]

@@ -20,7 +20,7 @@ from liftkit.runtime.settings import is_default, memory_limit, thread_count
 from liftkit.runtime.spill import release_with_call
 
 _LEAST_MEMORY = 2**28
-FEW_ROWS = 10_000  # too few to need a spill folder
+FEW_ROWS = 200_000  # too few to need a spill folder
 _PATIENCE = 200
 
 

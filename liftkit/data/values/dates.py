@@ -1,5 +1,6 @@
 """Dates from text, where the column can be read only one way."""
 
+import re
 from collections.abc import Sequence
 from dataclasses import replace
 
@@ -7,6 +8,7 @@ import polars as pl
 
 from liftkit.data.table import Spelling
 from liftkit.data.values.distinct import distinct as distinct_values
+from liftkit.data.values.distinct import in_chunks
 from liftkit.data.values.labels import narrowed
 from liftkit.data.values.numbers import NULL_WORDS
 from liftkit.errors import AmbiguityError, DataError, counted
@@ -35,6 +37,7 @@ _DAY_FORMATS = (
     "%B-%d-%Y",
 )
 _CLOCK_FORMATS = ("%H:%M:%S%.f", "%H:%M", "%I:%M:%S%p", "%I:%M%p", "%H:%M:%S%.f%#z", "%H:%M%#z")
+_TIMESTAMP = r"\d{4}-\d\d-\d\d([ T])\d\d:\d\d:\d\d(?:\.\d+)?"
 _SERIAL, _SERIAL_DAYS = "excel", (61, 100_000)  # Excel counts a 29 February 1900 that never was
 _MOST_DAYS = 10**7  # from 1970; databases write "infinity" as the largest number that fits
 _DOUBTFUL_YEAR = 2040  # %y reads 00 to 69 as this century, which is wrong for most birth dates
@@ -47,6 +50,8 @@ def to_datetimes(column: pl.Series, spelling: Spelling) -> pl.Series:
         raise DataError(f"{column.name!r} is an infinite date in {counted(endless.sum(), 'row')}. Make those null.")
     if isinstance(column.dtype, pl.Date | pl.Datetime) or column.dtype == pl.Null:
         return column.cast(pl.Datetime("us"))
+    if spelling.date_format is None and (times := _plain_timestamps(column)) is not None:
+        return times
     # Each spelling is parsed once, however many rows have it.
     found = distinct_values(column.cast(pl.String))
     text = _tidied(found.values)
@@ -73,6 +78,15 @@ def to_datetimes(column: pl.Series, spelling: Spelling) -> pl.Series:
     return text.replace_strict(distinct, best, default=None, return_dtype=pl.Datetime("us"))[found.codes].alias(
         column.name
     )
+
+
+def _plain_timestamps(column: pl.Series) -> pl.Series | None:
+    """ISO times with no zone, as databases write them. Nearly all differ, so each is best parsed where it stands."""
+    if column.dtype != pl.String or not (found := re.fullmatch(_TIMESTAMP, str(column.first(ignore_nulls=True)))):
+        return None
+    form = f"%Y-%m-%d{found[1]}%H:%M:%S%.f"
+    times = in_chunks(lambda part: _parsed(part.alias("text"), form), column)
+    return times.alias(column.name) if times.null_count() == column.null_count() else None
 
 
 def settled_dates(witnesses: pl.Series, spelling: Spelling) -> Spelling:

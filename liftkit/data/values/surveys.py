@@ -14,6 +14,7 @@ from liftkit.runtime.limits import MAX_LABELS
 _MOST_VALUES = 2**17  # past which a column that may not be labels is known by its shapes
 _GLANCE = 512
 _EXAMPLES = 16
+_ISO_DAY = r"^\d{4}-\d\d-\d\d[ T]"
 _DAY = r"^\s*((?:19|20)?\d{1,2}[-/., ]+\d{1,2}[-/., ]+(?:19|20)?\d{1,2})(?:\D|$)"
 
 _TEXT = pl.col("value").str
@@ -57,7 +58,9 @@ def tally_of(column: pl.Series, *, as_labels: bool) -> Tally:
         return Tally(column.head(1), np.array([len(column)]), False)
     glance = column.head(_GLANCE)
     is_measure = glance.n_unique() > _GLANCE // 2 and (
-        column.dtype != pl.String or glance.cast(pl.Float64, strict=False).count() == glance.count()
+        column.dtype != pl.String
+        or glance.cast(pl.Float64, strict=False).count() == glance.count()
+        or glance.str.contains(_ISO_DAY).all()
     )
     if is_measure and not as_labels:
         return shapes_of(Tally(column))
@@ -93,7 +96,8 @@ def shapes_of(tally: Tally) -> Tally:
     if values.dtype == pl.String:
         numbers = values.cast(pl.Float64, strict=False)
         is_plain, is_fraction = numbers.is_finite().fill_null(False), (numbers != numbers.floor()).fill_null(False)
-        kinds = [(is_plain, _NUMBER_SHAPE), (~is_plain, _TEXT_SHAPE)]
+        is_iso = values.str.contains(_ISO_DAY).fill_null(False) if not is_plain.all() else ~is_plain
+        kinds = [(is_plain, _NUMBER_SHAPE), (is_iso, _TEXT.head(10)), (~is_plain & ~is_iso, _TEXT_SHAPE)]
         # One number that can only be a decimal speaks for all fractions.
         if values.head(_EXAMPLES).str.contains(r"^-?(?:0\.\d+|\d+\.(?:\d\d?|\d{4,}))$").any():
             kinds[:1] = [(is_plain & is_fraction, None), (is_plain & ~is_fraction, _NUMBER_SHAPE)]
