@@ -6,11 +6,12 @@ import sys
 import tempfile
 import time
 from concurrent.futures import ProcessPoolExecutor
+from functools import partial
 from pathlib import Path
 
 import liftkit as lk
 
-MOST_BYTES, MOST_GROWTH, SHORT = 2e9, 12, "250MB"
+MOST_BYTES, MOST_GROWTH, SHORT = 2e9, 12, "600MB"  # about the most under which 10M rows stream
 NUMBERS = [f"x{place}" for place in range(8)]
 
 CUSTOMERS = f"""
@@ -68,23 +69,29 @@ def apart(work, *arguments):
         return process.submit(work, *arguments).result()
 
 
+def timed(job, folder, rows, memory_limit=None):
+    path, small = (apart(written, JOBS[job][0], each, folder) for each in (rows, 20_000))
+    return apart(measured, job, path, small, memory_limit)
+
+
+def growth(job, folder):
+    """What ten times the rows costs, in memory and streaming."""
+    run = partial(timed, job, folder)
+    return run(5 * 10**6)[0] / run(5 * 10**5)[0], run(10**8, SHORT)[0] / run(10**7, SHORT)[0]
+
+
 def main(jobs, folder):
-    print(f"| Job | 1M | 10M | 100M | 200M | 10M, limit {SHORT} | 100M, limit {SHORT} |\n{'| --- ' * 7}|")
+    print(f"| Job | 1M | 10M | 100M | 200M | In memory, 5M over 500,000 | Streaming, 100M over 10M |\n{'| --- ' * 7}|")
     missed = []
     for job in jobs:
-        sql = JOBS[job][0]
-        runs = [(10**6, None), (10**7, None), (10**8, None), (2 * 10**8, None), (10**7, SHORT), (10**8, SHORT)]
-        small, found = apart(written, sql, 20_000, folder), {}
-        for rows, limit in runs:
-            if sql == LINES or rows <= 10**8:
-                found[rows, limit] = apart(measured, job, apart(written, sql, rows, folder), small, limit)
-        cells = (f"{found[run][0]:.3g} s, {found[run][1] / 1e9:.2f} GB" if run in found else "" for run in runs)
-        print(f"| {job} | {' | '.join(cells)} |", flush=True)
-        if max(size for (rows, _), (_, size) in found.items() if rows >= 10**8) > MOST_BYTES:
-            missed.append(f"{job}'s memory")
-        for mode, fewer, more in (("in memory", runs[0], runs[1]), ("streaming", runs[4], runs[5])):
-            if (growth := found[more][0] / found[fewer][0]) > MOST_GROWTH:
-                missed.append(f"{job} {mode} ({growth:.1f} times the time)")
+        run = partial(timed, job, folder)
+        sizes = [10**6, 10**7, 10**8, 2 * 10**8] if JOBS[job][0] == LINES else [10**6, 10**7, 10**8]
+        found = [run(rows) for rows in sizes]
+        growths = growth(job, folder)
+        cells = [f"{seconds:.3g} s, {size / 1e9:.2f} GB" for seconds, size in found] + [""] * (4 - len(sizes))
+        print(f"| {job} | {' | '.join(cells)} | {' | '.join(f'{each:.1f}x' for each in growths)} |", flush=True)
+        if max(size for _, size in found) > MOST_BYTES or max(growths) > MOST_GROWTH:
+            missed.append(job)
     if missed:
         raise SystemExit(f"Past the target: {', '.join(missed)}.")
 

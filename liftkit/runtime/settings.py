@@ -13,6 +13,7 @@ from liftkit.errors import DataError
 _HELD_BYTES = 10**9
 _SURELY_HELD_BYTES = 2**25  # so that small jobs need not ask what the machine has
 _PART_BYTES = 2**25
+_WORKING_COPIES = 12  # a thread takes about eight times its part
 _LEAST_BYTES = 10**6
 
 _chosen: dict[str, Any] = {}
@@ -108,4 +109,4 @@ def is_held_whole(size: float) -> bool:
 
 def part_bytes(columns: int = 1) -> int:
     """Of rows that one thread works on at a time, when they do not all fit. Each column costs a little to start."""
-    return min(_PART_BYTES * min(columns // 50 + 1, 4), memory_limit() // (32 * thread_count()))
+    return min(_PART_BYTES * min(columns // 50 + 1, 4), memory_limit() // (_WORKING_COPIES * thread_count()))
