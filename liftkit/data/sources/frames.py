@@ -68,7 +68,8 @@ def lazy_table(query: pl.LazyFrame, title: str, rows: int | None = None) -> Tabl
 
 
 def is_one_column(data: Any) -> bool:
-    return isinstance(data, list | tuple | pl.Series) or getattr(data, "ndim", None) == 1
+    """Spark Connect would take `ndim` for a column's name."""
+    return isinstance(data, list | tuple | pl.Series) or (not is_spark(data) and getattr(data, "ndim", None) == 1)
 
 
 def _table_of_columns(columns: list[str], values: list[Any]) -> Table:
