@@ -4,11 +4,9 @@ import inspect
 from functools import cached_property
 from pathlib import Path
 
-import typer.main
-
 import liftkit as lk
-from liftkit.cli import options
 from liftkit.cli.app import app
+from liftkit.cli.commands import MACHINE, READING
 
 INTRODUCTION = "Made from the code. `help(lk.gains)` and `liftkit gains --help` say more, and so do the topic pages."
 TITLES = {"Model": "Every model", "LogisticModel": "Regression models", "SvmModel": "SVMs"}
@@ -21,10 +19,7 @@ FIELDS = {
     "ConfusionMatrix": "matrix classes averages accuracy notes",
     "Report": " ".join(lk.Report.__dataclass_fields__),
 }
-SHARED_OPTIONS = [
-    *list(inspect.signature(options._open).parameters)[1:],
-    *inspect.signature(options._machine).parameters,
-]
+SHARED_OPTIONS = [each.name for each in (*READING, *MACHINE)]
 INTERNAL = {"chances", "read", "reasons", "score_frame"}
 
 
@@ -52,8 +47,8 @@ def members(kind):
 
 
 def commands():
-    for name, command in typer.main.get_command(app).commands.items():
-        arguments = [each.metavar for each in command.params if each.param_type_name == "argument"]
+    for name, command in app.commands.items():
+        arguments = [each.human_readable_name for each in command.params if each.param_type_name == "argument"]
         own = [each for each in command.params if each.param_type_name == "option"]
         shown = (
             f"**`{each.opts[-1]}`**" if each.required else f"`{each.opts[-1]}`"

@@ -6,7 +6,7 @@ from pathlib import Path
 
 import polars as pl
 import pytest
-from typer.testing import CliRunner
+from click.testing import CliRunner
 
 import liftkit as lk
 from liftkit.cli.app import app

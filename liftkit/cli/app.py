@@ -3,36 +3,13 @@
 import atexit
 import gc
 import signal
-from typing import Annotated
 
-import typer
+import click
 
-import liftkit
+from liftkit import __version__
 from liftkit.cli import baskets, campaigns, demo, evaluation, lists, models, reports, trials
 
-app = typer.Typer(add_completion=False, no_args_is_help=True, rich_markup_mode=None, pretty_exceptions_enable=False)
-
-
-def _show_version(asked: bool) -> None:
-    if asked:
-        print(f"liftkit {liftkit.__version__}")
-        raise typer.Exit
-
-
-@app.callback()
-def _root(
-    version: Annotated[
-        bool, typer.Option("--version", callback=_show_version, help="Show the version and exit.")
-    ] = False,
-) -> None:
-    """Marketing lift: whom to contact, and what sells together. Start with `liftkit demo`.
-
-    Results are a table on a terminal and CSV in a pipe; -o writes a file. Notes go to standard error.
-    Exit status: 0 done, 1 internal error, 2 usage, 3 an alert fired, 4 bad data or a limit.
-    """
-
-
-for command in (
+_COMMANDS = (
     demo.demo,
     campaigns.panel,
     campaigns.target,
@@ -52,12 +29,26 @@ for command in (
     evaluation.drift,
     baskets.rules,
     baskets.pairs,
+    baskets.bought_with,
     reports.report,
     reports.check,
     reports.init,
-):
-    app.command(no_args_is_help=command is not demo.demo)(command)
-app.command("with", no_args_is_help=True)(baskets.bought_with)
+)
+
+
+class _InOrderOfUse(click.Group):
+    def list_commands(self, ctx: click.Context) -> list[str]:
+        return list(self.commands)
+
+
+@click.group("liftkit", cls=_InOrderOfUse, commands=_COMMANDS)
+@click.version_option(__version__, message="liftkit %(version)s")
+def app() -> None:
+    """Marketing lift: whom to contact, and what sells together. Start with `liftkit demo`.
+
+    Results are a table on a terminal and CSV in a pipe; -o writes a file. Notes go to standard error.
+    Exit status: 0 done, 1 internal error, 2 usage, 3 an alert fired, 4 bad data or a limit.
+    """
 
 
 def main() -> None:

@@ -1,33 +1,67 @@
 """`liftkit rules`, `liftkit pairs` and `liftkit with`."""
 
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any, Literal
+from typing import TYPE_CHECKING, Any
 
-import typer
+import click
 
 import liftkit as lk
-from liftkit.cli.options import PageOutput, column_option, columns_option, file_command, loaded_by
+from liftkit.cli.commands import file_command, taken
+from liftkit.cli.options import (
+    BY,
+    LEVEL,
+    PAGE_OUTPUT,
+    PATH,
+    QUANTITY,
+    choice,
+    column,
+    columns,
+    option,
+    quantity_named,
+    repeatable,
+)
 from liftkit.cli.running import show_notes
 from liftkit.runtime.limits import MAX_RESULTS
 
 if TYPE_CHECKING:
     from liftkit.data.sources.opening import Source
 
-MinSupport = Annotated[float | None, typer.Option(help="The least share of baskets behind a rule; 0.01 is 1%.")]
-MinCount = Annotated[int | None, typer.Option(help="The least number of baskets behind a rule.")]
-Top = Annotated[int | None, typer.Option(help="Keep only this many, the best.")]
-MinConfidence = Annotated[
-    float | None, typer.Option(help="The least share of the antecedent's baskets with the consequent.")
-]
-MinLift = Annotated[float | None, typer.Option(help="The least lift; 1 is independence.")]
-MaxQ = Annotated[float | None, typer.Option(help="The share of false discoveries to allow, such as 0.05.")]
-Antecedent = Annotated[list[str] | None, typer.Option(metavar="ITEM", help="An item on the left side. Repeatable.")]
-Consequent = Annotated[list[str] | None, typer.Option(metavar="ITEM", help="An item on the right side. Repeatable.")]
-Sort = Annotated[str | None, typer.Option(metavar="MEASURE", help="Default: lift; with no threshold, excess.")]
-Measures = Annotated[list[str] | None, columns_option("The measures to show, or plain, default or all.")]
-Sql = Annotated[str | None, typer.Option(help="Instead, run this duckdb query on the tables items and pairs.")]
-MaxResults = Annotated[int | None, typer.Option(help=f"Refuse a search with more results. Default: {MAX_RESULTS}.")]
-Level = Annotated[float | None, typer.Option(help="Coverage of the intervals. Default: 0.95.")]
+_LOADING = (
+    columns("--basket", "What identifies a basket."),
+    column("--item", "The product."),
+    BY,
+    choice(
+        "--layout",
+        "A row an item bought; a list column; a basket a line; or a true/false column an item.",
+        "long lists lines onehot",
+        default="long",
+    ),
+    option("--separator", "What parts the items of a line, if not , ; | or a tab."),
+    QUANTITY,
+    column("--amount", "Each line's total, for the revenue behind a rule."),
+    repeatable("--exclude", "ITEM", "An item to hide, such as postage."),
+    option("--hierarchy", "A table with the item column and --to.", PATH, metavar="FILE"),
+    column("--to", "The level of --hierarchy to roll items up to."),
+)
+_MEASURES = columns("--measures", "The measures to show, or plain, default or all.")
+_CHOOSING = (
+    option("--min-support", "The least share of baskets behind a rule; 0.01 is 1%.", float),
+    option("--min-count", "The least number of baskets behind a rule.", int),
+    option("--top", "Keep only this many, the best.", int),
+    option("--min-confidence", "The least share of the antecedent's baskets with the consequent.", float),
+    option("--min-lift", "The least lift; 1 is independence.", float),
+    option("--max-q", "The share of false discoveries to allow, such as 0.05.", float),
+    repeatable("--antecedent", "ITEM", "An item on the left side."),
+    repeatable("--consequent", "ITEM", "An item on the right side."),
+)
+_SHOWING = (
+    option("--sort", "Default: lift; with no threshold, excess.", metavar="MEASURE"),
+    _MEASURES,
+    option("--sql", "Instead, run this duckdb query on the tables items and pairs."),
+    LEVEL,
+    option("--max-results", f"Refuse a search with more results. Default: {MAX_RESULTS}.", int),
+    PAGE_OUTPUT,
+)
 
 SPARE_RULE_COLUMNS = (
     *("consequent_count", "antecedent_count", "support", "lift_high", "lift_low", "basket_amount"),
@@ -35,44 +69,17 @@ SPARE_RULE_COLUMNS = (
 )
 
 
-def _load(
-    source: "Source",
-    *,
-    basket: Annotated[list[str] | None, columns_option("What identifies a basket.")] = None,
-    item: Annotated[str | None, column_option("The product.")] = None,
-    by: Annotated[list[str] | None, columns_option("Answer for each group of these on its own.")] = None,
-    layout: Annotated[
-        Literal["long", "lists", "lines", "onehot"],
-        typer.Option(help="A row an item bought; a list column; a basket a line; or a true/false column an item."),
-    ] = "long",
-    separator: Annotated[
-        str | None, typer.Option(help="What parts the items of a line, if not , ; | or a tab.")
-    ] = None,
-    quantity: Annotated[
-        str, column_option("Lines where this is zero or less are returns. auto: quantity or qty. none: keep all.")
-    ] = "auto",
-    amount: Annotated[str | None, column_option("Each line's total, for the revenue behind a rule.")] = None,
-    exclude: Annotated[list[str] | None, typer.Option(metavar="ITEM", help="An item to hide, such as postage.")] = None,
-    hierarchy: Annotated[
-        Path | None, typer.Option(metavar="FILE", help="A table with the item column and --to.")
-    ] = None,
-    to: Annotated[str | None, column_option("The level of --hierarchy to roll items up to.")] = None,
-) -> "lk.Baskets":
+def _loaded(source: "Source", options: dict[str, Any]) -> "lk.Baskets":
+    """Takes the loading options, and leaves the query's."""
+    own = taken(options, _LOADING)
+    hierarchy, to = own.pop("hierarchy", None), own.pop("to", None)
     if (hierarchy is None) != (to is None):
-        raise typer.BadParameter("--hierarchy and --to go together.")
-    loaded = lk.baskets(
-        source,
-        basket,
-        item,
-        by=by,
-        layout=layout,
-        separator="\t" if separator == "\\t" else separator,
-        quantity=None if quantity.lower() == "none" else quantity,
-        amount=amount,
-        exclude=exclude or (),
-    )
+        raise click.BadParameter("--hierarchy and --to go together.")
+    if own.get("separator") == "\\t":
+        own["separator"] = "\t"
+    loaded = lk.baskets(source, quantity=quantity_named(own.pop("quantity")), **own)
     if to is not None:
-        loaded = loaded.roll_up(hierarchy, item or "item", to)
+        loaded = loaded.roll_up(hierarchy, own.get("item", "item"), to)
     show_notes([repr(loaded).splitlines()[0] + ".", *loaded.notes])
     return loaded
 
@@ -81,6 +88,11 @@ def _answer(baskets: "lk.Baskets", query: str, sql: str | None, output: Path | N
     from liftkit.cli.printing import emit
 
     if sql is not None:
+        if options:
+            raise click.BadParameter(
+                f"--{next(iter(options)).replace('_', '-')} has no effect here; say it in the query.",
+                param_hint="--sql",
+            )
         emit(baskets.sql(sql), output)
         return
     table = getattr(baskets, query)(**options)
@@ -104,41 +116,16 @@ def _answer(baskets: "lk.Baskets", query: str, sql: str | None, output: Path | N
     )
 
 
-def _given(options: dict[str, Any], sql: str | None) -> dict[str, Any]:
-    """The query's own options, less those left to its defaults."""
-    given = {
-        name: value for name, value in options.items() if name not in ("baskets", "sql", "output") and value is not None
-    }
-    if sql is not None and given:
-        raise typer.BadParameter(
-            f"--{next(iter(given)).replace('_', '-')} has no effect here; say it in the query.", param_hint="--sql"
-        )
-    return given
-
-
-@file_command
-@loaded_by(_load)
-def rules(
-    baskets: "lk.Baskets",
-    *,
-    min_support: MinSupport = None,
-    min_count: MinCount = None,
-    top: Top = None,
-    min_confidence: MinConfidence = None,
-    min_lift: MinLift = None,
-    max_q: MaxQ = None,
-    redundant: Annotated[bool | None, typer.Option(help="Keep rules that a shorter rule already explains.")] = None,
-    antecedent: Antecedent = None,
-    consequent: Consequent = None,
-    max_len: Annotated[int | None, typer.Option(help="The most items in a rule, both sides together.")] = None,
-    max_consequent: Annotated[int | None, typer.Option(help="The most items in a consequent. Default: 1.")] = None,
-    sort: Sort = None,
-    measures: Measures = None,
-    sql: Sql = None,
-    level: Level = None,
-    max_results: MaxResults = None,
-    output: PageOutput = None,
-) -> None:
+@file_command(
+    "rules",
+    *_LOADING,
+    *_CHOOSING,
+    option("--redundant/--no-redundant", "Keep rules that a shorter rule already explains.", default=None),
+    option("--max-len", "The most items in a rule, both sides together.", int),
+    option("--max-consequent", "The most items in a consequent. Default: 1.", int),
+    *_SHOWING,
+)
+def rules(source: "Source", sql: str | None = None, output: Path | None = None, **options: Any) -> None:
     """Find association rules: baskets with these hold that.
 
     With no threshold, shows the best 100 rules that are significant and that no shorter rule explains.
@@ -147,37 +134,18 @@ def rules(
       liftkit rules lines.csv --basket order_id --item product
       liftkit rules lines.csv --basket order_id --item product --min-support 0.01
     """
-    options = _given(locals(), sql)
-    if min_support is None and min_count is None:
+    baskets = _loaded(source, options)
+    if sql is None and not {"min_support", "min_count"} & set(options):
         from liftkit.baskets.queries import SHORT_LIST
 
         options = SHORT_LIST | options
-        if sql is None:
-            pruned = "" if options["redundant"] else ", and no shorter rule that explains them"
-            show_notes([f"The best {options['top']:,} rules with a q-value of at most {options['max_q']}{pruned}."])
+        pruned = "" if options["redundant"] else ", and no shorter rule that explains them"
+        show_notes([f"The best {options['top']:,} rules with a q-value of at most {options['max_q']}{pruned}."])
     _answer(baskets, "rules", sql, output, options)
 
 
-@file_command
-@loaded_by(_load)
-def pairs(
-    baskets: "lk.Baskets",
-    *,
-    min_support: MinSupport = None,
-    min_count: MinCount = None,
-    top: Top = None,
-    min_confidence: MinConfidence = None,
-    min_lift: MinLift = None,
-    max_q: MaxQ = None,
-    antecedent: Antecedent = None,
-    consequent: Consequent = None,
-    sort: Sort = None,
-    measures: Measures = None,
-    sql: Sql = None,
-    level: Level = None,
-    max_results: MaxResults = None,
-    output: PageOutput = None,
-) -> None:
+@file_command("pairs", *_LOADING, *_CHOOSING, *_SHOWING)
+def pairs(source: "Source", sql: str | None = None, output: Path | None = None, **options: Any) -> None:
     """Show the lift of every two items bought together.
 
     With no threshold and no --top, a pair needs 5 baskets.
@@ -185,23 +153,20 @@ def pairs(
     \b
       liftkit pairs lines.csv --basket order_id --item product --min-count 20
     """
-    _answer(baskets, "pairs", sql, output, _given(locals(), sql))
+    _answer(_loaded(source, options), "pairs", sql, output, options)
 
 
-@file_command
-@loaded_by(_load)
-def bought_with(
-    baskets: "lk.Baskets",
-    *,
-    product: Annotated[str, typer.Argument(metavar="ITEM", help="The product to ask about.")],
-    top: Top = 20,
-    substitutes: Annotated[
-        bool, typer.Option("--substitutes", help="Show what sells with it less than chance.")
-    ] = False,
-    measures: Measures = None,
-    level: Level = None,
-    output: PageOutput = None,
-) -> None:
+@file_command(
+    "with",
+    click.Argument(["product"], metavar="ITEM", help="The product to ask about."),
+    *_LOADING,
+    option("--top", "Keep only this many, the best.", default=20),
+    option("--substitutes", "Show what sells with it less than chance.", is_flag=True),
+    _MEASURES,
+    LEVEL,
+    PAGE_OUTPUT,
+)
+def bought_with(source: "Source", product: str, substitutes: bool, output: Path | None = None, **options: Any) -> None:
     """Show what sells with one product, best first.
 
     The best have the largest excess: baskets beyond those expected by chance.
@@ -209,5 +174,5 @@ def bought_with(
     \b
       liftkit with lines.csv "whole milk" --basket order_id --item product
     """
-    options = _given({"item": product, "top": top, "measures": measures, "level": level}, None)
-    _answer(baskets, "substitutes" if substitutes else "bought_with", None, output, options)
+    baskets = _loaded(source, options)
+    _answer(baskets, "substitutes" if substitutes else "bought_with", None, output, {"item": product, **options})

@@ -3,25 +3,25 @@
 import tempfile
 from importlib.resources import files
 from pathlib import Path
-from typing import Annotated
 
-import typer
+import click
 
 import liftkit as lk
+from liftkit.cli.commands import command
 from liftkit.cli.display import display
 from liftkit.cli.evaluation import SPARE_GAINS_COLUMNS
 from liftkit.cli.models import SPARE_TERM_COLUMNS
-from liftkit.cli.running import supervised
+from liftkit.cli.options import PATH, option
 
 
-@supervised
-def demo(
-    customers: Annotated[int, typer.Option(min=1000, help="The size of the retailer.")] = 5000,
-    seed: Annotated[int, typer.Option(min=0, max=2**32 - 1, help="Another seed gives another retailer.")] = 0,
-    out: Annotated[
-        Path | None, typer.Option(metavar="FOLDER", help="Where its tables and report go. Default: a temporary folder.")
-    ] = None,
-) -> None:
+@command(
+    "demo",
+    option("--customers", "The size of the retailer.", click.IntRange(1000), default=5000),
+    option("--seed", "Another seed gives another retailer.", click.IntRange(0, 2**32 - 1), default=0),
+    option("--out", "Where its tables and report go. Default: a temporary folder.", PATH, metavar="FOLDER"),
+    runs_bare=True,
+)
+def demo(customers: int, seed: int, out: Path | None = None) -> None:
     """Run the main job on a synthetic retailer.
 
     Fits a model, judges it on customers it has not seen, finds what sells together, and writes a report.

@@ -1,34 +1,35 @@
 """The commands that judge scores and classes."""
 
-import re
 from dataclasses import replace
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any, Literal
-
-import typer
+from typing import TYPE_CHECKING, Any
 
 import liftkit as lk
+from liftkit.cli.commands import file_command
 from liftkit.cli.display import display
 from liftkit.cli.options import (
-    BaseRate,
-    Level,
-    Outcome,
-    Output,
-    PageOutput,
-    Positive,
-    Weight,
-    column_option,
-    columns_option,
-    file_command,
+    BASE_RATE,
+    BY,
+    CATEGORICAL,
+    LEVEL,
+    OUTCOME,
+    OUTPUT,
+    PAGE_OUTPUT,
+    PATH,
+    POSITIVE,
+    SCORE,
+    WEIGHT,
+    bins_option,
+    choice,
+    column,
+    columns,
+    option,
+    value_option,
 )
 from liftkit.cli.running import show_notes
 
 if TYPE_CHECKING:
     from liftkit.data.sources.opening import Source
-
-By = Annotated[list[str] | None, columns_option("Give each group of these its own result.")]
-Bins = Annotated[str, typer.Option(help="A count (100 for percentiles), or depths such as 0.01,0.05,0.2.")]
-Score = Annotated[str, column_option("The score; higher means likelier.")]
 
 SPARE_GAINS_COLUMNS = (
     *("cum_rate_low", "cum_rate_high", "rate_low", "rate_high", "cum_lift_low", "cum_lift_high", "cum_n", "cum_events"),
@@ -41,34 +42,20 @@ _SPARE_METRICS = (
 )
 
 
-def parsed_bins(bins: str) -> int | list[float]:
-    try:
-        return int(bins) if bins.lstrip("-").isdecimal() else [float(depth) for depth in bins.split(",")]
-    except ValueError:
-        raise typer.BadParameter("give a count, or depths such as 0.01,0.05,0.2.", param_hint="--bins") from None
-
-
-def number_or_column(text: str | None) -> float | str | None:
-    return float(text) if text and re.fullmatch(r"-?\d*\.?\d+(e-?\d+)?", text) else text
-
-
-@file_command
-def gains(
-    source: "Source",
-    *,
-    outcome: Outcome,
-    score: Score = "score",
-    bins: Bins = "10",
-    by: By = None,
-    weight: Weight = None,
-    value: Annotated[
-        str | None, typer.Option(metavar="COLUMN|NUMBER", help="Spend, or what one event is worth.")
-    ] = None,
-    positive: Positive = None,
-    base_rate: BaseRate = None,
-    level: Level = 0.95,
-    output: PageOutput = None,
-) -> None:
+@file_command(
+    "gains",
+    OUTCOME,
+    SCORE,
+    bins_option(10),
+    BY,
+    WEIGHT,
+    value_option("Spend, or what one event is worth."),
+    POSITIVE,
+    BASE_RATE,
+    LEVEL,
+    PAGE_OUTPUT,
+)
+def gains(source: "Source", output: Path | None = None, **options: Any) -> None:
     """Show response rate and lift by depth of file.
 
     \b
@@ -76,27 +63,24 @@ def gains(
     """
     from liftkit.cli.printing import emit
 
-    options: dict[str, Any] = {"outcome": outcome, "score": score, "weight": weight, "positive": positive}
-    options |= {"base_rate": base_rate, "level": level}
-    table = lk.gains(source, bins=parsed_bins(bins), by=by, value=number_or_column(value), **options)
-    page = "Gains and lift", lambda pages: pages.ranked(pages.open_table(source, [outcome, score]), options, table)
+    table, wanted = lk.gains(source, **options), [options["outcome"], options["score"]]
+    page = "Gains and lift", lambda pages: pages.ranked(pages.open_table(source, wanted), options, table)
     emit(table, output, spare=(*SPARE_GAINS_COLUMNS, *_SPARE_VALUES), page=page)
 
 
-@file_command
-def evaluate(
-    source: "Source",
-    *,
-    outcome: Outcome,
-    score: Annotated[list[str] | None, columns_option("The scores to judge. Default: score.")] = None,
-    threshold: Annotated[float, typer.Option(help="Rows that score at least this are predicted events.")] = 0.5,
-    by: By = None,
-    weight: Weight = None,
-    positive: Positive = None,
-    base_rate: BaseRate = None,
-    level: Level = 0.95,
-    output: PageOutput = None,
-) -> None:
+@file_command(
+    "evaluate",
+    OUTCOME,
+    columns("--score", "The scores to judge.", default=["score"]),
+    option("--threshold", "Rows that score at least this are predicted events.", default=0.5),
+    BY,
+    WEIGHT,
+    POSITIVE,
+    BASE_RATE,
+    LEVEL,
+    PAGE_OUTPUT,
+)
+def evaluate(source: "Source", output: Path | None = None, **options: Any) -> None:
     """Show a score's AUC, precision, recall and more.
 
     \b
@@ -104,25 +88,22 @@ def evaluate(
     """
     from liftkit.cli.printing import emit
 
-    options: dict[str, Any] = {"outcome": outcome, "score": score or "score", "threshold": threshold, "by": by}
-    options |= {"weight": weight, "positive": positive, "base_rate": base_rate, "level": level}
-    table = lk.evaluate(source, **options)
-    page = "How good is the score?", lambda pages: pages.judged(pages.open_table(source, [outcome]), options, table)
+    table, wanted = lk.evaluate(source, **options), [options["outcome"]]
+    page = "How good is the score?", lambda pages: pages.judged(pages.open_table(source, wanted), options, table)
     emit(table, output, spare=_SPARE_METRICS, turned=True, page=page)
 
 
-@file_command
-def compare(
-    source: "Source",
-    *,
-    outcome: Outcome,
-    score: Annotated[list[str], columns_option("Two or more scores.")],
-    by: By = None,
-    weight: Weight = None,
-    positive: Positive = None,
-    level: Level = 0.95,
-    output: Output = None,
-) -> None:
+@file_command(
+    "compare",
+    OUTCOME,
+    columns("--score scores", "Two or more scores.", required=True),
+    BY,
+    WEIGHT,
+    POSITIVE,
+    LEVEL,
+    OUTPUT,
+)
+def compare(source: "Source", output: Path | None = None, **options: Any) -> None:
     """Test whether one score's AUC is above another's.
 
     \b
@@ -130,22 +111,11 @@ def compare(
     """
     from liftkit.cli.printing import emit
 
-    table = lk.compare(source, outcome, score, by=by, weight=weight, positive=positive, level=level)
-    emit(table, output, spare=("z", "auc_first", "auc_second"), turned=True)
+    emit(lk.compare(source, **options), output, spare=("z", "auc_first", "auc_second"), turned=True)
 
 
-@file_command
-def curve(
-    source: "Source",
-    *,
-    outcome: Outcome,
-    score: Score = "score",
-    by: By = None,
-    weight: Weight = None,
-    positive: Positive = None,
-    base_rate: BaseRate = None,
-    output: PageOutput = None,
-) -> None:
+@file_command("curve", OUTCOME, SCORE, BY, WEIGHT, POSITIVE, BASE_RATE, PAGE_OUTPUT)
+def curve(source: "Source", output: Path | None = None, **options: Any) -> None:
     """Give the ROC, precision-recall, gain and lift curves: a row a threshold.
 
     \b
@@ -153,7 +123,7 @@ def curve(
     """
     from liftkit.cli.printing import emit
 
-    table = lk.curve(source, outcome, score, by=by, weight=weight, positive=positive, base_rate=base_rate)
+    table = lk.curve(source, **options)
     emit(
         table,
         output,
@@ -162,24 +132,21 @@ def curve(
     )
 
 
-@file_command
-def threshold(
-    source: "Source",
-    *,
-    outcome: Outcome,
-    score: Score = "score",
-    rule: Annotated[
-        Literal["youden", "f1", "cost", "min_recall", "min_precision"], typer.Option(help="What makes one best.")
-    ] = "youden",
-    at_least: Annotated[float | None, typer.Option(help="The recall or precision that a min_ rule must reach.")] = None,
-    fp_cost: Annotated[float | None, typer.Option(help="What flagging a non-event costs.")] = None,
-    fn_cost: Annotated[float | None, typer.Option(help="What missing an event costs.")] = None,
-    by: By = None,
-    weight: Weight = None,
-    positive: Positive = None,
-    base_rate: BaseRate = None,
-    output: Output = None,
-) -> None:
+@file_command(
+    "threshold",
+    OUTCOME,
+    SCORE,
+    choice("--rule", "What makes one best.", "youden f1 cost min_recall min_precision", default="youden"),
+    option("--at-least", "The recall or precision that a min_ rule must reach.", float),
+    option("--fp-cost", "What flagging a non-event costs.", float),
+    option("--fn-cost", "What missing an event costs.", float),
+    BY,
+    WEIGHT,
+    POSITIVE,
+    BASE_RATE,
+    OUTPUT,
+)
+def threshold(source: "Source", output: Path | None = None, **options: Any) -> None:
     """Find the best threshold for a score.
 
     \b
@@ -187,23 +154,18 @@ def threshold(
     """
     from liftkit.cli.printing import emit
 
-    table = lk.best_threshold(
-        source, outcome, score, rule=rule, at_least=at_least, fp_cost=fp_cost, fn_cost=fn_cost,
-        by=by, weight=weight, positive=positive, base_rate=base_rate,
-    )  # fmt: skip
-    emit(table, output, spare=("rule", *_SPARE_METRICS[1:]), turned=True)
+    emit(lk.best_threshold(source, **options), output, spare=("rule", *_SPARE_METRICS[1:]), turned=True)
 
 
-@file_command
-def confusion(
-    source: "Source",
-    *,
-    actual: Annotated[str, column_option("The true class.")],
-    predicted: Annotated[str, column_option("The predicted class.")] = "score_class",
-    weight: Weight = None,
-    show: Annotated[Literal["matrix", "classes", "averages"], typer.Option(help="The table to give.")] = "matrix",
-    output: Output = None,
-) -> None:
+@file_command(
+    "confusion",
+    column("--actual", "The true class.", required=True),
+    column("--predicted", "The predicted class.", default="score_class"),
+    WEIGHT,
+    choice("--show", "The table to give.", "matrix classes averages", default="matrix"),
+    OUTPUT,
+)
+def confusion(source: "Source", show: str, output: Path | None = None, **options: Any) -> None:
     """Show which classes are mistaken for which.
 
     \b
@@ -211,22 +173,21 @@ def confusion(
     """
     from liftkit.cli.printing import emit
 
-    found = lk.confusion(source, actual, predicted, weight=weight)
+    found = lk.confusion(source, **options)
     show_notes(found.notes)
     display.say(f"Accuracy {found.accuracy:.4f}")
     emit(getattr(found, show), output)
 
 
-@file_command
-def drift(
-    source: "Source",
-    *,
-    current: Annotated[Path, typer.Option(metavar="FILE", help="The newer rows, read with the same options.")],
-    columns: Annotated[list[str] | None, columns_option("What to compare. Default: all but identifiers.")] = None,
-    categorical: Annotated[list[str] | None, columns_option("Numbers that are really codes.")] = None,
-    bins: Annotated[int, typer.Option(help="For numbers: how many quantiles of FILE.")] = 10,
-    output: PageOutput = None,
-) -> None:
+@file_command(
+    "drift",
+    option("--current", "The newer rows, read with the same options.", PATH, metavar="FILE", required=True),
+    columns("--columns", "What to compare. Default: all but identifiers."),
+    CATEGORICAL,
+    option("--bins", "For numbers: how many quantiles of FILE.", default=10),
+    PAGE_OUTPUT,
+)
+def drift(source: "Source", current: Path, output: Path | None = None, **options: Any) -> None:
     """Show how far each column of newer rows has moved from FILE.
 
     \b
@@ -234,7 +195,7 @@ def drift(
     """
     from liftkit.cli.printing import emit
 
-    table = lk.drift(source, replace(source, path=str(current)), columns, categorical=categorical or (), bins=bins)
+    table = lk.drift(source, replace(source, path=str(current)), **options)
     emit(
         table,
         output,

@@ -1,21 +1,23 @@
 """The command that writes a contact list."""
 
+from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any
-
-import typer
+from typing import TYPE_CHECKING, Any
 
 import liftkit as lk
+from liftkit.cli.commands import file_command
 from liftkit.cli.display import display
-from liftkit.cli.evaluation import Score
 from liftkit.cli.options import (
-    Budget,
-    Cost,
-    column_option,
-    columns_option,
-    file_command,
+    BUDGET,
+    COST,
+    PATH,
+    SCORE,
+    column,
+    columns,
+    option,
     output_option,
+    repeatable,
 )
 from liftkit.cli.running import show_notes
 from liftkit.errors import counted
@@ -24,32 +26,30 @@ if TYPE_CHECKING:
     from liftkit.data.sources.opening import Source
 
 
-@file_command
+@file_command(
+    "select",
+    column("--id", "The customer's id. Without it, rows are numbered."),
+    option("--salt", "This campaign's own name. With the id, it decides who is held out.", required=True),
+    SCORE,
+    option("--model", "Score the rows with this saved model first.", PATH, metavar="FILE"),
+    option("--n", "How many to list, both arms together.", int),
+    option("--fraction", "The share to list, such as 0.2.", float),
+    option("--min-score", "The lowest score to list.", float),
+    BUDGET,
+    COST,
+    option("--holdout", "The share kept as a control group.", default=0.1),
+    repeatable("--exclude", "FILE|COLUMN", "A file of ids not to contact, or a yes/no column."),
+    columns("--keep", "What to copy into the list, such as an address. With no --id: everything."),
+    output_option("The contacts' file. The holdout goes beside it, as NAME.holdout.csv."),
+)
 def select(
     source: "Source",
-    *,
-    id: Annotated[str | None, column_option("The customer's id. Without it, rows are numbered.")] = None,
-    salt: Annotated[str, typer.Option(help="This campaign's own name. With the id, it decides who is held out.")],
-    score: Score = "score",
-    model: Annotated[
-        Path | None, typer.Option(metavar="FILE", help="Score the rows with this saved model first.")
-    ] = None,
-    n: Annotated[int | None, typer.Option("--n", help="How many to list, both arms together.")] = None,
-    fraction: Annotated[float | None, typer.Option(help="The share to list, such as 0.2.")] = None,
-    min_score: Annotated[float | None, typer.Option(help="The lowest score to list.")] = None,
-    budget: Budget = None,
-    cost: Cost = None,
-    holdout: Annotated[float, typer.Option(help="The share kept as a control group.")] = 0.1,
-    exclude: Annotated[
-        list[str] | None,
-        typer.Option(metavar="FILE|COLUMN", help="A file of ids not to contact, or a yes/no column. Repeatable."),
-    ] = None,
-    keep: Annotated[
-        list[str] | None, columns_option("What to copy into the list, such as an address. With no --id: everything.")
-    ] = None,
-    output: Annotated[
-        Path | None, output_option("The contacts' file. The holdout goes beside it, as NAME.holdout.csv.")
-    ] = None,
+    id: str | None = None,
+    model: Path | None = None,
+    exclude: Sequence[str] = (),
+    keep: Sequence[str] = (),
+    output: Path | None = None,
+    **options: Any,
 ) -> None:
     """Make a contact list, with its control group in a file of its own.
 
@@ -67,17 +67,15 @@ def select(
         each
         if table.matches(each)
         else replace(source, path=each, table=None, sql=None, sheet=None, drop_first=0, drop_last=0)
-        for each in exclude or ()
+        for each in exclude
     ]
     inputs = [file for each in (source, *banned) if not isinstance(each, str) for file in each.files()]
     inputs += [model] if model else []
     beside = output and output.with_suffix(f".holdout{output.suffix}")
     for path in filter(None, (output, beside)):
         check_target(path, inputs)
-    options: dict[str, Any] = {"n": n, "fraction": fraction, "min_score": min_score, "budget": budget, "cost": cost}
-    options |= {"holdout": holdout, "salt": salt, "exclude": banned}
     fitted = None if model is None else lk.load(model)
-    listed = lk.select(source, id, score, model=fitted, keep=keep or ([] if id else table.columns), **options)
+    listed = lk.select(source, id, model=fitted, exclude=banned, keep=keep or ([] if id else table.columns), **options)
     if fitted is not None:
         show_notes(note for note in fitted.notes if LOOKS_LIKE_A_LEAK in note)
         if table.matches(fitted.outcome):

@@ -1,56 +1,57 @@
 """`liftkit report`, `check` and `init`."""
 
 import shlex
+import sys
 from datetime import UTC, datetime
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Literal
+from typing import TYPE_CHECKING, Any, Literal
 
-import typer
+import click
 
 import liftkit as lk
+from liftkit.cli.commands import command, file_command
 from liftkit.cli.display import display
-from liftkit.cli.options import file_command
-from liftkit.cli.running import ALERT, supervised
+from liftkit.cli.options import PATH, choice, option, parsed
+from liftkit.cli.running import ALERT
 
 if TYPE_CHECKING:
     from liftkit.data.sources.opening import Source
 
-SpecFile = Annotated[Path, typer.Argument(metavar="SPEC", help="The report's TOML file.")]
-Settings = Annotated[
-    list[str] | None, typer.Option("--set", metavar="KEY=VALUE", help="Give a parameter its value. Repeatable.")
-]
 
-
-def _checked_dates(text: str | None) -> str | None:
-    try:
-        for each in [] if text is None else text.split("..", 1):
-            datetime.fromisoformat(each.strip())
-    except ValueError:
-        raise typer.BadParameter("write it like 2025-03-01, or 2025-01-01..2025-03-01.") from None
+def _checked_dates(text: str) -> str:
+    for each in text.split("..", 1):
+        datetime.fromisoformat(each.strip())
     return text
 
 
-def _parameters(settings: list[str] | None) -> dict[str, str]:
-    if not all("=" in each for each in settings or ()):
-        raise typer.BadParameter("write it like region=North.", param_hint="--set")
-    return {name.strip(): value for name, _, value in (each.partition("=") for each in settings or ())}
+def _as_of(help: str) -> click.Option:
+    advice = "write it like 2025-03-01, or 2025-01-01..2025-03-01."
+    return option("--as-of", help, metavar="DATE", callback=parsed(_checked_dates, advice))
 
 
-@supervised
-def report(
-    spec: SpecFile,
-    as_of: Annotated[
-        str | None,
-        typer.Option(
-            metavar="DATE",
-            callback=_checked_dates,
-            help="Report on the period before this. FIRST..LAST backfills. Default: now.",
-        ),
-    ] = None,
-    out: Annotated[Path, typer.Option(metavar="FOLDER", help="Where the periods' folders go.")] = Path("reports"),
-    settings: Settings = None,
-    mail: Annotated[bool, typer.Option(help="Send it, if the spec has [mail].")] = True,
-) -> None:
+def _parameters(settings: tuple[str, ...]) -> dict[str, str]:
+    return {name.strip(): value for name, value in (each.split("=", 1) for each in settings)}
+
+
+_SPEC = click.Argument(["spec"], type=PATH, help="The report's TOML file.")
+_SET = option(
+    "--set parameters",
+    "Give a parameter its value. Repeatable.",
+    metavar="KEY=VALUE",
+    multiple=True,
+    callback=parsed(_parameters, "write it like region=North."),
+)
+
+
+@command(
+    "report",
+    _SPEC,
+    _as_of("Report on the period before this. FIRST..LAST backfills. Default: now."),
+    option("--out", "Where the periods' folders go.", PATH, metavar="FOLDER", default="reports"),
+    _SET,
+    option("--mail/--no-mail send", "Send it, if the spec has [mail].", default=True),
+)
+def report(spec: Path, as_of: str | None = None, **options: Any) -> None:
     """Write the report of the last complete day, week or month.
 
     Exits 3 if an alert fired, and 4, replacing nothing, if a source is empty or stale.
@@ -59,7 +60,7 @@ def report(
       liftkit report weekly.toml --out reports
       liftkit report weekly.toml --as-of 2025-01-06..2025-06-30 --set region=North
     """
-    written = lk.report(spec, as_of=as_of or datetime.now(UTC), out=out, parameters=_parameters(settings), send=mail)
+    written = lk.report(spec, as_of=as_of or datetime.now(UTC), **options)
     for note in written.notes:
         display.say(f"Note: {note}")
     display.stop()
@@ -67,38 +68,26 @@ def report(
     for each in (*written.earlier, written):
         display.say(f"Wrote {each.path / 'report.html'}")
     if written.has_alerts:
-        raise typer.Exit(ALERT)
+        sys.exit(ALERT)
 
 
-@supervised
-def check(
-    spec: SpecFile,
-    as_of: Annotated[
-        str | None,
-        typer.Option(metavar="DATE", callback=_checked_dates, help="Also check that its period has fresh rows."),
-    ] = None,
-    settings: Settings = None,
-) -> None:
+@command("check", _SPEC, _as_of("Also check that its period has fresh rows."), _SET)
+def check(spec: Path, as_of: str | None = None, parameters: dict[str, str] | None = None) -> None:
     """Check a report's spec and sources, without running it."""
     from liftkit.errors import printable
     from liftkit.report.checking import check
 
-    lines = check(spec, _parameters(settings), as_of, datetime.now(UTC))
+    lines = check(spec, parameters or {}, as_of, datetime.now(UTC))
     display.stop()
     print("\n".join(map(printable, lines)))
 
 
-@file_command
-def init(
-    source: "Source",
-    *,
-    period: Annotated[
-        Literal["day", "week", "month"] | None, typer.Option(help="Default: week, or month if a week has few rows.")
-    ] = None,
-    output: Annotated[Path, typer.Option("-o", "--output", metavar="FILE", help="The spec to write.")] = Path(
-        "report.toml"
-    ),
-) -> None:
+@file_command(
+    "init",
+    choice("--period", "Default: week, or month if a week has few rows.", "day week month"),
+    option("-o --output", "The spec to write.", PATH, metavar="FILE", default="report.toml"),
+)
+def init(source: "Source", output: Path, period: Literal["day", "week", "month"] | None = None) -> None:
     """Write a starting spec for a report, from a file's columns.
 
     \b

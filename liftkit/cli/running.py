@@ -1,6 +1,5 @@
 """How every command runs: progress, Ctrl-C, notes, and errors as exit statuses."""
 
-import functools
 import os
 import re
 import sys
@@ -8,8 +7,6 @@ import threading
 import warnings
 from collections.abc import Callable, Iterable
 from typing import Any
-
-import typer
 
 from liftkit.cli.display import display
 from liftkit.errors import LiftkitError, LiftkitWarning, with_source_options
@@ -52,45 +49,40 @@ def show_notes(notes: Iterable[object]) -> None:
         display.say(f"Note: {shown[:_NOTE_CHARACTERS]}... (a pipe gets all of it)" if is_long else f"Note: {shown}")
 
 
-def supervised(command: Callable[..., None]) -> Callable[..., None]:
+def supervised(command: Callable[..., None], options: dict[str, Any]) -> None:
     """Run a command on a thread of its own, which leaves this one free to show progress and to hear Ctrl-C."""
+    failures: list[BaseException] = []
 
-    @functools.wraps(command)
-    def run(**options: Any) -> None:
-        failures: list[BaseException] = []
-
-        def work() -> None:
-            try:
-                with warnings.catch_warnings():
-                    warnings.simplefilter("always", LiftkitWarning)
-                    warnings.showwarning = lambda message, *_, **__: show_notes([message])
-                    command(**options)
-                sys.stdout.flush()
-            except BaseException as failure:
-                failures.append(failure)
-
-        worker = threading.Thread(target=work, daemon=True)
+    def work() -> None:
         try:
-            display.start()
-            worker.start()
-            while worker.is_alive():
-                worker.join(_TICK)
-                display.tick()
-            display.stop()
-            if failures:
-                raise failures[0]
-        except KeyboardInterrupt:
-            display.stop()
-            display.say("Interrupted.")
-            _exit_now(INTERRUPTED)
-        except LiftkitError as error:
-            # A report's messages name the keys of its spec, which are not options.
-            display.say(f"Error: {error if 'spec' in options else _in_options(str(error))}")
-            raise typer.Exit(BAD_DATA) from None
-        except BrokenPipeError:
-            _exit_now(CLOSED_PIPE)
+            with warnings.catch_warnings():
+                warnings.simplefilter("always", LiftkitWarning)
+                warnings.showwarning = lambda message, *_, **__: show_notes([message])
+                command(**options)
+            sys.stdout.flush()
+        except BaseException as failure:
+            failures.append(failure)
 
-    return run
+    worker = threading.Thread(target=work, daemon=True)
+    try:
+        display.start()
+        worker.start()
+        while worker.is_alive():
+            worker.join(_TICK)
+            display.tick()
+        display.stop()
+        if failures:
+            raise failures[0]
+    except KeyboardInterrupt:
+        display.stop()
+        display.say("Interrupted.")
+        _exit_now(INTERRUPTED)
+    except LiftkitError as error:
+        # A report's messages name the keys of its spec, which are not options.
+        display.say(f"Error: {error if 'spec' in options else _in_options(str(error))}")
+        sys.exit(BAD_DATA)
+    except BrokenPipeError:
+        _exit_now(CLOSED_PIPE)
 
 
 def _exit_now(status: int) -> None:

@@ -1,22 +1,27 @@
 """The commands that size a randomised trial and read its results."""
 
-from typing import TYPE_CHECKING, Annotated, Any
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
 
-import typer
+import click
 
 import liftkit as lk
-from liftkit.cli.evaluation import Bins, By, parsed_bins
+from liftkit.cli.commands import command, file_command
 from liftkit.cli.options import (
-    Cost,
-    Level,
-    PageOutput,
-    Positive,
-    Weight,
-    column_option,
-    columns_option,
-    file_command,
+    ARM,
+    BY,
+    CONTROL,
+    COST,
+    LEVEL,
+    PAGE_OUTPUT,
+    POSITIVE,
+    WEIGHT,
+    bins_option,
+    column,
+    columns,
+    option,
+    required,
 )
-from liftkit.cli.running import supervised
 
 if TYPE_CHECKING:
     from liftkit.data.sources.opening import Source
@@ -38,25 +43,24 @@ _SPARE_UPLIFT = (
 )
 
 
-@file_command
+@file_command(
+    "uplift",
+    column("--outcome", "Yes or no, or an amount such as spend.", required=True),
+    required(ARM),
+    required(CONTROL),
+    BY,
+    columns("--pre", "What was known before: checks balance and narrows intervals."),
+    COST,
+    option("--value", "What one event is worth, or the margin on money.", float),
+    column("--score", "Show uplift by depth of this score instead: the Qini table."),
+    bins_option(10),
+    WEIGHT,
+    POSITIVE,
+    LEVEL,
+    PAGE_OUTPUT,
+)
 def uplift(
-    source: "Source",
-    *,
-    outcome: Annotated[str, column_option("Yes or no, or an amount such as spend.")],
-    arm: Annotated[str, column_option("The arm that each customer was in.")],
-    control: Annotated[str, typer.Option(metavar="VALUE", help="The arm that was not contacted.")],
-    by: By = None,
-    pre: Annotated[
-        list[str] | None, columns_option("What was known before: checks balance and narrows intervals.")
-    ] = None,
-    cost: Cost = None,
-    value: Annotated[float | None, typer.Option(help="What one event is worth, or the margin on money.")] = None,
-    score: Annotated[str | None, column_option("Show uplift by depth of this score instead: the Qini table.")] = None,
-    bins: Bins = "10",
-    weight: Weight = None,
-    positive: Positive = None,
-    level: Level = 0.95,
-    output: PageOutput = None,
+    source: "Source", bins: int | list[float], score: str | None = None, output: Path | None = None, **options: Any
 ) -> None:
     """Show what a campaign changed, against its control group.
 
@@ -65,36 +69,31 @@ def uplift(
     """
     from liftkit.cli.printing import emit
 
-    options: dict[str, Any] = {"outcome": outcome, "arm": arm, "control": control}
-    options |= {"weight": weight, "positive": positive, "level": level}
-    if score is None:
-        options |= {"by": by, "pre": pre, "cost": cost, "value": value}
-    elif by or pre or cost is not None or value is not None:
-        raise typer.BadParameter(
+    if score is not None and {"by", "pre", "cost", "value"} & set(options):
+        raise click.BadParameter(
             "it goes without --by, --pre, --cost and --value; see `liftkit profit`.", param_hint="--score"
         )
-    ranking: dict[str, Any] = {} if score is None else {"score": score, "bins": parsed_bins(bins)}
+    ranking: dict[str, Any] = {} if score is None else {"score": score, "bins": bins}
     table = lk.uplift_gains(source, **options, **ranking) if ranking else lk.uplift(source, **options)
 
     def content(pages: Any) -> Any:
         by_arm = lk.uplift(source, **options) if ranking else table
-        return pages.trial(pages.open_table(source, [outcome, arm]), options | ranking, by_arm)
+        return pages.trial(pages.open_table(source, [options["outcome"], options["arm"]]), options | ranking, by_arm)
 
     spare = SPARE_QINI_COLUMNS if ranking else _SPARE_UPLIFT
     emit(table, output, spare=spare, turned=not ranking, page=("What the campaign did", content))
 
 
-@supervised
-def sample_size(
-    base_rate: Annotated[float, typer.Option(help="The share who respond without contact.")],
-    uplift: Annotated[float | None, typer.Option(help="What contact adds: 0.01 takes 5% to 6%.")] = None,
-    n: Annotated[int | None, typer.Option("--n", help="Customers in both arms together.")] = None,
-    holdout: Annotated[
-        float | None, typer.Option(help="The control group's share. Default: 0.1, or with --n and --uplift the least.")
-    ] = None,
-    power: Annotated[float, typer.Option(help="The chance of seeing a real effect.")] = 0.8,
-    level: Level = 0.95,
-) -> None:
+@command(
+    "sample-size",
+    option("--base-rate", "The share who respond without contact.", float, required=True),
+    option("--uplift", "What contact adds: 0.01 takes 5% to 6%.", float),
+    option("--n", "Customers in both arms together.", int),
+    option("--holdout", "The control group's share. Default: 0.1, or with --n and --uplift the least.", float),
+    option("--power", "The chance of seeing a real effect.", default=0.8),
+    LEVEL,
+)
+def sample_size(**options: Any) -> None:
     """Find the customers needed to see an effect, or the effect that they can show.
 
     \b
@@ -102,9 +101,6 @@ def sample_size(
     """
     from liftkit.cli.printing import emit
 
-    holdout = 0.1 if holdout is None and None in (n, uplift) else holdout
-    emit(
-        lk.sample_size(base_rate=base_rate, uplift=uplift, n=n, holdout=holdout, power=power, level=level),
-        None,
-        turned=True,
-    )
+    if {"n", "uplift"} <= set(options):
+        options.setdefault("holdout", None)
+    emit(lk.sample_size(**options), None, turned=True)

@@ -3,7 +3,7 @@ import shlex
 
 import polars as pl
 import pytest
-from typer.testing import CliRunner
+from click.testing import CliRunner
 
 from liftkit.cli.app import app
 from tests.conftest import ROOT

@@ -8,7 +8,7 @@ from datetime import date
 import polars as pl
 import pytest
 import xlsxwriter
-from typer.testing import CliRunner
+from click.testing import CliRunner
 
 import liftkit as lk
 from liftkit.cli.app import app

@@ -3,9 +3,9 @@
 import re
 
 import pytest
+from click.testing import CliRunner
 from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
-from typer.testing import CliRunner
 
 import liftkit as lk
 from liftkit.cli.app import app

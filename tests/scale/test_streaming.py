@@ -4,8 +4,8 @@ import duckdb
 import numpy as np
 import polars as pl
 import pytest
+from click.testing import CliRunner
 from polars.testing import assert_frame_equal
-from typer.testing import CliRunner
 
 import liftkit as lk
 from liftkit.cli.app import app
