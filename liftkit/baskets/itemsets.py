@@ -64,9 +64,8 @@ class Itemsets:
     def flat(self, numbers: Ints) -> tuple[Ints, Ints]:
         """Where each of these sets starts, and their items end to end."""
         lengths = self.lengths(numbers)
-        return offsets_of(lengths), _items_of(
-            self.items, self.firsts, self.first_cells, frozen(numbers.astype(np.int64)), lengths
-        )
+        offsets, numbers = offsets_of(lengths), frozen(numbers.astype(np.int64))
+        return offsets, _items_of(self.items, self.firsts, self.first_cells, numbers, lengths, int(offsets[-1]))
 
     def labeller(self, numbers: Ints) -> Callable[[Ints], pl.Series]:
         """Gives any of these sets as lists of labels. Each is labelled once, however many rules share it."""
@@ -113,8 +112,8 @@ def first_cells_of(firsts: Ints) -> Ints:
 
 
 @kernel
-def _items_of(items: Ints, firsts: Ints, first_cells: Ints, numbers: Ints, lengths: Ints) -> Ints:
-    taken, used = np.empty(lengths.sum(), np.uint32), 0
+def _items_of(items: Ints, firsts: Ints, first_cells: Ints, numbers: Ints, lengths: Ints, size: int) -> Ints:
+    taken, used = np.empty(size, np.uint32), 0
     for row, length in enumerate(lengths):
         cell = first_cells[length] + (numbers[row] - firsts[length]) * length
         for place in range(length):

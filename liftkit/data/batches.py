@@ -12,11 +12,11 @@ import polars as pl
 from liftkit.data.dealing import dealt_by_id
 from liftkit.data.table import Batch, Spelling, Table, no_rows
 from liftkit.data.values.columns import named_like_id, no_weight, row_weights
-from liftkit.data.values.dates import settled_dates
+from liftkit.data.values.dates import ISO_DAY, settled_dates
 from liftkit.data.values.groups import Groups, find_groups
 from liftkit.data.values.kinds import CategoryColumn, LeftOut, NumberColumn, TypedColumn, read_as_number, read_column
 from liftkit.data.values.labels import is_text
-from liftkit.data.values.numbers import settled_numbers
+from liftkit.data.values.numbers import SURELY_DECIMAL, settled_numbers
 from liftkit.data.values.surveys import Survey, joined, tally_of
 from liftkit.data.values.tallies import Tally
 from liftkit.errors import DataError, LimitError, counted, listed
@@ -143,15 +143,17 @@ class Batches:
         return sum(counts.each(int))
 
     def number_spelling(self, name: str) -> Spelling:
-        return self._spelling(name, settled_numbers)
+        return self._spelling(name, settled_numbers, SURELY_DECIMAL)
 
     def date_spelling(self, name: str) -> Spelling:
-        return self._spelling(name, settled_dates)
+        return self._spelling(name, settled_dates, ISO_DAY)
 
-    def _spelling(self, name: str, settled: Callable[[pl.Series, Spelling], Spelling]) -> Spelling:
+    def _spelling(self, name: str, settled: Callable[[pl.Series, Spelling], Spelling], proof: str) -> Spelling:
+        """One value like `proof` can be read only one way, and so spares a pass."""
         if self.is_whole or not is_text(self.empty.get_column(name)):
             return self.table.spelling
-        return settled(self.survey(name).values, self.table.spelling)
+        proofs = [text for text in self._opened.first_texts.get(name, []) if re.match(proof, text)]
+        return settled(pl.Series(name, proofs) if proofs else self.survey(name).values, self.table.spelling)
 
     def weights(self, name: str | None) -> Reader[Floats | None]:
         if name is None:

@@ -39,6 +39,7 @@ class Opened:
 
     empty: pl.DataFrame
     parts: Callable[[list[str]], Parts[Batch]]  # that hold at least these of them
+    first_texts: dict[str, list[str]] = field(default_factory=dict)  # a few from each text column, if at hand
 
     @staticmethod
     def whole(frame: pl.DataFrame) -> "Opened":
@@ -119,7 +120,8 @@ class Table:
             found = opened.parts(list(dict.fromkeys(wanted.values())))
             return found.map(lambda batch: replace(batch, frame=_renamed(batch.frame, wanted)))
 
-        return Opened(_renamed(opened.empty, own), parts)
+        texts = {name: opened.first_texts.get(column, []) for name, column in own.items()}
+        return Opened(_renamed(opened.empty, own), parts, texts)
 
     def outline(self) -> "Table":
         """Its names and spelling without its rows, which work on a part can take to another process."""

@@ -29,3 +29,12 @@ def ratio(top: Array | float, bottom: Array | float) -> Floats:
     """`top / bottom`, and NaN where that is undefined."""
     with np.errstate(divide="ignore", invalid="ignore"):
         return np.where(np.equal(bottom, 0), np.nan, np.divide(top, bottom))
+
+
+def weight_by_code(codes: Ints, weights: Floats | None, size: int) -> Floats:
+    """`np.bincount`, a chunk at a time, since it would first copy every code into eight bytes."""
+    totals, step = np.zeros(size), max(2**16, 4 * size)
+    for start in range(0, len(codes), step):
+        rows = slice(start, start + step)
+        totals += np.bincount(codes[rows], None if weights is None else weights[rows], size)
+    return totals

@@ -1,6 +1,7 @@
 """How liftkit's loops are compiled.
 
 numba's cache does not notice an edit to a kernel in another file, so kernels call only kernels in their own.
+They also leave sums and other reductions of arrays to their callers: numba's versions import scipy as they load.
 """
 
 from collections.abc import Callable

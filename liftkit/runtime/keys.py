@@ -23,11 +23,12 @@ def keys_of(hashes: Ints, count: int) -> Ints:
 
 @kernel
 def _by_key(keys: Ints, count: int) -> tuple[Ints, Ints]:
-    sizes = np.zeros(count, np.int64)
+    cursors, order = np.zeros(count + 1, np.int64), np.empty(len(keys), np.uint32)
     for key in keys:
-        sizes[key] += 1
-    cursors, order = np.cumsum(sizes) - sizes, np.empty(len(keys), np.uint32)
+        cursors[key + 1] += 1
+    for key in range(count):
+        cursors[key + 1] += cursors[key]
     for row in range(len(keys)):
         order[cursors[keys[row]]] = row
         cursors[keys[row]] += 1
-    return order, cursors
+    return order, cursors[:count]

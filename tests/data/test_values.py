@@ -170,3 +170,9 @@ def test_iso_timestamps_read_alike_with_or_without_odd_company():
     mixed = to_datetimes(plain.clone().append(pl.Series(["2024-03-02T01:00:00+01:00"])), Spelling())
     assert to_datetimes(plain, Spelling()).equals(mixed[:3], check_names=True)
     assert mixed.dt.hour().to_list() == [None, 8, 23, 0]
+
+
+@pytest.mark.parametrize("fractions", [("", ""), (".000", ".000"), (".000", ".250"), (".000000", ""), (".5", ".000")])
+def test_fractions_of_a_second_are_kept(fractions):
+    texts = [f"2024-03-01T08:05:10{each}" for each in fractions]
+    assert to_datetimes(pl.Series(texts), Spelling()).to_list() == list(map(datetime.fromisoformat, texts))

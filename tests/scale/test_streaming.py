@@ -203,3 +203,19 @@ def test_commands_stream(tmp_path, streaming):
     with streaming(), lk.configure(memory_limit="1GB"):
         found = CliRunner().invoke(app, [*arguments, "--memory-limit", "1MB", "--threads", "1"])
     assert_frame_equal(pl.read_csv(found.stdout_bytes), pl.read_csv(expected.stdout_bytes))
+
+
+@pytest.mark.parametrize(
+    ("first", "rest", "late", "message"),
+    [("0.5", "1.250", "1.250", None), ("1.250", "950", "0.5", None), ("0.5", "0.25", "1,5", "not a number")],
+)
+def test_one_sure_value_settles_the_decimal_mark_wherever_it_stands(tmp_path, streaming, first, rest, late, message):
+    model = lk.logistic(customers(), "bought", "spend")
+    texts = [first, *[rest] * ROWS * 3, late]
+    pl.DataFrame({"spend": texts, "other": 1}).write_csv(path := tmp_path / "rows.csv", separator=";")
+    with streaming():
+        if message:
+            with pytest.raises(lk.DataError, match=message):
+                model.predict(path)
+        else:
+            np.testing.assert_array_equal(model.predict(path), model.predict({"spend": list(map(float, texts))}))

@@ -78,9 +78,9 @@ def _shown(row: list[str]) -> str:
     return repr(", ".join(filter(None, row))[:80])
 
 
-def _columns(row: list[str], others: list[list[str]]) -> list[tuple[str, list[str]]]:
+def _columns(row: list[str], others: list[list[str]]) -> Iterator[tuple[str, list[str]]]:
     """Each of a row's cells, beside the other rows' cells in its column."""
-    return [(cell, [each[place] for each in others if place < len(each)]) for place, cell in enumerate(row)]
+    return ((cell, [each[place] for each in others if place < len(each)]) for place, cell in enumerate(row))
 
 
 def _holds_numbers(cells: list[str]) -> bool:
@@ -92,13 +92,10 @@ def _is_units(row: list[str], below: list[list[str]]) -> bool:
     """Words above the numbers: in every number column that has any, and either in several or nowhere else."""
     if len(row) > 1 and set(row) <= {"", "-"}:
         return True  # "no unit" throughout
-    cells = [(cell, _holds_numbers(column)) for cell, column in _columns(row, below) if cell.lower() not in NULL_WORDS]
-    above_numbers = [cell for cell, is_number in cells if is_number]
-    return (
-        bool(above_numbers)
-        and not any(re.search(r"(?<![^\W\d])\d|\d\d", cell) for cell in above_numbers)
-        and (len(above_numbers) > 1 or len(cells) == 1 < len(row))
-    )
+    if any(re.search(r"(?<![^\W\d])\d|\d\d", cell) and _holds_numbers(column) for cell, column in _columns(row, below)):
+        return False
+    cells = [_holds_numbers(column) for cell, column in _columns(row, below) if cell.lower() not in NULL_WORDS]
+    return sum(cells) > 1 or (cells == [True] and len(row) > 1)
 
 
 def _is_named_total(row: list[str], others: list[list[str]]) -> bool:
@@ -117,13 +114,14 @@ def _is_named_total(row: list[str], others: list[list[str]]) -> bool:
 
 def _is_unnamed_total(row: list[str], above: list[list[str]]) -> bool:
     """Large numbers, with every label that other rows have left blank."""
-    columns = _columns(row, above)
+    if row[0] or len(above) < _FEWEST_ROWS:
+        return False
+    columns = list(_columns(row, above))
     labels = [cell for cell, column in columns if all(column) and not _holds_numbers(column)]
     numbers = [(cell, column) for cell, column in columns if cell]
     return (
-        len(above) >= _FEWEST_ROWS
-        and bool(labels)
-        and not (row[0] or any(labels))
+        bool(labels)
+        and not any(labels)
         and all(_NUMBER.fullmatch(cell) and _size(cell) > max(map(_size, column)) for cell, column in numbers)
         and _holds_a_sum(row, above)
     )

@@ -14,6 +14,7 @@ from liftkit.runtime.parts import Loaders, Parts, Streamed
 from liftkit.runtime.settings import is_held_whole, is_within_limit, memory_limit, part_bytes
 
 _FEWEST_ROWS = 256
+_FIRST_TEXTS = 32
 
 Frames = Generator[pl.DataFrame, None, None]
 
@@ -55,9 +56,12 @@ class Stream:
             if is_all:
                 return Opened.whole(self._joined(held, names))
             empty = held[0].clear()
+            texts = {
+                each.name: each.drop_nulls().to_list() for each in held[0][:_FIRST_TEXTS] if each.dtype == pl.String
+            }
             if not self.is_repeatable:
                 kept = Streamed(lambda: _in_parts(_handed_on(held, frames), len(names))).kept()
-                return Opened(empty, lambda _: kept)
+                return Opened(empty, lambda _: kept, texts)
         sizes = {each.name: self.rows * bytes_of(each.to_frame()) / len(each) for each in held[0]}
 
         def parts(some: list[str]) -> Parts[Batch]:
@@ -66,7 +70,7 @@ class Stream:
                 sum(map(sizes.__getitem__, some)) / part_bytes(len(some)),
             )
 
-        return Opened(empty, parts)
+        return Opened(empty, parts, texts)
 
     def _start(self, frames: Frames, fits: Callable[[float], bool]) -> tuple[deque[pl.DataFrame], bool]:
         """The first frames, for as long as all of them may fit; and whether those are all."""

@@ -37,7 +37,9 @@ _DAY_FORMATS = (
     "%B-%d-%Y",
 )
 _CLOCK_FORMATS = ("%H:%M:%S%.f", "%H:%M", "%I:%M:%S%p", "%I:%M%p", "%H:%M:%S%.f%#z", "%H:%M%#z")
-_TIMESTAMP = r"\d{4}-\d\d-\d\d([ T])\d\d:\d\d:\d\d(?:\.\d+)?"
+ISO_DAY = r"^[12]\d{3}-\d\d-\d\d(?:[ T]|$)"
+_TIMESTAMP = r"\d{4}-\d\d-\d\d([ T])\d\d:\d\d:\d\d(?:(\.0+)|\.\d+)?"
+_WHOLE_SECONDS = len("2025-01-01 00:00:00")
 _SERIAL, _SERIAL_DAYS = "excel", (61, 100_000)  # Excel counts a 29 February 1900 that never was
 _MOST_DAYS = 10**7  # from 1970; databases write "infinity" as the largest number that fits
 _DOUBTFUL_YEAR = 2040  # %y reads 00 to 69 as this century, which is wrong for most birth dates
@@ -84,8 +86,13 @@ def _plain_timestamps(column: pl.Series) -> pl.Series | None:
     """ISO times with no zone, as databases write them. Nearly all differ, so each is best parsed where it stands."""
     if column.dtype != pl.String or not (found := re.fullmatch(_TIMESTAMP, str(column.first(ignore_nulls=True)))):
         return None
-    form = f"%Y-%m-%d{found[1]}%H:%M:%S%.f"
-    times = in_chunks(lambda part: _parsed(part.alias("text"), form), column)
+    form = f"%Y-%m-%d{found[1]}%H:%M:%S"
+
+    def parsed(part: pl.Series) -> pl.Series:
+        text = part.alias("text").str.strip_suffix(found[2] or "")  # a fraction of zeros takes seven times as long
+        return _parsed(text, form + ("" if text.str.len_bytes().max() == _WHOLE_SECONDS else "%.f"))
+
+    times = in_chunks(parsed, column)
     return times.alias(column.name) if times.null_count() == column.null_count() else None
 
 
@@ -117,7 +124,7 @@ def _best_reading(name: str, text: pl.Series, spelling: Spelling) -> tuple[int, 
 
 def _parsed(text: pl.Series, form: str) -> pl.Series:
     try:
-        moments = text.str.to_datetime(form, time_unit="us", strict=False).dt.replace_time_zone(None)
+        moments = text.str.to_datetime(form, time_unit="us", strict=False, cache=False).dt.replace_time_zone(None)
     except pl.exceptions.PolarsError as error:
         raise DataError(f"{form!r} is not a date format. An example is '%d/%m/%Y %H:%M'.") from error
     return moments.set((moments.dt.year() < _EARLIEST_YEAR).fill_null(False), None)

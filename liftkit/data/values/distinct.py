@@ -2,13 +2,12 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from functools import partial
 from itertools import count
 
 import numpy as np
 import polars as pl
 
-from liftkit.runtime.arrays import Ints, frozen
+from liftkit.runtime.arrays import Ints
 from liftkit.runtime.jit import kernel
 from liftkit.runtime.threads import run_all, spans
 
@@ -32,9 +31,7 @@ def distinct(column: pl.Series, rows: Ints | None = None) -> Distinct:
     """
     physical = column.to_physical()
     for seed in count():
-        codes, firsts, counts = _number_hashes(
-            frozen(in_chunks(partial(pl.Series.hash, seed=seed), physical).to_numpy())
-        )
+        codes, firsts, counts = _number_hashes(_hashes(physical, seed))
         if _rows_match(physical, physical[firsts], codes):
             break
     if rows is not None:
@@ -47,6 +44,12 @@ def in_chunks(work: Callable[[pl.Series], pl.Series], column: pl.Series) -> pl.S
     if len(column) <= _TEXT_ROWS:
         return work(column)
     return pl.concat(run_all(lambda rows: work(column[rows]), spans(len(column), _TEXT_ROWS)))
+
+
+def _hashes(column: pl.Series, seed: int) -> Ints:
+    hashes = np.empty(len(column), np.uint64)
+    run_all(lambda rows: np.copyto(hashes[rows], column[rows].hash(seed).to_numpy()), spans(len(column), _TEXT_ROWS))
+    return hashes
 
 
 def _rows_match(column: pl.Series, values: pl.Series, codes: Ints) -> bool:

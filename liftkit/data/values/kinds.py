@@ -127,6 +127,8 @@ def _number(column: pl.Series) -> NumberColumn:
 
 def _category(tally: Tally, *notes: str) -> CategoryColumn:
     labels = encode_labels(tally)
+    # A fit holds these codes to the end, so they take the fewest bytes that leave room for one more level.
+    labels = replace(labels, codes=labels.codes.astype(np.min_scalar_type(-len(labels.values) - 2)))
     return CategoryColumn(tally.values.name, labels, [*notes, *labels.notes])
 
 

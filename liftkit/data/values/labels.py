@@ -48,6 +48,8 @@ class Labels:
 
     @cached_property
     def _code_of_key(self) -> dict[str, int]:
+        if is_text(self.values) and not self.any_case:  # tidied, so each is its own key
+            return {label: place for place, label in enumerate(self.values.to_list())}
         return _places(map(label_text, self.values.to_list()), self.any_case)
 
 

@@ -1,5 +1,6 @@
 """Numbers from text, where the column can be read only one way."""
 
+import re
 from dataclasses import dataclass, replace
 
 import polars as pl
@@ -15,6 +16,7 @@ NULL_WORDS = ["", "-", ".", "\\n", "na", "n/a", "#n/a", "nan", "null", "none"]
 
 CURRENCY = r"(?:[A-Z]{0,2}\p{Sc}|^\\|원|kr\.?|zł|USD|EUR|GBP|KRW|JPY|CNY|CHF|CAD|AUD|INR|BRL|SEK|NOK|DKK|PLN)"
 _DIGITS = "[\\d.,'\u2019 \u00a0\u202f]+"
+SURELY_DECIMAL = r"^-?(?:0\.\d+|\d+\.(?:\d\d?|\d{4,}))$"
 _GLANCE = 1000
 _EITHER_WAY = r"^[+-]?[1-9]\d{0,2}\.\d{3}$"
 
@@ -97,6 +99,8 @@ def _read(text: pl.Series, decimal: str) -> pl.Series:
 
 def _check_points_are_decimal(name: str, text: pl.Series, is_likely: bool) -> None:
     """1.234 is a decimal number, unless no value rules out 1234 and something speaks for it, such as a 950 nearby."""
+    if any(re.fullmatch(SURELY_DECIMAL, each or "") for each in text.head(3)):
+        return
     for part in (text[:_GLANCE], text):
         with_point = part.filter(in_chunks(lambda each: each.str.contains(".", literal=True), part))
         if not with_point.str.contains(_EITHER_WAY).all():

@@ -20,7 +20,7 @@ from liftkit.data.values.tallies import Tally, as_tally
 from liftkit.errors import DataError, LimitError, counted, listed
 from liftkit.runtime.arrays import Flags, Ints
 from liftkit.runtime.limits import MAX_CLASSES
-from liftkit.runtime.threads import SCAN_ROWS, run_all, spans
+from liftkit.runtime.threads import SCAN_ROWS, both, run_all, spans
 
 
 @dataclass(frozen=True)
@@ -152,6 +152,9 @@ def one_class(name: str, label: object) -> DataError:
 
 def _plain_events(column: pl.Series) -> Flags | None:
     """The events of a clean true/false or 0/1 column, found without encoding it."""
+    if column.dtype == pl.String and column.first() in ("0", "1"):
+        ones, zeros = both(lambda: column == "1", lambda: column == "0")
+        column = ones if (ones | zeros).all() else column
     if column.has_nulls() or column.dtype not in (pl.Boolean, *NATIVE_NUMBERS):
         return None
     values = column.to_numpy()

@@ -1,5 +1,6 @@
 """Tallies made from each part of a table, and added up."""
 
+import re
 from dataclasses import dataclass
 
 import numpy as np
@@ -7,8 +8,10 @@ import polars as pl
 
 from liftkit.data.values.distinct import distinct
 from liftkit.data.values.labels import check_label_type
+from liftkit.data.values.numbers import SURELY_DECIMAL
 from liftkit.data.values.tallies import Tally
 from liftkit.errors import LimitError
+from liftkit.runtime.arrays import Floats
 from liftkit.runtime.limits import MAX_LABELS
 
 _MOST_VALUES = 2**17  # past which a column that may not be labels is known by its shapes
@@ -89,17 +92,25 @@ def _within_limit(tally: Tally, as_labels: bool) -> Tally:
     return tally if as_labels or len(tally.values) <= _MOST_VALUES else shapes_of(tally)
 
 
+def _are_fractions(numbers: Floats) -> bool:
+    return bool((numbers > np.floor(numbers)).all())
+
+
 def shapes_of(tally: Tally) -> Tally:
     """One value for each way of writing one, which is all that decides how it reads; and a few examples."""
     values = tally.values.alias("value")
     kinds: list[tuple[pl.Series, pl.Expr | None]]
     if values.dtype == pl.String:
         numbers = values.cast(pl.Float64, strict=False)
+        # One number that can only be a decimal speaks for all fractions.
+        is_decimal = any(re.fullmatch(SURELY_DECIMAL, each or "") for each in values.head(_EXAMPLES))
+        if is_decimal and tally.counts is None and len(values) > _GLANCE and _are_fractions(numbers.to_numpy()):
+            examples = tally.values.head(_GLANCE).unique(maintain_order=True).head(_EXAMPLES)
+            return Tally(examples, np.pad([len(values)], (0, len(examples) - 1)), False)
         is_plain, is_fraction = numbers.is_finite().fill_null(False), (numbers != numbers.floor()).fill_null(False)
         is_iso = values.str.contains(_ISO_DAY).fill_null(False) if not is_plain.all() else ~is_plain
         kinds = [(is_plain, _NUMBER_SHAPE), (is_iso, _TEXT.head(10)), (~is_plain & ~is_iso, _TEXT_SHAPE)]
-        # One number that can only be a decimal speaks for all fractions.
-        if values.head(_EXAMPLES).str.contains(r"^-?(?:0\.\d+|\d+\.(?:\d\d?|\d{4,}))$").any():
+        if is_decimal:
             kinds[:1] = [(is_plain & is_fraction, None), (is_plain & ~is_fraction, _NUMBER_SHAPE)]
     else:
         is_plain = (values.is_finite() if values.dtype.is_float() else values.is_not_null()).fill_null(False)

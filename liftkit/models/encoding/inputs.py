@@ -11,7 +11,7 @@ from liftkit.data.table import Spelling
 from liftkit.data.values.kinds import CategoryColumn, NumberColumn, TypedColumn, read_as_category, read_as_number
 from liftkit.data.values.labels import as_text, match_labels
 from liftkit.errors import DataError, RowNote, counted
-from liftkit.runtime.arrays import Array, Floats, Ints
+from liftkit.runtime.arrays import Array, Floats, Ints, weight_by_code
 
 MISSING = "(missing)"
 
@@ -122,9 +122,9 @@ class NumberTotals:
 def totals_of(column: TypedColumn, weights: Floats | None, labels: int) -> NumberTotals | Floats:
     """What there is to learn from a part of a column. A category's is its rows and weight by code, nulls first."""
     if isinstance(column, CategoryColumn):
-        places = np.add(column.labels.codes, 1, dtype=np.intp)
-        rows = np.bincount(places, minlength=labels + 1)
-        return np.array([rows, rows if weights is None else np.bincount(places, weights, labels + 1)], np.float64)
+        places = column.labels.codes + 1
+        rows = weight_by_code(places, None, labels + 1)
+        return np.array([rows, rows if weights is None else weight_by_code(places, weights, labels + 1)])
     present = column.values
     mean = weighted_mean(present, weights)
     if not np.isfinite(mean):
@@ -172,7 +172,13 @@ def _learn_category(column: CategoryColumn, counts: Floats, weights: Floats) -> 
     learned = CategoryInput(column.name, labels.any_case, levels, bool(seen[-1]), spellings, spelled_cells)
     narrow = cells.astype(np.min_scalar_type(len(seen)))
     by_cell = np.append(np.roll(weights, -1)[seen], 0)
-    return Learned(learned, lambda part: Reading(_NOTHING, narrow.take(part.labels.codes)), int(counts[0]), by_cell)
+    is_unchanged = seen[:-1].all() and not seen[-1]
+
+    def read(part: CategoryColumn) -> Reading:
+        codes = part.labels.codes
+        return Reading(_NOTHING, codes.view(f"u{codes.itemsize}") if is_unchanged else narrow[codes])
+
+    return Learned(learned, read, int(counts[0]), by_cell)
 
 
 def weighted_mean(values: Array, weights: Floats | None) -> float:

@@ -8,7 +8,7 @@ from liftkit.models.encoding.encoder import Encoder
 from liftkit.models.encoding.inputs import Readings
 from liftkit.models.encoding.learning import Coded
 from liftkit.models.encoding.parts import Part
-from liftkit.runtime.arrays import Array, Floats, Ints
+from liftkit.runtime.arrays import Array, Floats, Ints, weight_by_code
 from liftkit.runtime.parts import Parts, added
 from liftkit.runtime.threads import run_all
 from liftkit.stats.folds import Folds
@@ -71,7 +71,7 @@ class Matrix:
 
 def matrix_of(encoder: Encoder, coded: Parts[Coded], classes: int) -> Matrix:
     parts = [(part, mean) for part in encoder.parts for mean in (part.means.tolist() if part.numbers else [None])]
-    level_counts = [np.count_nonzero(part.shares) if mean is None else 0 for part, mean in parts]
+    level_counts = [int(np.count_nonzero(part.shares)) if mean is None else 0 for part, mean in parts]
 
     def rows_of(some: Coded) -> TermRows:
         columns = run_all(lambda part: _columns(part, some.readings), encoder.parts)
@@ -79,11 +79,12 @@ def matrix_of(encoder: Encoder, coded: Parts[Coded], classes: int) -> Matrix:
 
     def glance(some: TermRows) -> _Glance:
         def table(place: int) -> Floats:
-            both = some.columns[place].astype(np.intp) * classes + some.classes
-            return np.bincount(both, some.weights, level_counts[place] * classes).reshape(-1, classes).astype(float)
+            cells = level_counts[place] * classes
+            both = some.columns[place].astype(np.min_scalar_type(cells)) * classes + some.classes
+            return weight_by_code(both, some.weights, cells).reshape(-1, classes)
 
         samples = [_sample(each) for each, levels in zip(some.columns, level_counts, strict=True) if not levels]
-        totals = np.bincount(some.classes, some.weights, classes).astype(float)
+        totals = weight_by_code(some.classes, some.weights, classes)
         tables = run_all(table, [place for place, levels in enumerate(level_counts) if levels])
         return _Glance(len(some.classes), some.weights is not None, samples, [totals, *tables])
 
