@@ -60,7 +60,7 @@ class Parts(ABC, Generic[Part]):
 
     def keys_for(self, size: float) -> int:
         """How many parts a shuffle of so many bytes should make."""
-        return max(math.ceil(size / (2 * part_bytes())), 1)
+        return max(math.ceil(size / (2 * part_bytes(size))), 1)
 
 
 class Whole(Parts[Part]):

@@ -1,5 +1,6 @@
 """How much of the machine liftkit may use."""
 
+import math
 import os
 import re
 from collections.abc import Callable
@@ -13,6 +14,7 @@ from liftkit.errors import DataError
 _HELD_BYTES = 10**9
 _SURELY_HELD_BYTES = 2**25  # so that small jobs need not ask what the machine has
 _PART_BYTES = 2**25
+_PARTS_GROW_FROM = 2**33  # bytes in all
 _WORKING_COPIES = 12  # a thread takes about eight times its part
 _LEAST_BYTES = 10**6
 
@@ -107,6 +109,11 @@ def is_held_whole(size: float) -> bool:
     return size <= _HELD_BYTES and is_within_limit(size, 1 / 4)
 
 
-def part_bytes(columns: int = 1) -> int:
-    """Of rows that one thread works on at a time, when they do not all fit. Each column costs a little to start."""
-    return min(_PART_BYTES * min(columns // 50 + 1, 4), memory_limit() // (_WORKING_COPIES * thread_count()))
+def part_bytes(total: float, columns: int = 1) -> int:
+    """Of rows that one thread works on at a time, out of `total` bytes. Each column costs a little to start.
+
+    A shuffle cuts every part into a piece for every other. Parts grow as the root of the total, so that the number of
+    pieces grows only as the total.
+    """
+    wanted = _PART_BYTES * max(min(columns // 50 + 1, 4), math.sqrt(total / _PARTS_GROW_FROM))
+    return min(int(wanted), memory_limit() // (_WORKING_COPIES * thread_count()))

@@ -10,6 +10,7 @@ import pytest
 
 import liftkit as lk
 from liftkit.runtime import settings
+from liftkit.runtime.parts import Streamed
 from tests.scale.cases import customers, lines
 
 needs_proc = pytest.mark.skipif(not Path("/proc/self/fd").is_dir(), reason="open files are listed only on Linux")
@@ -125,3 +126,13 @@ except lk.LiftkitError as error:
     print(error)
 """
     assert " ".join(python(code)).endswith("pip install '.[spark]'")
+
+
+def test_a_shuffles_pieces_grow_only_as_its_bytes():
+    def pieces(total):
+        return total / settings.part_bytes(total) * Streamed(list).keys_for(total)
+
+    with lk.configure(memory_limit="64GB", threads=2):
+        assert pieces(1e12) <= 100.1 * pieces(1e10)
+    with lk.configure(memory_limit="1GB", threads=2):
+        assert settings.part_bytes(1e12) < 1e9 / 20

@@ -60,15 +60,15 @@ class Stream:
                 each.name: each.drop_nulls().to_list() for each in held[0][:_FIRST_TEXTS] if each.dtype == pl.String
             }
             if not self.is_repeatable:
-                kept = Streamed(lambda: _in_parts(_handed_on(held, frames), len(names))).kept()
+                size = part_bytes(0, len(names))  # its length is not known
+                kept = Streamed(lambda: _in_parts(_handed_on(held, frames), size)).kept()
                 return Opened(empty, lambda _: kept, texts)
         sizes = {each.name: self.rows * bytes_of(each.to_frame()) / len(each) for each in held[0]}
 
         def parts(some: list[str]) -> Parts[Batch]:
-            return Streamed(
-                lambda: _in_parts(self.frames(some), len(some)),
-                sum(map(sizes.__getitem__, some)) / part_bytes(len(some)),
-            )
+            total = sum(map(sizes.__getitem__, some))
+            size = part_bytes(total, len(some))
+            return Streamed(lambda: _in_parts(self.frames(some), size), total / size)
 
         return Opened(empty, parts, texts)
 
@@ -116,8 +116,8 @@ def resized(frames: Iterable[pl.DataFrame], size: int) -> Iterator[pl.DataFrame]
         yield pl.concat(waiting)
 
 
-def _in_parts(frames: Iterable[pl.DataFrame], columns: int) -> Loaders[Batch]:
+def _in_parts(frames: Iterable[pl.DataFrame], size: int) -> Loaders[Batch]:
     first = 0
-    for key, frame in enumerate(resized(frames, part_bytes(columns))):
+    for key, frame in enumerate(resized(frames, size)):
         yield key, partial(Batch, frame, first)
         first += frame.height
