@@ -26,27 +26,32 @@ COMMANDS = {
     "uplift": "campaign.csv --outcome spend --arm arm --control holdout",
     "rules": "order_lines.csv --basket order_id --item product",
     "with": "order_lines.csv Gin --basket order_id --item product",
+    "sample-size": "--base-rate 0.02 --uplift 0.005",
+    "sql": "{model}",
+    "init": "order_lines.csv -o {fresh}/spec.toml",
+    "check": "monthly.toml",
 }
 
 
 def seconds(*arguments, runs=9, **variables):
     def once():
-        start = time.perf_counter()
-        subprocess.run(
-            [sys.executable, *arguments], cwd=DATASETS, env=os.environ | variables, check=True, capture_output=True
-        )
-        return time.perf_counter() - start
+        with tempfile.TemporaryDirectory() as fresh:
+            command = [sys.executable, *(each.replace("{fresh}", fresh) for each in arguments)]
+            start = time.perf_counter()
+            subprocess.run(command, cwd=DATASETS, env=os.environ | variables, check=True, capture_output=True)
+            return time.perf_counter() - start
 
     return statistics.median(once() for _ in range(runs))
 
 
-def start_up():
+def start_up(folder):
+    lk.logistic(DATASETS / "customers.csv", "responded").save(model := Path(folder, "model.json"))
     compileall.compile_dir(Path(lk.__file__).parent, quiet=1)
     polars = seconds("-c", "import polars")
     yield "`import liftkit`, over `import polars`", seconds("-c", "import liftkit") / polars, 1
     yield "`liftkit --help`, over `import polars`", seconds("-m", "liftkit", "--help") / polars, 1
     for verb, rest in COMMANDS.items():
-        command = "-m", "liftkit", verb, *rest.split()
+        command = "-m", "liftkit", verb, *(each.replace("{model}", str(model)) for each in rest.split())
         ratio = seconds(*command) / seconds("-c", "import pandas, sklearn.linear_model, sklearn.metrics", runs=3)
         yield f"`{verb}`, warm, over importing pandas and scikit-learn", ratio, 0.5
         with tempfile.TemporaryDirectory() as cache:
@@ -90,9 +95,10 @@ def grown(name, path):
 def main():
     print("| Measure | Figure | At most |\n| --- | --- | --- |")
     missed = 0
-    for title, figure, most in (row for rows in (start_up(), memory()) for row in rows):
-        print(f"| {title} | {figure:.2f} | {most} |", flush=True)
-        missed += figure > most
+    with tempfile.TemporaryDirectory() as folder:
+        for title, figure, most in (row for rows in (start_up(folder), memory()) for row in rows):
+            print(f"| {title} | {figure:.2f} | {most} |", flush=True)
+            missed += figure > most
     if missed:
         raise SystemExit(f"{missed} targets are missed.")
 

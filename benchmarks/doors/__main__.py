@@ -1,7 +1,9 @@
 """A row for each job and size: liftkit's time and its ratio through each door. Exits 1 if a cell is slower."""
 
 import argparse
+import contextlib
 import gc
+import os
 import shlex
 import subprocess
 import sys
@@ -16,8 +18,9 @@ import numpy as np
 import polars as pl
 
 from benchmarks.doors import shapes
-from benchmarks.doors.jobs import JOBS, least
+from benchmarks.doors.jobs import JOBS, least, save_model
 
+ROOT = Path(__file__).resolve().parents[2]
 SIZES = (1000, 100_000, 10_000_000)
 DOORS = ("polars", "pandas", "Parquet", "CSV", "duckdb", "command")
 QUICK_ENOUGH, ENOUGH_SECONDS, ONCE_FROM, MOST_RUNS = 0.02, 0.2, 2.0, 5
@@ -65,14 +68,14 @@ def doors_of(frame, folder, from_pandas):
 
 
 def process(*arguments):
-    subprocess.run([sys.executable, *arguments], check=True, stdout=subprocess.DEVNULL, stderr=subprocess.PIPE)
+    quietly = {"stdout": subprocess.DEVNULL, "stderr": subprocess.PIPE}
+    subprocess.run([sys.executable, *arguments], check=True, env=os.environ | {"PYTHONPATH": str(ROOT)}, **quietly)
 
 
 def measure(name, rows, folder, wanted):
     """Seconds by door, liftkit's and the baseline's. The baseline's are its reading plus its work."""
     job = JOBS[name]
-    frame = table_of(job.table, rows)
-    frame = frame.select(job.columns or frame.columns)
+    frame = table_of(job.table, rows).select(job.columns or pl.all())
     doors, found = doors_of(frame, folder, job.from_pandas), {}
     expected, work = timed(partial(job.baseline, doors["polars"][1](), frame.height))
     for door, (data, read) in doors.items():
@@ -98,10 +101,11 @@ def main():
     options, slower = parser.parse_args(), 0
     warnings.simplefilter("ignore")
     print(f"| Call | Beside | Rows | {' | '.join(DOORS)} |\n{'| --- ' * (3 + len(DOORS))}|")
-    with tempfile.TemporaryDirectory() as folder:
+    with tempfile.TemporaryDirectory() as folder, contextlib.chdir(folder):
+        save_model()
         for name in options.jobs:
             job = JOBS[name]
-            job.ours(small := job.table(20_000), small.height)  # loads the kernels
+            job.ours(small := job.table(20_000).select(job.columns or pl.all()), small.height)  # loads the kernels
             sizes = sorted({min(size, job.most) for size in options.sizes}) if job.table != shapes.journey else [0]
             for place, size in enumerate(sizes):
                 rows, found = measure(name, size, Path(folder), options.doors)

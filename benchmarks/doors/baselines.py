@@ -87,9 +87,45 @@ def _effects(terms):
     return by_name["intercept"], numbers + words
 
 
-def predict(frame, terms):
+def _chance(terms):
     intercept, effects = _effects(terms)
-    return frame.select(1 / (1 + (-intercept - pl.sum_horizontal(effects)).exp())).to_series().mean()
+    return 1 / (1 + (-intercept - pl.sum_horizontal(effects)).exp())
+
+
+def predict(frame, terms):
+    return frame.select(_chance(terms)).to_series().mean()
+
+
+def scored_to_file(frame):
+    frame.with_columns(score=_chance(pl.read_parquet("terms.parquet"))).write_parquet("scored.parquet")
+    return last_score()
+
+
+def last_score():
+    return pl.scan_parquet("scored.parquet").select("score").tail(1).collect().item()
+
+
+def decision(frame):
+    return len(frame.select(pl.sum_horizontal(pl.col(name) * 0.1 for name in NUMBERS) + 1))
+
+
+def likelihood_ratios(frame):
+    from sklearn.linear_model import LogisticRegression
+
+    x, y = frame[NUMBERS].to_numpy(), frame["bought"].to_numpy()
+
+    def deviance(x):
+        margins = LogisticRegression(C=np.inf, solver="newton-cholesky", tol=1e-7).fit(x, y).decision_function(x)
+        return 2 * (np.logaddexp(0, margins).sum() - margins @ y)
+
+    return (np.array([deviance(np.delete(x, place, 1)) for place in range(len(NUMBERS))]) - deviance(x))[0]
+
+
+def marginal_effects(frame):
+    from statsmodels.discrete.discrete_model import Logit
+
+    x = frame.select(*NUMBERS, intercept=1.0).to_numpy()
+    return 100 * Logit(frame["bought"].to_numpy(), x).fit(disp=False).get_margeff().margeff[0]
 
 
 def explain(frame, terms):
@@ -143,6 +179,18 @@ def _curve(frame):
 
 def curve(frame):
     return _curve(frame)["precision"].mean()
+
+
+def charts(frame):
+    from matplotlib.figure import Figure
+
+    curve = _curve(frame).with_columns(depth=(pl.col("tp") + pl.col("fp")) / frame.height)
+    figures = [Figure() for _ in range(4)]
+    for figure, (x, y) in zip(figures, [("fpr", "recall"), ("recall", "precision"), ("depth", "recall")], strict=False):
+        figure.subplots().plot(curve[x].to_numpy(), curve[y].to_numpy())
+    figures[3].subplots().hist([each["score"].to_numpy() for each in frame.partition_by("bought")], 30, density=True)
+    for figure in figures:
+        figure.savefig("chart.svg")
 
 
 def youden(frame):

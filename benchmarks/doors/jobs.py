@@ -24,7 +24,7 @@ class Job:
     baseline: Callable[[Any, int], Any]
     command: str = ""
     table: Callable[[int], pl.DataFrame] = shapes.customers
-    most: int = 10**7  # rows, where the peer would take many minutes on more
+    most: int = 10**7  # rows, where more would not fit in memory
     from_pandas: bool = False
     reads: int = 1
 
@@ -32,6 +32,17 @@ class Job:
 @cache
 def model():
     return lk.logistic(shapes.customers(50_000), "bought", FEATURES)
+
+
+@cache
+def margin_model():
+    return lk.svm(shapes.customers(50_000), "arm", NUMBERS, positive="mailed")
+
+
+def save_model():
+    """For commands, and for baselines, which must not pay for liftkit's fit."""
+    model().save("model.json")
+    model().terms.write_parquet("terms.parquet")
 
 
 def least(rows):
@@ -60,6 +71,17 @@ def queries(data, rows):
     b.score(b.pairs(min_count=least(rows), top=100)), b.changes(b, min_count=least(rows)), b.sql("FROM items")
     b.roll_up(b.items.with_columns(aisle=pl.col("item").str.slice(30, 2)), "item", "aisle")
     return b.pairs(min_count=least(rows), measures="count").height
+
+
+def scored_to_file(data):
+    model().predict_to(data, "scored.parquet")
+    return baselines.last_score()
+
+
+def charts(data):
+    curve = lk.curve(data, "bought", "score")
+    for draw in (lk.plot.roc, lk.plot.precision_recall, lk.plot.gains, lk.plot.scores):
+        lk.plot.save(draw(curve), "chart.svg")
 
 
 def pairs_by_store(data, rows):
@@ -94,7 +116,6 @@ JOBS = {
         "scikit-learn, no errors",
         baselines.multinomial,
         "fit --outcome tier --kind multinomial",
-        most=2 * 10**6,
     ),
     "ordinal": customers(
         "`ordinal`",
@@ -103,7 +124,6 @@ JOBS = {
         "statsmodels",
         baselines.ordinal,
         "fit --outcome tier --kind ordinal --order bronze,silver,gold",
-        most=10**5,
     ),
     "svm": customers(
         "`svm`",
@@ -112,7 +132,6 @@ JOBS = {
         "scikit-learn LinearSVC",
         baselines.svm,
         "fit --outcome arm --positive mailed --kind svm",
-        most=10**6,
     ),
     "predict": customers(
         "`predict`",
@@ -122,6 +141,38 @@ JOBS = {
         lambda frame: baselines.predict(frame, model().terms),
         "",
     ),
+    "predict-to": customers(
+        "`predict_to`",
+        ["id", *FEATURES],
+        scored_to_file,
+        "polars",
+        baselines.scored_to_file,
+        "score --model model.json -o scored.parquet",
+    ),
+    "decision": customers(
+        "`decision`",
+        NUMBERS,
+        lambda data: len(margin_model().decision(data)),
+        "polars",
+        baselines.decision,
+        "",
+    ),
+    "feature-tests": customers(
+        "`logistic` and `feature_tests`",
+        [*NUMBERS, "bought"],
+        lambda data: lk.logistic(data, "bought").feature_tests(data)["chi_square"][0],
+        "scikit-learn",
+        baselines.likelihood_ratios,
+        "",
+    ),
+    "margins": customers(
+        "`logistic` and `marginal_effects`",
+        [*NUMBERS, "bought"],
+        lambda data: 100 * lk.logistic(data, "bought").marginal_effects(data)["effect"][0],
+        "statsmodels",
+        baselines.marginal_effects,
+        "",
+    ),
     "explain": customers(
         "`explain`",
         FEATURES,
@@ -129,7 +180,6 @@ JOBS = {
         "numpy",
         lambda frame: baselines.explain(frame, model().terms),
         "",
-        most=2 * 10**6,
     ),
     "target": customers(
         "`target`: text ids",
@@ -138,7 +188,6 @@ JOBS = {
         "scikit-learn",
         baselines.target,
         "target --outcome bought --id id",
-        most=2 * 10**6,
     ),
     "uplift-model": customers(
         "`uplift_model`",
@@ -147,7 +196,6 @@ JOBS = {
         "scikit-learn",
         baselines.uplift_model,
         "target --outcome bought --arm arm --control holdout",
-        most=2 * 10**6,
     ),
     "gains": customers(
         "`gains`: heavy ties, weights",
@@ -187,7 +235,10 @@ JOBS = {
         lambda data: lk.curve(data, "bought", "score")["precision"].mean(),
         "polars",
         baselines.curve,
-        "",
+        f"curve {SCORED} score -o curve.parquet",
+    ),
+    "charts": customers(
+        "`curve` and its four charts, as SVG", ["bought", "score"], charts, "matplotlib", baselines.charts, ""
     ),
     "threshold": customers(
         "`best_threshold`",
@@ -293,7 +344,6 @@ JOBS = {
         plainly(partial(baselines.self_join, min_count=3, by=["store"])),
         f"pairs {ON_LINES} --by store --min-count 3 --measures plain",
         shapes.sorted_lines,
-        most=2 * 10**6,
     ),
     "rules": Job(
         "`rules`: sorted, long labels",
@@ -328,7 +378,6 @@ JOBS = {
         "one polars self-join",
         lambda frame, rows: baselines.self_join(frame, least(rows)),
         table=shapes.sorted_lines,
-        most=2 * 10**6,
     ),
     "journey": Job(
         "`rules`: Complete Journey",
