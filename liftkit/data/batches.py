@@ -10,7 +10,7 @@ import numpy as np
 import polars as pl
 
 from liftkit.data.dealing import dealt_by_id
-from liftkit.data.table import Batch, Spelling, Table, no_rows
+from liftkit.data.table import FIRST_TEXTS, Batch, Spelling, Table, no_rows
 from liftkit.data.values.columns import named_like_id, no_weight, row_weights
 from liftkit.data.values.dates import ISO_DAY, settled_dates
 from liftkit.data.values.groups import Groups, find_groups
@@ -142,6 +142,13 @@ class Batches:
         )
         return sum(counts.each(int))
 
+    def first_texts(self, name: str) -> pl.Series:
+        """A few values of a text column, for no pass."""
+        if self.frame is not None:
+            column: pl.Series = self.frame.get_column(name).head(FIRST_TEXTS).drop_nulls()
+            return column
+        return pl.Series(name, self._opened.first_texts.get(name, []), pl.String)
+
     def number_spelling(self, name: str) -> Spelling:
         return self._spelling(name, settled_numbers, SURELY_DECIMAL)
 
@@ -152,7 +159,7 @@ class Batches:
         """One value like `proof` can be read only one way, and so spares a pass."""
         if self.is_whole or not is_text(self.empty.get_column(name)):
             return self.table.spelling
-        proofs = [text for text in self._opened.first_texts.get(name, []) if re.match(proof, text)]
+        proofs = [text for text in self.first_texts(name) if re.match(proof, text)]
         return settled(pl.Series(name, proofs) if proofs else self.survey(name).values, self.table.spelling)
 
     def weights(self, name: str | None) -> Reader[Floats | None]:

@@ -15,6 +15,8 @@ from liftkit.runtime.parts import Parts, Whole
 
 Names: TypeAlias = str | Sequence[str]
 
+FIRST_TEXTS = 32  # rows that are looked at before any pass
+
 
 @dataclass(frozen=True)
 class Spelling:

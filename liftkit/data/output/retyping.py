@@ -36,9 +36,11 @@ def with_numbers(batches: Batches, is_number: dict[str, bool]) -> Reader[pl.Data
 def _number_type(batches: Batches, name: str, known: bool | None) -> type[pl.DataType] | None:
     if batches.empty.get_column(name).dtype != pl.String or known is False or (named_like_id(name) and not known):
         return None
+    if not batches.first_texts(name).str.contains(f"^{_WHOLE}$" if known else _PLAIN).all():
+        return pl.Float64 if known else None
     tally, spelling = batches.survey(name), batches.table.spelling
     column = tally.values
-    if not tally.present or (column.head(1).str.contains(r"^\p{L}").any() and not known):
+    if not tally.present:
         return None
     is_whole = column.str.contains(f"^{_WHOLE}$").all()
     if known:

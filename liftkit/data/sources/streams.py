@@ -8,13 +8,12 @@ from functools import partial
 
 import polars as pl
 
-from liftkit.data.table import Batch, Opened, Spelling, Table
+from liftkit.data.table import FIRST_TEXTS, Batch, Opened, Spelling, Table
 from liftkit.errors import LimitError
 from liftkit.runtime.parts import Loaders, Parts, Streamed
 from liftkit.runtime.settings import is_held_whole, is_within_limit, memory_limit, part_bytes
 
 _FEWEST_ROWS = 256
-_FIRST_TEXTS = 32
 
 Frames = Generator[pl.DataFrame, None, None]
 
@@ -57,7 +56,7 @@ class Stream:
                 return Opened.whole(self._joined(held, names))
             empty = held[0].clear()
             texts = {
-                each.name: each.drop_nulls().to_list() for each in held[0][:_FIRST_TEXTS] if each.dtype == pl.String
+                each.name: each.drop_nulls().to_list() for each in held[0][:FIRST_TEXTS] if each.dtype == pl.String
             }
             if not self.is_repeatable:
                 size = part_bytes(0, len(names))  # its length is not known

@@ -18,6 +18,7 @@ _MOST_VALUES = 2**17  # past which a column that may not be labels is known by i
 _GLANCE = 512
 _EXAMPLES = 16
 _ISO_DAY = r"^\d{4}-\d\d-\d\d[ T]"
+_WORDS = r"\p{L}{5}|\p{L}.*\d.*\p{L}.*\d"
 _DAY = r"^\s*((?:19|20)?\d{1,2}[-/., ]+\d{1,2}[-/., ]+(?:19|20)?\d{1,2})(?:\D|$)"
 
 _TEXT = pl.col("value").str
@@ -27,11 +28,7 @@ _NUMBER_SHAPE = (
     + _TEXT.contains(r"^[+-]") * 2
     + _TEXT.contains_any(["e", "E"])
 )
-_TEXT_SHAPE = pl.coalesce(
-    _TEXT.extract(_DAY),
-    pl.when(_TEXT.contains(r"\p{L}{5}|\p{L}.*\d.*\p{L}.*\d")).then(pl.lit("words")),
-    _TEXT.replace_all(r"\d", "1") + _TEXT.contains(r"^\D*0").cast(pl.String),
-)
+_TEXT_SHAPE = pl.coalesce(_TEXT.extract(_DAY), _TEXT.replace_all(r"\d", "1") + _TEXT.contains(r"^\D*0").cast(pl.String))
 
 
 @dataclass(frozen=True)
@@ -96,6 +93,16 @@ def _are_fractions(numbers: Floats) -> bool:
     return bool((numbers > np.floor(numbers)).all())
 
 
+def _text_kinds(values: pl.Series, is_text: pl.Series) -> list[tuple[pl.Series, pl.Expr | None]]:
+    """Ids and timestamps are the common ones, so they are set apart before the slow patterns run."""
+    is_iso = values.str.contains(_ISO_DAY).fill_null(False)
+    is_other = is_text & ~is_iso
+    if not is_other.any():
+        return [(is_iso, _TEXT.head(10))]
+    is_words = is_other & (values.str.contains(_WORDS) & ~values.str.contains(_DAY)).fill_null(False)
+    return [(is_iso, _TEXT.head(10)), (is_words, None), (is_other & ~is_words, _TEXT_SHAPE)]
+
+
 def shapes_of(tally: Tally) -> Tally:
     """One value for each way of writing one, which is all that decides how it reads; and a few examples."""
     values = tally.values.alias("value")
@@ -108,8 +115,7 @@ def shapes_of(tally: Tally) -> Tally:
             examples = tally.values.head(_GLANCE).unique(maintain_order=True).head(_EXAMPLES)
             return Tally(examples, np.pad([len(values)], (0, len(examples) - 1)), False)
         is_plain, is_fraction = numbers.is_finite().fill_null(False), (numbers != numbers.floor()).fill_null(False)
-        is_iso = values.str.contains(_ISO_DAY).fill_null(False) if not is_plain.all() else ~is_plain
-        kinds = [(is_plain, _NUMBER_SHAPE), (is_iso, _TEXT.head(10)), (~is_plain & ~is_iso, _TEXT_SHAPE)]
+        kinds = [(is_plain, _NUMBER_SHAPE), *([] if is_plain.all() else _text_kinds(values, ~is_plain))]
         if is_decimal:
             kinds[:1] = [(is_plain & is_fraction, None), (is_plain & ~is_fraction, _NUMBER_SHAPE)]
     else:
