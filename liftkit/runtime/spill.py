@@ -19,7 +19,7 @@ from liftkit.runtime.settings import spill_folder
 
 Arguments = ParamSpec("Arguments")
 Result = TypeVar("Result")
-Place: TypeAlias = tuple[int, list[int]]  # where a value starts, and the sizes of its buffers
+Place: TypeAlias = tuple[int, list[tuple[int, bool]]]  # where a value starts; each buffer's size, and if it was bytes
 
 _releases: ContextVar[list[Callable[[], object]] | None] = ContextVar("releases", default=None)
 
@@ -66,12 +66,12 @@ class _Pickler(pickle.Pickler):
         if isinstance(value, pl.Series):
             return pl.DataFrame.to_series, (value.to_frame(),)
         if isinstance(value, pl.DataFrame) and value.width:
-            return pl.read_ipc, (value.write_ipc(None).getvalue(),)
+            return pl.read_ipc, (pickle.PickleBuffer(value.write_ipc(None).getvalue()),)
         return NotImplemented
 
 
 def packed(value: object, buffers: list[pickle.PickleBuffer] | None = None) -> bytes:
-    """With `buffers`, arrays go there uncopied."""
+    """With `buffers`, arrays and frames go there uncopied."""
     stream = io.BytesIO()
     _Pickler(stream, 5, buffer_callback=None if buffers is None else buffers.append).dump(value)
     return stream.getvalue()
@@ -103,13 +103,15 @@ class Spill:
                 self._file.flush()
             except OSError as error:
                 raise no_room(error.strerror) from error
-        return start, [each.nbytes for each in views]
+        return start, [(each.nbytes, isinstance(each.obj, bytes)) for each in views]
 
     def get(self, place: Place) -> Any:
         start, sizes = place
-        buffers = [np.empty(size, np.uint8).data for size in sizes]
         with self._lock:
             self._file.seek(start)
-            for buffer in buffers:
-                self._file.readinto(buffer)
+            buffers = [self._file.read(size) if is_bytes else self._read_array(size) for size, is_bytes in sizes]
         return pickle.loads(buffers[0], buffers=buffers[1:])
+
+    def _read_array(self, size: int) -> memoryview:
+        self._file.readinto(buffer := np.empty(size, np.uint8).data)
+        return buffer
