@@ -1,7 +1,8 @@
 """Average marginal effects, with delta-method errors."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import replace
+from functools import partial
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -11,6 +12,7 @@ from liftkit.data.batches import Batches
 from liftkit.data.sources.opening import Data, open_table
 from liftkit.data.table import as_names
 from liftkit.errors import DataError
+from liftkit.models.encoding.encoder import some_rows
 from liftkit.models.encoding.inputs import Input, NumberInput, Reading
 from liftkit.models.linear import Linear
 from liftkit.models.training import left_out_notes, usable_rows
@@ -18,7 +20,7 @@ from liftkit.runtime import progress
 from liftkit.runtime.arrays import Floats
 from liftkit.runtime.blas import single_threaded_blas
 from liftkit.runtime.parts import whole
-from liftkit.runtime.threads import run_all
+from liftkit.runtime.threads import run_all, spans
 from liftkit.stats.intervals import two_sided_p, z_value
 
 if TYPE_CHECKING:
@@ -26,6 +28,7 @@ if TYPE_CHECKING:
 
 _STEP = 1e-4  # of a central difference: in log odds, or as a share of a number's spread
 _MOST_LEVELS = 1000
+_CHUNK_ROWS = 2**15
 
 
 class Margins:
@@ -83,22 +86,29 @@ class Margins:
             step = (source.mean + step) - source.mean or step  # a step that adding to a large offset keeps whole
             if source.had_nulls and not reading.codes.all():
                 weights = weights * (reading.codes == 0)
-            up, down = (self._average(name, replace(reading, values=values + by), weights) for by in (step, -step))
+            up, down = (self._average(name, partial(_shifted, by), weights) for by in (step, -step))
             yield name, (up - down) / (2 * step)
         elif len(source.cells) > _MOST_LEVELS:
             self.notes.append(f"{name!r} is left out: it has more than {_MOST_LEVELS:,} levels.")
         else:
             first, *others = run_all(
-                lambda cell: self._average(name, replace(reading, codes=np.full_like(reading.codes, cell)), weights),
-                range(len(source.cells)),
+                lambda cell: self._average(name, partial(_all_at, cell), weights), range(len(source.cells))
             )
             for level, average in zip(source.cells[1:], others, strict=True):
                 yield f"{name}={level}", average - first
 
-    def _average(self, column: str, reading: Reading, weights: Floats) -> Floats:
+    def _average(self, column: str, change: Callable[[Reading], Reading], weights: Floats) -> Floats:
         """For each class, with one column changed: the mean probability, then its derivative by each coefficient."""
-        model, shares, changed = self._model, weights / weights.sum(), self._readings | {column: reading}
-        predictors = self._predictors - self._linear.change(column, self._readings, changed, len(shares))
+        total = weights.sum()
+        sums = run_all(
+            lambda rows: self._sums(column, change, rows, weights[rows] / total), spans(len(weights), _CHUNK_ROWS)
+        )
+        return np.asarray(np.sum(sums, axis=0))
+
+    def _sums(self, column: str, change: Callable[[Reading], Reading], rows: slice, shares: Floats) -> Floats:
+        model, readings = self._model, some_rows(self._readings, rows)
+        changed = readings | {column: change(readings[column])}
+        predictors = self._predictors[:, rows] - self._linear.change(column, readings, changed, len(shares))
 
         def chances(by_predictor: Floats | float = 0.0, by_gap: Floats | float = 0.0) -> Floats:
             return model.family.probabilities(predictors + by_predictor, model.gaps + by_gap)[self._classes]
@@ -113,3 +123,11 @@ class Margins:
         for step in np.diag(np.minimum(_STEP, model.gaps / 2)):
             columns.append(((chances(by_gap=step) - chances(by_gap=-step)) @ shares)[:, None] / (2 * step.sum()))
         return np.hstack(columns)
+
+
+def _shifted(by: float, reading: Reading) -> Reading:
+    return replace(reading, values=reading.values.astype(np.float64, copy=False) + by)
+
+
+def _all_at(cell: int, reading: Reading) -> Reading:
+    return replace(reading, codes=np.full_like(reading.codes, cell))

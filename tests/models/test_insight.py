@@ -57,8 +57,9 @@ def test_marginal_effects_of_numbers_match_statsmodels():
         np.testing.assert_allclose(ours["std_error"], theirs.margeff_se.T.ravel(), rtol=1e-3)
 
 
-def test_marginal_effects_of_levels_match_statsmodels():
-    data = customers().with_columns(pl.col("group") == "a")
+@pytest.mark.parametrize("rows", [2000, 70_000])
+def test_marginal_effects_of_levels_match_statsmodels(rows):
+    data = customers(rows).with_columns(pl.col("group") == "a")
     x = sm.add_constant(data.drop("y").to_numpy())
     theirs = sm.Logit(data["y"].to_numpy(), x).fit(disp=False).get_margeff(dummy=True)
     ours = lk.logistic(data, "y").marginal_effects(data)
