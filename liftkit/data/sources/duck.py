@@ -20,6 +20,7 @@ from liftkit.runtime.settings import is_default, memory_limit, thread_count
 from liftkit.runtime.spill import release_with_call
 
 _LEAST_MEMORY = 2**28
+_READ_AHEAD = 2**26  # bytes of a result; with duckdb's own 10 MB, its threads often stand idle
 FEW_ROWS = 200_000  # too few to need a spill folder
 _PATIENCE = 200
 
@@ -69,7 +70,8 @@ class Database:
             self.connection = _connect(*limits, str(self.scratch.path))
         else:
             self.connection = _shared(os.getpid(), *limits).cursor()
-        self.connection.execute("SET enable_progress_bar = false")
+        ahead = _READ_AHEAD if is_default("memory_limit") else min(_READ_AHEAD, memory_limit() // 16)
+        self.connection.execute(f"SET enable_progress_bar = false; SET streaming_buffer_size = '{ahead}B'")
         if file is not None:
             self.connection.execute("ATTACH ? AS source_file (READ_ONLY)", [str(file)])
             self.connection.execute("USE source_file")
