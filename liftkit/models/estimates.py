@@ -93,7 +93,9 @@ class Results:
         self._is_shrunk = throughout((slots >= design.narrow_count).astype(float), 0) > 0
         table, self.gaps = fit.objective.likelihood.parameters.coefficients(fit.point)
         self._values = np.append(table[:, slots], self.gaps)
-        self.coefficients = Coefficients(table[:, slots] @ self._at_mean + shift, (table[:, slots] / units)[:, 1:])
+        # Laid out as a loaded model's are, since BLAS may round each layout differently.
+        slopes = np.ascontiguousarray((table[:, slots] / units)[:, 1:])
+        self.coefficients = Coefficients(table[:, slots] @ self._at_mean + shift, slopes)
         self._intercepts = np.arange(family.predictors) * len(slots)
         self._covariance = None if fit.top is None or problem.options.is_penalised else self._design_covariance()
         self.notes: list[str] = []
