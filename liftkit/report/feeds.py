@@ -136,10 +136,14 @@ class Feed:
         first, last = times.min(), times.max()
         raise DataError(f"{self.table.title} has no rows {span}. Its rows run from {first!s:.10} to {last!s:.10}.")
 
+    @cached_property
+    def _every_day(self) -> pl.Series:
+        assert self.times is not None
+        return self.times.dt.date().unique().drop_nulls().sort()
+
     def _days(self, end: datetime) -> pl.Series:
         """Those with any row, whatever `where` says: a quiet shop is not a late export. A mistyped year is no news."""
-        assert self.times is not None
-        days = self.times.dt.date().unique().drop_nulls().sort()
+        days = self._every_day
         near = days.filter(days < (end + timedelta(7)).date())
         return near if len(near) and len(days) - len(near) < _NOT_STRAYS else days
 

@@ -3,6 +3,7 @@
 import json
 import os
 import re
+from contextlib import suppress
 from dataclasses import fields
 from datetime import datetime, timedelta
 from pathlib import Path
@@ -13,7 +14,7 @@ from liftkit.data.sources.opening import Source, open_table
 from liftkit.data.table import Spelling
 from liftkit.data.values.columns import named_like_id
 from liftkit.data.values.dates import to_datetimes
-from liftkit.data.values.kinds import NumberColumn, read_column
+from liftkit.data.values.kinds import CategoryColumn, NumberColumn, read_column
 from liftkit.data.values.labels import as_text, encode_labels
 from liftkit.data.values.outcomes import truth_of
 from liftkit.errors import LiftkitError
@@ -36,6 +37,7 @@ _NAMES = {
 }
 _CONTROL = r"(?i)control|hold[\W_]*out|none|no[\W_].*|0"
 _ROWS_A_WEEK = 1000
+_GLANCE = 1000  # rows that rule most columns out of a role
 
 
 def starting_spec(source: Source, folder: Path, period: Unit | None) -> tuple[str, Unit, datetime | None]:
@@ -51,7 +53,7 @@ def starting_spec(source: Source, folder: Path, period: Unit | None) -> tuple[st
     unit: Unit = period or "month"
     as_of = None
     if time is not None:
-        last = time.sort()[-1]
+        last = time.top_k(1).item()
         unit = period or ("week" if len(time) / ((last - time.min()).days / 7 + 1) >= _ROWS_A_WEEK else "month")
         as_of = containing(last + timedelta(1), unit).start
 
@@ -86,7 +88,8 @@ def _named(frame: pl.DataFrame, role: str) -> str | None:
         if column.dtype.is_nested():
             return False
         if role == "outcome":
-            return column.n_unique() < 10 and set(truth_of(encode_labels(column))) == {True, False}
+            has_few = column.head(_GLANCE).n_unique() < 10 and column.n_unique() < 10
+            return has_few and set(truth_of(encode_labels(column))) == {True, False}
         return role != "arm" or _control(column) is not None
 
     # A yes/no column with no telling name is likelier to be the outcome the later it stands.
@@ -105,6 +108,9 @@ def _control(column: pl.Series) -> str | None:
 
 
 def _times(column: pl.Series, spelling: Spelling) -> pl.Series | None:
+    with suppress(LiftkitError):  # later rows may settle the order of day and month
+        if isinstance(read_column(column.head(_GLANCE), spelling, categorical=False, optional=False), CategoryColumn):
+            return None
     try:
         found = read_column(column, spelling, categorical=False, optional=True)
     except LiftkitError as error:

@@ -124,5 +124,14 @@ def test_init_writes_a_spec_that_runs(tmp_path, monkeypatch, name, kind):
     assert "would be lost" in command("init", ROOT / f"datasets/{name}.csv", status=4).stderr
 
 
+def test_init_finds_columns_that_their_first_rows_leave_in_doubt(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    rows = ["01/02/2025,0.1,no"] * 3000 + ["28/02/2025,0.9,yes"]
+    (tmp_path / "scored.csv").write_text("\n".join(["day,score,bought", *rows]))
+    assert "--as-of 2025-03-01" in command("init", "scored.csv").stderr
+    spec = read_plan("report.toml").spec
+    assert (spec.sources["data"].time, spec.sections[0].arguments["outcome"]) == ("day", "bought")
+
+
 def test_the_example_spec_is_the_demos():
     assert (ROOT / "datasets/monthly.toml").read_bytes() == (ROOT / "liftkit/demo/monthly.toml").read_bytes()
