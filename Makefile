@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: demo test lint bench bench-doors bench-overheads bench-scale coverage reference
+.PHONY: demo test lint bench bench-doors bench-overheads bench-results bench-scale coverage reference
 
 demo: .venv/has-liftkit
 	$(BIN)/liftkit demo
@@ -23,6 +23,9 @@ bench-doors: .venv/has-bench
 
 bench-overheads: .venv/has-bench
 	$(BIN)/python -m benchmarks.overheads
+
+bench-results: .venv/has-bench
+	$(BIN)/python -m benchmarks.doors.results
 
 bench-scale: .venv/has-liftkit
 	$(BIN)/python -m benchmarks.scale $(WORKLOADS)

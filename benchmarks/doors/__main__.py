@@ -18,11 +18,10 @@ import numpy as np
 import polars as pl
 
 from benchmarks.doors import shapes
-from benchmarks.doors.jobs import JOBS, least, save_model
+from benchmarks.doors.jobs import DOORS, JOBS, least, save_model, spec_for
 
 ROOT = Path(__file__).resolve().parents[2]
 SIZES = (1000, 100_000, 10_000_000)
-DOORS = ("polars", "pandas", "Parquet", "CSV", "duckdb", "command")
 QUICK_ENOUGH, ENOUGH_SECONDS, ONCE_FROM, MOST_RUNS = 0.02, 0.2, 2.0, 5
 
 # The peer's own process: it loads only what it uses.
@@ -68,6 +67,8 @@ def doors_of(frame, folder, from_pandas):
 
 
 def process(*arguments):
+    fresh = tempfile.mkdtemp(dir=".")
+    arguments = [each.replace("{fresh}", fresh) for each in arguments]
     quietly = {"stdout": subprocess.DEVNULL, "stderr": subprocess.PIPE}
     subprocess.run([sys.executable, *arguments], check=True, env=os.environ | {"PYTHONPATH": str(ROOT)}, **quietly)
 
@@ -79,7 +80,7 @@ def measure(name, rows, folder, wanted):
     doors, found = doors_of(frame, folder, job.from_pandas), {}
     expected, work = timed(partial(job.baseline, doors["polars"][1](), frame.height))
     for door, (data, read) in doors.items():
-        if door in wanted:
+        if door in wanted and door in job.doors:
             gc.collect()
             answer, ours = timed(partial(job.ours, data, frame.height))
             if expected is not None:
@@ -87,10 +88,20 @@ def measure(name, rows, folder, wanted):
             found[door] = ours, work + job.reads * timed(read)[1]
     if job.command and "command" in wanted:
         file = str(doors["Parquet"][0])
-        verb, *options = shlex.split(job.command.format(file=file, least=least(rows)))
-        ours = timed(partial(process, "-m", "liftkit", verb, file, *options))[1]
+        filled = job.command.format(file=file, least=least(rows), spec=spec_for(file), fresh="{fresh}")
+        verb, *options = shlex.split(filled)
+        options = options if "{spec}" in job.command else [file, *options]
+        ours = timed(partial(process, "-m", "liftkit", verb, *options))[1]
         found["command"] = ours, timed(partial(process, "-c", PEER_SCRIPT, name, file))[1]
     return frame.height, found
+
+
+def warm_up(job, folder):
+    """Loads the kernels."""
+    small = job.table(20_000).select(job.columns or pl.all())
+    small.write_parquet(file := folder / "small.parquet")
+    if job.ours:
+        job.ours(small if "polars" in job.doors else file, small.height)
 
 
 def main():
@@ -105,7 +116,7 @@ def main():
         save_model()
         for name in options.jobs:
             job = JOBS[name]
-            job.ours(small := job.table(20_000).select(job.columns or pl.all()), small.height)  # loads the kernels
+            warm_up(job, Path(folder))
             sizes = sorted({min(size, job.most) for size in options.sizes}) if job.table != shapes.journey else [0]
             for place, size in enumerate(sizes):
                 rows, found = measure(name, size, Path(folder), options.doors)

@@ -5,6 +5,7 @@ ones checks its input or gives an interval.
 """
 
 from datetime import datetime, timedelta
+from pathlib import Path
 
 import numpy as np
 import polars as pl
@@ -34,6 +35,11 @@ def _logistic(x, y):
 
 def wide(frame):
     return _logistic(frame.drop("bought").to_numpy(), frame["bought"]).coef_[0, 0]
+
+
+def classified(frame):
+    x = frame[NUMBERS].to_numpy()
+    return 100 * _logistic(x, frame["bought"]).predict_proba(x)[0, 1]
 
 
 def multinomial(frame):
@@ -250,6 +256,10 @@ def select(frame):
     return chosen.with_columns(holdout=pl.Series(draws) < 26)["score"][-1]
 
 
+def scored_and_selected(frame):
+    return 100 * select(frame.select("id", score=_chance(pl.read_parquet("terms.parquet"))))
+
+
 def panel(frame):
     time = pl.col("time")
     recent = time.is_between(CUTOFF - timedelta(180), CUTOFF, "left")
@@ -288,10 +298,29 @@ def fastapriori(frame, min_count):
     )
 
 
-def self_join(frame, min_count, by=()):
+def _pairs(frame, min_count, by=()):
     held = frame.lazy().select(*by, "order", "product").unique()
     pairs = held.join(held, on=[*by, "order"]).filter(pl.col("product") != pl.col("product_right"))
-    return pairs.group_by(*by, "product", "product_right").len().filter(pl.col("len") >= min_count).collect().height
+    return pairs.group_by(*by, "product", "product_right").len().filter(pl.col("len") >= min_count).collect()
+
+
+def self_join(frame, min_count, by=()):
+    return _pairs(frame, min_count, by).height
+
+
+def weekly_page(frame):
+    from matplotlib.figure import Figure
+
+    pairs = _pairs(frame.filter(pl.col("time").is_between(CUTOFF - timedelta(7), CUTOFF, "left")), 3)
+    best, figure = pairs.top_k(20, by="len"), Figure()
+    figure.subplots().barh(range(best.height), best["len"], tick_label=best["product"])
+    figure.savefig("chart.svg"), best.write_excel("pairs.xlsx"), pairs.write_parquet("pairs.parquet")
+    Path("page.html").write_text(best._repr_html_() + Path("chart.svg").read_text())
+    return pairs.height
+
+
+def span(frame):
+    return frame["time"].min(), frame["time"].max()
 
 
 def neighbours(frame, item):

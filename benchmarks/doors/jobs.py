@@ -1,8 +1,11 @@
 """Each call, its table, its baseline and its command."""
 
+import json
+import tempfile
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cache, partial
+from pathlib import Path
 from typing import Any
 
 import polars as pl
@@ -13,13 +16,20 @@ from benchmarks.doors.shapes import NUMBERS, WORDS
 
 FEATURES, BASKETS = NUMBERS + WORDS, ["order", "product"]
 ITEM = "Own-brand product of the line 3, family size"
+DOORS = ("polars", "pandas", "Parquet", "CSV", "duckdb", "command")
+SPEC = """
+title = "Weekly baskets"
+period = "week"
+sources.sales = {{ path = {path}, time = "time" }}
+sections = [{{ name = "together", kind = "pairs", basket = "order", item = "product", min_count = 3 }}]
+"""
 
 
 @dataclass(frozen=True)
 class Job:
     title: str
     columns: list[str] | None
-    ours: Callable[[Any, int], Any]  # from the data and its length, to the baseline's figure if it gives one
+    ours: Callable[[Any, int], Any] | None  # from the data and its length, to the baseline's figure if it gives one
     peer: str
     baseline: Callable[[Any, int], Any]
     command: str = ""
@@ -27,6 +37,7 @@ class Job:
     most: int = 10**7  # rows, where more would not fit in memory
     from_pandas: bool = False
     reads: int = 1
+    doors: tuple[str, ...] = DOORS
 
 
 @cache
@@ -37,6 +48,11 @@ def model():
 @cache
 def margin_model():
     return lk.svm(shapes.customers(50_000), "arm", NUMBERS, positive="mailed")
+
+
+@cache
+def campaign():
+    return lk.target(shapes.customers(50_000), "bought", FEATURES, id="id")
 
 
 def save_model():
@@ -88,6 +104,21 @@ def pairs_by_store(data, rows):
     return loaded(data, by="store").pairs(min_count=3, measures="plain").height
 
 
+def classified(data):
+    x, y = data[NUMBERS], data["bought"]
+    return 100 * lk.Classifier().fit(x, y).predict_proba(x)[0, 1]
+
+
+def spec_for(file):
+    (spec := Path("weekly.toml")).write_text(SPEC.format(path=json.dumps(str(file))))
+    return spec
+
+
+def reported(file):
+    written = lk.report(spec_for(file), as_of=baselines.CUTOFF, out=tempfile.mkdtemp(dir="."))
+    return pl.read_parquet(written.path / "tables/together.parquet").height
+
+
 SCORED, ON_LINES = "--outcome bought --score", "--basket order --item product"
 JOBS = {
     "logistic": customers(
@@ -132,6 +163,15 @@ JOBS = {
         "scikit-learn LinearSVC",
         baselines.svm,
         "fit --outcome arm --positive mailed --kind svm",
+    ),
+    "classifier": customers(
+        "`Classifier`: fit and `predict_proba`",
+        [*NUMBERS, "bought"],
+        classified,
+        "scikit-learn",
+        baselines.classified,
+        "",
+        doors=("polars", "pandas"),
     ),
     "predict": customers(
         "`predict`",
@@ -307,6 +347,14 @@ JOBS = {
         baselines.select,
         "select --id id --fraction 0.1 --salt spring",
     ),
+    "campaign-select": customers(
+        "`Campaign.select`, which calls its `predict`",
+        ["id", *FEATURES],
+        lambda data: 100 * campaign().select(data, fraction=0.1, salt="spring")["score"][-1],
+        "polars",
+        baselines.scored_and_selected,
+        "select --model model.json --id id --fraction 0.1 --salt spring",
+    ),
     "panel": customers(
         "`panel`: shuffled, text ids",
         ["customer", "order", "time", "amount"],
@@ -387,5 +435,35 @@ JOBS = {
         lambda frame, _: baselines.pyfim(frame, 20, target="r", conf=10.001, zmin=2, mode="o"),
         f"rules {ON_LINES} --min-count 20 --min-confidence 0.10001 --measures plain",
         shapes.journey,
+    ),
+    "report": customers(
+        "`report`: a week's pairs from a year's lines",
+        [*BASKETS, "time"],
+        reported,
+        "polars and matplotlib",
+        baselines.weekly_page,
+        "report {spec} --as-of 2025-09-01 --out {fresh}",
+        table=shapes.sorted_lines,
+        doors=("Parquet", "CSV", "command"),
+    ),
+    "check": Job(
+        "`check`",
+        [*BASKETS, "time"],
+        None,
+        "polars",
+        plainly(baselines.span),
+        "check {spec}",
+        shapes.sorted_lines,
+        doors=("command",),
+    ),
+    "init": Job(
+        "`init`",
+        None,
+        None,
+        "polars",
+        plainly(baselines.span),
+        "init -o {fresh}/spec.toml",
+        shapes.sorted_lines,
+        doors=("command",),
     ),
 }
