@@ -17,6 +17,7 @@ from liftkit.data.values.dates import to_datetimes
 from liftkit.data.values.kinds import CategoryColumn, NumberColumn, read_column
 from liftkit.data.values.labels import as_text, encode_labels
 from liftkit.data.values.outcomes import truth_of
+from liftkit.data.values.tallies import Tally
 from liftkit.errors import LiftkitError
 from liftkit.report.periods import Unit, containing
 
@@ -108,8 +109,9 @@ def _control(column: pl.Series) -> str | None:
 
 
 def _times(column: pl.Series, spelling: Spelling) -> pl.Series | None:
-    with suppress(LiftkitError):  # later rows may settle the order of day and month
-        if isinstance(read_column(column.head(_GLANCE), spelling, categorical=False, optional=False), CategoryColumn):
+    glance = Tally(column).glance(_GLANCE)
+    with suppress(LiftkitError):  # other rows may settle the order of day and month
+        if isinstance(read_column(glance, spelling, categorical=False, optional=False), CategoryColumn):
             return None
     try:
         found = read_column(column, spelling, categorical=False, optional=True)

@@ -133,5 +133,12 @@ def test_init_finds_columns_that_their_first_rows_leave_in_doubt(tmp_path, monke
     assert (spec.sources["data"].time, spec.sections[0].arguments["outcome"]) == ("day", "bought")
 
 
+def test_init_names_a_date_column_that_starts_with_placeholders(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    rows = ["pending,1,Gin"] * 1200 + ["28/02/2025,2,Gin"] * 5000
+    (tmp_path / "lines.csv").write_text("\n".join(["date,order,product", *rows]))
+    assert "1,200 rows" in command("init", "lines.csv", status=4).stderr
+
+
 def test_the_example_spec_is_the_demos():
     assert (ROOT / "datasets/monthly.toml").read_bytes() == (ROOT / "liftkit/demo/monthly.toml").read_bytes()
