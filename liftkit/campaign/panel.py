@@ -9,7 +9,7 @@ import numpy as np
 import polars as pl
 
 from liftkit.campaign.purchases import Log, read_log
-from liftkit.campaign.windows import DAY, Window, check_coverage, microseconds, windows_of
+from liftkit.campaign.windows import DAY, Window, check_coverage, listed_cutoffs, microseconds, windows_of
 from liftkit.data.dealing import dealt_by_id
 from liftkit.data.expressions import Computed
 from liftkit.data.sources.duck import FEW_ROWS, Database
@@ -48,18 +48,20 @@ def panel(
     """What was known about each customer at each cut-off, and what they did next.
 
     A row for each customer who bought in the `lookback` before a cut-off: the customer, `cutoff`, `outcome_end`,
-    `recency` and `tenure` in days, `frequency`, `spend`, a `share_` of each category, and `outcome`: 1 if they bought,
-    or bought a line that meets `event`, within the `horizon`. Without a horizon there is no outcome, for scoring.
+    `recency` and `tenure` (days since their last and first purchase in the lookback), `frequency`, `spend`, a
+    `share_` of each category, and `outcome`: 1 if they bought, or bought a line that meets `event`, within the
+    `horizon`. Without a horizon there is no outcome, for scoring.
     `event` and `amount` are columns or expressions, such as "quantity * price". A Spark log gives a Spark DataFrame.
 
         lk.panel(lines, "customer_id", "date", cutoffs=["2025-07-01", "2025-09-01"], lookback="6mo", horizon="2mo")
     """
     if event is not None and horizon is None:
         raise DataError("event says which lines count as the outcome, so it needs a horizon, such as '30d'.")
-    windows_of(cutoffs := _listed(cutoffs), lookback, horizon, None)  # refuse bad ones before any reading
+    windows_of(moments := listed_cutoffs(cutoffs), lookback, horizon, None)  # refuse bad ones before any reading
     table = open_table(log, [customer, time, *as_names(basket), *as_names(category)])
-    read = read_log(table, customer, time, event, amount, basket, category, quantity)
-    windows = windows_of(cutoffs, lookback, horizon, read.zone)
+    are_instants = any(each.tzinfo for each in moments)
+    read = read_log(table, customer, time, event, amount, basket, category, quantity, in_utc=are_instants)
+    windows = windows_of(moments, lookback, horizon, read.zone)
     given = (("log_start", log_start), ("log_end", log_end))
     start, end = (None if value is None else on_the_clock(name, value, read.zone) for name, value in given)
     notes = read.notes + check_coverage(windows, read.days, read.rows, start, end)
@@ -88,10 +90,6 @@ def panel(
 
 
 _DAY_OF = f"(time - (time % {DAY} + {DAY}) % {DAY}) // {DAY}"
-
-
-def _listed(cutoffs: object) -> object:
-    return list(cutoffs) if hasattr(cutoffs, "__next__") and hasattr(cutoffs, "__iter__") else cutoffs
 
 
 @dataclass(frozen=True)
@@ -134,11 +132,14 @@ def _rows_at(database: Database, window: Window, shares: dict[int, str], columns
     start, cutoff, end = (microseconds(each or window.cutoff) for each in (window.start, window.cutoff, window.end))
     recent, size = f"time >= {start} AND time < {cutoff}", "greatest(amount, 0)" if "amount" in columns else "1"
     visit = f"coalesce(basket, hash({_DAY_OF}))" if "basket" in columns else _DAY_OF
+    # Counted from the log's first line, tenure would grow with the log's age, for every customer at once.
+    earliest = microseconds(window.cutoff - window.tenure_span)
+    first = f"coalesce(min(time) FILTER (bought AND time >= {earliest} AND time < {cutoff}), {earliest})"
     features = {
         "recency": f"({cutoff} - max(time) FILTER (bought AND time < {cutoff})) / {DAY}",
         "frequency": f"count(DISTINCT {visit}) FILTER (bought AND {recent})",
         **({"spend": f"sum(amount) FILTER ({recent})"} if "amount" in columns else {}),
-        "tenure": f"({cutoff} - min(time) FILTER (bought)) / {DAY}",
+        "tenure": f"({cutoff} - {first}) / {DAY}",
     }
     if window.end:
         is_event = "bought AND event" if "event" in columns else "bought"
@@ -146,7 +147,8 @@ def _rows_at(database: Database, window: Window, shares: dict[int, str], columns
     rows = pl.DataFrame(
         database.connection.sql(
             f"SELECT customer, {', '.join(f'{sql} AS {name}' for name, sql in features.items())} FROM lines "
-            f"WHERE customer >= 0 AND time < {end} GROUP BY customer HAVING frequency > 0 ORDER BY customer"
+            f"WHERE customer >= 0 AND time >= {start} AND time < {end} "
+            "GROUP BY customer HAVING frequency > 0 ORDER BY customer"
         )
     )
     moments = {CUTOFF: pl.lit(window.cutoff, pl.Datetime("us")), OUTCOME_END: pl.lit(window.end, pl.Datetime("us"))}

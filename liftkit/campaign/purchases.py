@@ -1,6 +1,6 @@
 """A transaction log's lines, read and checked for a panel."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 import polars as pl
@@ -11,7 +11,7 @@ from liftkit.data.expressions import Computed, columns_in, computing
 from liftkit.data.table import Table, as_names
 from liftkit.data.values.columns import quantity_column
 from liftkit.data.values.dates import to_datetimes
-from liftkit.data.values.labels import Labels, encode_labels, is_text, tidied
+from liftkit.data.values.labels import Labels, check_label_type, comparable_ids, encode_labels
 from liftkit.data.values.numbers import to_numbers
 from liftkit.data.values.outcomes import flags_of
 from liftkit.errors import DataError, RowNote, counted, merged_notes
@@ -47,13 +47,17 @@ def read_log(
     basket: str | None,
     category: str | None,
     quantity: str | None,
+    *,
+    in_utc: bool,
 ) -> Log:
+    """`in_utc` moves text times with an offset to UTC."""
     customer, quantity = table.resolve(customer), quantity_column(table) if quantity == "auto" else quantity
     named = [customer, time, *as_names(basket), *as_names(category), *as_names(quantity)]
     inputs = [*columns_in(table, event), *columns_in(table, amount)]
     passing = {customer, *as_names(basket)} - set(inputs)
     batches = Batches(table, [*named, *inputs], labels=as_names(category), passing=passing)
-    dtype, clock = batches.empty.get_column(time).dtype, batches.date_spelling(time)
+    check_label_type(batches.empty.get_column(customer))
+    dtype, clock = batches.empty.get_column(time).dtype, replace(batches.date_spelling(time), in_utc=in_utc)
     zone = dtype.time_zone if isinstance(dtype, pl.Datetime) else None
     kinds = None if category is None else batches.tally(category)
     categories = None if kinds is None else encode_labels(kinds)
@@ -87,8 +91,7 @@ def read_log(
         if events_of is not None:
             columns["event"] = flags_of(events_of(frame), "event")
         if basket is not None:
-            ids = frame.get_column(basket)
-            ids = tidied(ids.cast(pl.String)) if is_text(ids) else ids
+            ids = comparable_ids(frame.get_column(basket))
             columns["basket"] = ids.hash().set(ids.is_null(), None) if ids.has_nulls() else ids.hash()
         if kinds is not None and categories is not None:
             columns["category"] = kinds.spread(frame, categories.codes)

@@ -6,7 +6,7 @@ from datetime import datetime, timedelta
 
 import numpy as np
 
-from liftkit.data.values.durations import is_midnight, on_the_clock, shown, to_duration
+from liftkit.data.values.durations import is_midnight, on_the_clock, shown, to_duration, to_moment
 from liftkit.errors import DataError, LimitError
 from liftkit.runtime.arrays import Ints
 from liftkit.runtime.limits import MAX_CUTOFFS
@@ -25,6 +25,7 @@ class Window:
     start: datetime
     cutoff: datetime
     end: datetime | None
+    tenure_span: timedelta  # the lookback at its shortest, since months differ in length
 
     @property
     def is_whole_days(self) -> bool:
@@ -35,9 +36,13 @@ def microseconds(moment: datetime) -> int:
     return (moment - _EPOCH) // timedelta(microseconds=1)
 
 
-def windows_of(cutoffs: object, lookback: object, horizon: object, zone: str | None) -> list[Window]:
+def listed_cutoffs(cutoffs: object) -> list[datetime]:
     several = cutoffs if isinstance(cutoffs, Iterable) and not isinstance(cutoffs, str) else [cutoffs]
-    moments = sorted({on_the_clock("cutoffs", each, zone) for each in several})
+    return [to_moment("cutoffs", each) for each in several]
+
+
+def windows_of(cutoffs: list[datetime], lookback: object, horizon: object, zone: str | None) -> list[Window]:
+    moments = sorted({on_the_clock("cutoffs", each, zone) for each in cutoffs})
     if not moments:
         raise DataError("cutoffs needs at least one date, such as ['2025-03-01', '2025-06-01'].")
     if len(moments) > MAX_CUTOFFS:
@@ -45,7 +50,7 @@ def windows_of(cutoffs: object, lookback: object, horizon: object, zone: str | N
             f"That is {len(moments):,} cut-offs, past the limit of {MAX_CUTOFFS:,}. Space them further apart."
         )
     back, ahead = to_duration("lookback", lookback), None if horizon is None else to_duration("horizon", horizon)
-    return [Window(back.after(each, -1), each, ahead.after(each) if ahead else None) for each in moments]
+    return [Window(back.after(each, -1), each, ahead.after(each) if ahead else None, back.shortest) for each in moments]
 
 
 def check_coverage(

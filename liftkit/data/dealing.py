@@ -5,7 +5,7 @@ from collections.abc import Iterator
 import numpy as np
 import polars as pl
 
-from liftkit.data.values.labels import check_label_type, is_text, tidied
+from liftkit.data.values.labels import comparable_ids
 from liftkit.runtime.keys import keys_of, rows_by_key
 
 
@@ -14,10 +14,8 @@ def dealt_by_id(frame: pl.DataFrame, ids: list[str], count: int) -> Iterator[tup
     if count == 1:
         return iter([(0, frame)])
     hashes, is_null = np.zeros(frame.height, np.uint64), np.zeros(frame.height, bool)
-    for column in map(frame.get_column, ids):
-        check_label_type(column)
-        column = tidied(column.cast(pl.String)) if is_text(column) else column
-        column = column.fill_nan(None) if column.dtype.is_float() else column
+    for name in ids:
+        column = comparable_ids(frame.get_column(name))
         hashes = hashes * np.uint64(31) + column.to_physical().hash(1).to_numpy()
         if column.has_nulls():
             is_null |= column.is_null().to_numpy()

@@ -11,9 +11,9 @@ import polars as pl
 
 from liftkit.data.batches import Batches, Reader
 from liftkit.data.sources.duck import query_frames
-from liftkit.data.table import Table, name_key
+from liftkit.data.table import FIRST_TEXTS, Table, name_key
 from liftkit.data.values.columns import named_like_id
-from liftkit.data.values.dates import to_datetimes
+from liftkit.data.values.dates import names_zone, to_datetimes
 from liftkit.data.values.kinds import NumberColumn, read_as_number, read_column
 from liftkit.data.values.numbers import to_numbers
 from liftkit.errors import AmbiguityError, DataError, LimitError
@@ -132,7 +132,7 @@ def _cast(batches: Batches, name: str, faults: list[str]) -> Reader[pl.Series] |
     if batches.empty.get_column(name).dtype != pl.String or named_like_id(name):
         return None
     tally = batches.survey(name)
-    if tally.values.str.contains(r"^\d+[eE]\d+$").any():
+    if (column := tally.values).str.contains(r"^\d+[eE]\d+$").any():
         return None
     try:
         found = read_column(tally, batches.table.spelling, categorical=False, optional=False)
@@ -147,10 +147,12 @@ def _cast(batches: Batches, name: str, faults: list[str]) -> Reader[pl.Series] |
     spelling = batches.date_spelling(name) if is_date else batches.number_spelling(name)
 
     def values(frame: pl.DataFrame) -> Floats:
-        return read_as_number(frame.get_column(name), spelling, is_date=is_date).values
+        column = frame.get_column(name)
+        return read_as_number(to_datetimes(column, spelling) if is_date else column, spelling, is_date=is_date).values
 
     # Shapes cannot tell 1.0 from 1.5, or midnight from noon.
-    is_whole = _are_whole(found.values) and (tally.is_complete or all(batches.map(values, [name]).each(_are_whole)))
+    first = values(column.to_frame()) if is_date and names_zone(column.head(FIRST_TEXTS)).any() else found.values
+    is_whole = _are_whole(first) and (tally.is_complete or all(batches.map(values, [name]).each(_are_whole)))
     if is_date:
         return lambda frame: to_datetimes(frame.get_column(name), spelling).cast(
             pl.Date if is_whole else pl.Datetime("us")

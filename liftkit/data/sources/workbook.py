@@ -19,7 +19,7 @@ from liftkit.errors import DataError, listed
 def workbook_table(
     file: Path, sheet: str | int | None, wanted: list[str], margins: Margins, decimal: str | None
 ) -> Table:
-    """The sheet asked for or, without one, the first that holds the most wanted columns."""
+    """The sheet asked for or, without one, the first visible one that holds the most wanted columns."""
     import fastexcel
 
     logging.getLogger("fastexcel.types.dtype").setLevel(logging.ERROR)  # it remarks on every empty column
@@ -30,14 +30,19 @@ def workbook_table(
         ]
         if not sheets:
             raise DataError(f"There is no sheet {sheet!r} in {file}. Its sheets are {listed(book.sheet_names, 30)}.")
-        headers = {}
+        headers, hidden = {}, []
         for name in sheets:
             top = book.load_sheet(name, header_row=None, skip_rows=0, n_rows=ROWS_SEARCHED, dtypes="string")
+            if sheet is None and top.visible != "visible":
+                hidden.append(name)
+                continue
             rows = top.to_polars().rows()
             if (place := find_header(rows, wanted)) is not None:
                 headers[name] = place, rows[place], rows[place + 1 :]
                 if wanted and names_held(rows[place], wanted) == len(wanted):
                     break
+        if hidden and not headers:
+            raise DataError(f"Only hidden sheets of {file} may hold rows. Name one, as in sheet={hidden[0]!r}.")
         if not headers:
             raise DataError(f"{file} is empty. It needs a header and at least one row.")
         chosen = max(headers, key=lambda name: names_held(headers[name][1], wanted))

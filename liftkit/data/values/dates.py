@@ -36,9 +36,12 @@ _DAY_FORMATS = (
     "%d-%B-%y",
     "%B-%d-%Y",
 )
-_CLOCK_FORMATS = ("%H:%M:%S%.f", "%H:%M", "%I:%M:%S%p", "%I:%M%p", "%H:%M:%S%.f%#z", "%H:%M%#z")
+_CLOCK_FORMATS = [form + zone for zone in ("", "%#z") for form in ("%H:%M:%S%.f", "%H:%M", "%I:%M:%S%p", "%I:%M%p")]
+_OFFSET = r"(?i)(\d:\d\d(?:\.\d+)?(?:\s*[ap]m)?|T\d{6})\s*(?:utc)?[+-]\d\d(?::?\d\d)?\b"
+_ZONE = rf"{_OFFSET}|\d:\d\d(?:\.\d+)?\s*(?:z|utc)\s*$"
 ISO_DAY = r"^[12]\d{3}-\d\d-\d\d(?:[ T]|$)"
-_TIMESTAMP = r"\d{4}-\d\d-\d\d([ T])\d\d:\d\d:\d\d(?:(\.0+)|\.\d+)?"
+_ISO_OFFSET = r" ?[+-]\d\d(?::?\d\d)?"
+_TIMESTAMP = rf"\d{{4}}-\d\d-\d\d([ T])\d\d:\d\d:\d\d(?:(\.0+)|\.\d+)?({_ISO_OFFSET})?"
 _WHOLE_SECONDS = len("2025-01-01 00:00:00")
 _SERIAL, _SERIAL_DAYS = "excel", (61, 100_000)  # Excel counts a 29 February 1900 that never was
 _MOST_DAYS = 10**7  # from 1970; databases write "infinity" as the largest number that fits
@@ -47,12 +50,12 @@ _EARLIEST_YEAR = 1000  # %Y would take "24" for the year 24
 
 
 def to_datetimes(column: pl.Series, spelling: Spelling) -> pl.Series:
-    """A column that must hold dates or times. Times with a zone come back in UTC."""
+    """A column that must hold dates or times. Text keeps the clock as written; a zoned type comes back in UTC."""
     if column.dtype == pl.Date and (endless := column.to_physical().cast(pl.Int64).abs() > _MOST_DAYS).any():
         raise DataError(f"{column.name!r} is an infinite date in {counted(endless.sum(), 'row')}. Make those null.")
     if isinstance(column.dtype, pl.Date | pl.Datetime) or column.dtype == pl.Null:
         return column.cast(pl.Datetime("us"))
-    if spelling.date_format is None and (times := _plain_timestamps(column)) is not None:
+    if spelling.date_format is None and (times := _plain_timestamps(column, spelling.in_utc)) is not None:
         return times
     # Each spelling is parsed once, however many rows have it.
     found = distinct_values(column.cast(pl.String))
@@ -82,14 +85,17 @@ def to_datetimes(column: pl.Series, spelling: Spelling) -> pl.Series:
     )
 
 
-def _plain_timestamps(column: pl.Series) -> pl.Series | None:
-    """ISO times with no zone, as databases write them. Nearly all differ, so each is best parsed where it stands."""
+def _plain_timestamps(column: pl.Series, in_utc: bool) -> pl.Series | None:
+    """ISO times, as databases write them. Nearly all differ, so each is best parsed where it stands."""
     if column.dtype != pl.String or not (found := re.fullmatch(_TIMESTAMP, str(column.first(ignore_nulls=True)))):
+        return None
+    if found[3] and in_utc:
         return None
     form = f"%Y-%m-%d{found[1]}%H:%M:%S"
 
     def parsed(part: pl.Series) -> pl.Series:
-        text = part.alias("text").str.strip_suffix(found[2] or "")  # a fraction of zeros takes seven times as long
+        text = part.alias("text").str.replace(f"{_ISO_OFFSET}$", "") if found[3] else part.alias("text")
+        text = text.str.strip_suffix(found[2] or "")  # a fraction of zeros takes seven times as long
         return _parsed(text, form + ("" if text.str.len_bytes().max() == _WHOLE_SECONDS else "%.f"))
 
     times = in_chunks(parsed, column)
@@ -111,7 +117,11 @@ def _tidied(text: pl.Series) -> pl.Series:
 
 def _best_reading(name: str, text: pl.Series, spelling: Spelling) -> tuple[int, pl.Series]:
     """The one that fits the most values, and its place among the readings. Two that fit all must agree."""
-    readings = _readings(text, spelling.date_format, [spelling.day_form] if spelling.day_form else _DAY_FORMATS)
+    form, clocks = spelling.date_format, text
+    if not spelling.in_utc:
+        form = form and re.sub(r"\s*%[:#]*z", "", form.replace("%+", "%Y-%m-%dT%H:%M:%S%.f"))
+        clocks = text.str.replace(_OFFSET, "$1")
+    readings = _readings(clocks, form, [spelling.day_form] if spelling.day_form else _DAY_FORMATS)
     place, best = max(enumerate(readings), key=lambda each: each[1].count())
     for reading in readings:
         if not reading.has_nulls() and (differ := text.filter(reading != best)).len():
@@ -160,9 +170,14 @@ def _readings(text: pl.Series, date_format: str | None, day_forms: Sequence[str]
 
 
 def to_days(column: pl.Series, spelling: Spelling) -> pl.Series:
-    """Dates as days since 1970, with the time of day as a fraction."""
-    micros = to_datetimes(column, spelling).to_physical().cast(pl.Float64).to_numpy()
+    """Dates as days since 1970, with the time of day as a fraction. They measure time gone by, so an offset counts."""
+    micros = to_datetimes(column, replace(spelling, in_utc=True)).to_physical().cast(pl.Float64).to_numpy()
     return pl.Series(column.name, micros / 86_400e6, nan_to_null=True)
+
+
+def names_zone(column: pl.Series) -> pl.Series:
+    """Which times in a column of text have an offset, or say that they are in UTC."""
+    return column.cast(pl.String).str.contains(_ZONE).fill_null(False)
 
 
 def on_clock(column: pl.Series, spelling: Spelling, zone: str, own_zone: str | None = None) -> pl.Series:
@@ -176,14 +191,10 @@ def on_clock(column: pl.Series, spelling: Spelling, zone: str, own_zone: str | N
 
     if isinstance(column.dtype, pl.Datetime) and column.dtype.time_zone:
         return column.dt.convert_time_zone(zone).dt.replace_time_zone(None).cast(pl.Datetime("us"))
-    times = to_datetimes(column, spelling).alias(column.name)
+    times = to_datetimes(column, replace(spelling, in_utc=True)).alias(column.name)
     is_local = own_zone in (None, zone) or (times == times.dt.truncate("1d")).all()  # a plain date has no zone
     local = times if is_local else moved(times, str(own_zone))
     if column.dtype.is_temporal():
         return local
-    is_zoned = (
-        column.cast(pl.String)
-        .str.contains(r"(?i)\d:\d\d(?:\.\d+)?\s*(?:z|utc|[+-]\d\d(?::?\d\d)?)\s*$")
-        .fill_null(False)
-    )
+    is_zoned = names_zone(column)
     return moved(times, "UTC").zip_with(is_zoned, local) if is_zoned.any() else local

@@ -11,6 +11,7 @@ import numpy as np
 
 from liftkit.errors import DataError
 
+_MONTH_DAYS = (31, 28, 31, 30, 31, 30, 31, 31, 30, 31, 30, 31)
 _UNITS = {
     **dict.fromkeys(("h", "hour", "hours"), (0, 1)),
     **dict.fromkeys(("d", "day", "days"), (0, 24)),
@@ -28,6 +29,13 @@ class Duration:
 
     def __bool__(self) -> bool:
         return bool(self.months or self.exact)
+
+    @property
+    def shortest(self) -> timedelta:
+        """The least that it can span, wherever in the calendar it starts."""
+        years, months = divmod(self.months, 12)
+        days = min(sum((2 * _MONTH_DAYS)[first : first + months]) for first in range(12))
+        return timedelta(365 * years + days) + self.exact
 
     def days_before(self, moment: datetime) -> int:
         """How many whole days it spans, counted back from a moment."""

@@ -110,7 +110,7 @@ def read_as_number(column: pl.Series, spelling: Spelling, *, is_date: bool) -> N
 
 def read_as_category(column: pl.Series) -> CategoryColumn:
     """Likewise. Those other rows also decide whether case matters, so here it is kept."""
-    return CategoryColumn(column.name, encode_labels(column, is_id=True))
+    return CategoryColumn(column.name, encode_labels(column, keep_case=True))
 
 
 def _nearly_unique(tally: Tally, distinct: int) -> bool:

@@ -17,13 +17,16 @@ from liftkit.runtime.arrays import Ints
 from liftkit.runtime.threads import spans
 
 TRUTH_WORDS = {
-    **dict.fromkeys(("1", "1.0", "true", "yes", "y"), True),
-    **dict.fromkeys(("0", "0.0", "false", "no", "n"), False),
+    **dict.fromkeys(("1", "1.0", "true", "t", "yes", "y"), True),
+    **dict.fromkeys(("0", "0.0", "false", "f", "no", "n"), False),
 }
 
 # As East Asian keyboards type letters, digits and marks.
 _FULL_WIDTH = {chr(code + 0xFEE0): chr(code) for code in range(0x21, 0x7F)} | {"\u3000": " "}
 _NARROWING = str.maketrans(_FULL_WIDTH)
+_UNTIDY = r"^$|^\s|\s$|[^[:ascii:]]"
+_WHOLE_AS_FLOAT = r"^(-?\d+)\.0+$"
+_DECIMAL = re.compile(r"-?(?:0|[1-9]\d*)(?:\.\d+)?")
 _MERGES_LISTED = 1000
 _CHUNK_ROWS = 2**16
 
@@ -75,10 +78,26 @@ def label_text(label: object) -> str:
 def tidied(text: pl.Series) -> pl.Series:
     """Trimmed and composed, with blanks as null."""
     text = text.alias("label")  # polars would take a name such as `^a$` for a pattern
-    if not in_chunks(lambda part: part.str.contains(r"^$|^\s|\s$|[^[:ascii:]]"), text).any():
+    if not in_chunks(lambda part: part.str.contains(_UNTIDY), text).any():
         return text
     text = text.str.strip_chars().str.normalize("NFC")
     return text.set((text == "").fill_null(False), None)
+
+
+def tidied_ids(text: pl.Series) -> pl.Series:
+    """Also with 501.0 as 501: an export writes whole numbers that way once their column has a blank."""
+    text = text.alias("label")
+    if not in_chunks(lambda part: part.str.contains(rf"{_UNTIDY}|\.0+$"), text).any():
+        return text
+    return tidied(text).str.replace(_WHOLE_AS_FLOAT, "$1")
+
+
+def comparable_ids(ids: pl.Series) -> pl.Series:
+    """Equal wherever they are one id, and null where there is none. Numbers stay numbers."""
+    check_label_type(ids)
+    if is_text(ids):
+        return tidied_ids(ids.cast(pl.String))
+    return ids.alias("label").fill_nan(None) if ids.dtype.is_float() else ids
 
 
 def narrowed(text: pl.Series) -> pl.Series:
@@ -87,14 +106,12 @@ def narrowed(text: pl.Series) -> pl.Series:
 
 def id_text(ids: pl.Series) -> pl.Series:
     """Ids as text, the same whichever type or file carried them."""
+    check_label_type(ids)
     if ids.dtype.is_float():
         ids = ids.fill_nan(None)
         if (ids.abs() >= (2**24 if ids.dtype == pl.Float32 else 2**53)).any():
             raise DataError(f"{ids.name!r} holds long ids as floats, which round them. Load them as text or integers.")
-    text = tidied(as_text(ids))
-    if ids.dtype.is_integer() or not text.str.contains(".0", literal=True).any():
-        return text
-    return text.str.replace(r"^(-?\d+)\.0+$", "$1")
+    return tidied_ids(as_text(ids))
 
 
 def _key(label: str, any_case: bool) -> str:
@@ -106,15 +123,31 @@ def _places(labels: Iterable[str], any_case: bool) -> dict[str, int]:
     return {_key(label, any_case): place for place, label in enumerate(labels)}
 
 
+def shortest_decimal(label: str) -> str:
+    """9.50 as 9.5, and 3.0 as 3."""
+    return label.rstrip("0").removesuffix(".") if "." in label and _DECIMAL.fullmatch(label) else label
+
+
+def are_truths(labels: list[str]) -> bool:
+    return all(label.lower() in TRUTH_WORDS for label in labels)
+
+
+def are_numbers(labels: list[str]) -> bool:
+    """Whether each is a different number, so that zeros at the end tell none apart."""
+    return all(map(_DECIMAL.fullmatch, labels)) and len(set(map(shortest_decimal, labels))) == len(labels)
+
+
 def match_labels(wanted: pl.Series, known: list[str], *, any_case: bool) -> list[int | None]:
     """Where each wanted label stands among the known ones, or None."""
     places = _places(known, any_case)
     # One file's true and 3 are another's 1 and 3.0. That holds only while it tells the known labels apart.
-    as_truths = all(label.lower() in TRUTH_WORDS for label in known)
+    as_truths, as_numbers = are_truths(known), are_numbers(known)
 
     def value(label: str) -> object:
         label = label.strip()
-        return TRUTH_WORDS.get(label.lower()) if as_truths else re.sub(r"^(-?\d+)\.0+$", r"\1", label)
+        if as_truths:
+            return TRUTH_WORDS.get(shortest_decimal(label).lower())
+        return shortest_decimal(label) if as_numbers else re.sub(_WHOLE_AS_FLOAT, r"\1", label)
 
     by_value = {value(label): place for place, label in enumerate(known)}
     by_value = by_value if len(by_value) == len(known) else {}
@@ -137,12 +170,15 @@ def check_label_type(column: pl.Series) -> None:
         raise DataError(f"{column.name!r} holds {column.dtype}, which cannot be labels. Use text or numbers.")
 
 
-def encode_labels(source: pl.Series | Tally, *, is_id: bool = False) -> Labels:
-    """Text is trimmed. In a column of words, though never of ids or codes, case is ignored too."""
+def encode_labels(source: pl.Series | Tally, *, is_id: bool = False, keep_case: bool = False) -> Labels:
+    """Text is trimmed. In a column of words, though never of ids or codes, case is ignored too.
+
+    `is_id` is for customers and baskets, where 501.0 is 501. Items and levels that must stay as written `keep_case`.
+    """
     column = as_tally(source).values
     check_label_type(column)
     found = distinct(column.fill_nan(None) if column.dtype.is_float() else column, as_tally(source).counts)
-    values, any_case, notes = _merged_text(found, is_id) if is_text(column) else (found.values, False, [])
+    values, any_case, notes = _merged_text(found, is_id, keep_case) if is_text(column) else (found.values, False, [])
     order = values.alias("label").arg_sort(nulls_last=True).to_numpy()[: values.count()]
     in_order = values[order]
     is_new = np.append(True, (in_order[1:] != in_order[:-1]).to_numpy())[: len(order)]
@@ -166,18 +202,19 @@ def in_natural_order(labels: Labels) -> Labels:
     return Labels(places.take(labels.codes), labels.values.gather(order), labels.any_case, labels.notes)
 
 
-def _merged_text(found: Distinct, is_id: bool) -> tuple[pl.Series, bool, list[str]]:
+def _merged_text(found: Distinct, is_id: bool, keep_case: bool) -> tuple[pl.Series, bool, list[str]]:
     """The label that each spelling stands for, whether case is ignored, and notes."""
-    text = tidied(found.values.cast(pl.String))
+    tidy = tidied_ids if is_id else tidied
+    text = tidy(found.values.cast(pl.String))
     any_case, notes = False, list[str]()
-    if not is_id and text.str.contains(r"\d").sum() * 2 < text.count():
+    if not (is_id or keep_case) and text.str.contains(r"\d").sum() * 2 < text.count():
         any_case, keys = True, narrowed(text).str.to_lowercase()
         if keys.n_unique() < len(keys):
             text, notes = _commonest_spellings(found.values.name, text, keys, found.counts)
 
     dtype = found.values.dtype
     if isinstance(dtype, pl.Enum) and not text.drop_nulls().is_in(dtype.categories.implode()).all():
-        dtype = pl.Enum(tidied(dtype.categories).drop_nulls().unique(maintain_order=True))
+        dtype = pl.Enum(tidy(dtype.categories).drop_nulls().unique(maintain_order=True))
     return text.cast(dtype), any_case, notes
 
 

@@ -78,7 +78,12 @@ class CategoryInput:
 
     @property
     def cells(self) -> list[str]:
-        return [*self.levels, MISSING] if self.had_nulls else self.levels
+        if not self.had_nulls:
+            return self.levels
+        nulls = MISSING
+        while nulls in self.levels:
+            nulls = f"({nulls})"
+        return [*self.levels, nulls]
 
     def typed(self, column: pl.Series, spelling: Spelling) -> CategoryColumn:
         return read_as_category(column)

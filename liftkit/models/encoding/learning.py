@@ -174,7 +174,7 @@ class _Learner:
         notes = []
         for name, source in self.inputs.items():
             if source.had_nulls:
-                treatment = f"are the level {name}={MISSING}"
+                treatment = f"are the level {name}={source.cells[-1]}"
                 if isinstance(source, NumberInput):
                     treatment = "get its mean" + (f" and the term {name}={MISSING}" if name in self.alone else "")
                 notes.append(f"{name!r} is null in {counted(nulls[name], 'row')}: they {treatment}.")

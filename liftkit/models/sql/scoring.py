@@ -7,7 +7,7 @@ from itertools import pairwise
 
 import numpy as np
 
-from liftkit.data.values.labels import TRUTH_WORDS
+from liftkit.data.values.labels import TRUTH_WORDS, are_numbers, are_truths, shortest_decimal
 from liftkit.errors import DataError
 from liftkit.models.encoding.encoder import Effect, Encoder, effects_of
 from liftkit.models.encoding.inputs import CategoryInput, Input, NumberInput
@@ -141,12 +141,21 @@ def _lookup(dialect: Dialect, sources: list[Input], table: Floats) -> str:
             "it a date."
         )
     key = f"COALESCE(TRIM(CAST({dialect.name(source.name)} AS {dialect.text_type})), '')"
+    spellings = _spellings(source)
+    if are_numbers(source.levels):
+        key, spellings = _shortest_decimal(dialect, key), {shortest_decimal(text): cell for text, cell in spellings.items()}
     branches = [
         f" WHEN {f'LOWER({dialect.text(text)})' if source.any_case and not text.isascii() else dialect.text(text)} "
         f"THEN {results[cell]}"
-        for text, cell in _spellings(source).items()
+        for text, cell in spellings.items()
     ]
     return f"CASE {f'LOWER({key})' if source.any_case else key}{''.join(branches)} ELSE {results[-1]} END"
+
+
+def _shortest_decimal(dialect: Dialect, text: str) -> str:
+    """How many zeros end a number depends on its column's type: 9.5 is 9.50 as a NUMERIC(5, 2)."""
+    trimmed = dialect.trim_end.format(text=dialect.trim_end.format(text=text, characters="'0'"), characters="'.'")
+    return f"CASE WHEN REPLACE({text}, '.', '') = {text} THEN {text} ELSE {trimmed} END"
 
 
 def _spellings(source: CategoryInput) -> dict[str, int]:
@@ -164,7 +173,7 @@ def _spellings(source: CategoryInput) -> dict[str, int]:
 
 def _other_types(levels: list[str]) -> dict[str, int]:
     """One database's true and 3 are another's 1 and 3.0. That holds only while it tells the levels apart."""
-    as_truths = all(level.lower() in TRUTH_WORDS for level in levels)
+    as_truths = are_truths(levels)
     cells = defaultdict[str, list[int]](list)
     for cell, level in enumerate(levels):
         if as_truths:
