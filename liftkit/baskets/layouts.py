@@ -18,7 +18,7 @@ from liftkit.data.values.columns import is_unnamed, quantity_column
 from liftkit.data.values.labels import encode_labels, is_text
 from liftkit.data.values.numbers import to_numbers
 from liftkit.data.values.outcomes import truth_of
-from liftkit.errors import DataError, counted, listed
+from liftkit.errors import DataError, collected_notes, counted, listed, warn
 from liftkit.runtime import progress
 from liftkit.runtime.arrays import Flags
 from liftkit.runtime.threads import both, run_all
@@ -27,12 +27,19 @@ LAYOUTS = ("long", "lists", "lines", "onehot")
 
 
 def read_layout(data: Data, columns: Columns, layout: str, separator: str | None) -> Sharded:
+    with collected_notes() as notes:  # what reading left out belongs with the baskets' own notes
+        found = _in_layout(data, columns, layout, separator)
+    return replace(found, notes=notes + found.notes)
+
+
+def _in_layout(data: Data, columns: Columns, layout: str, separator: str | None) -> Sharded:
     if separator is not None and layout != "lines":
         raise DataError("separator= is for layout='lines'. A table's own separator is found without it.")
     if (columns.quantity not in ("auto", None) or columns.amount) and layout != "long":
         raise DataError("quantity= and amount= are for layout='long', which has a row for each item bought.")
     if layout == "lines" and not columns.named() and (source := as_source(data)):
-        lists = split_lines(read_lines(source), separator)
+        lists, notes = read_lines(source, separator)
+        warn(notes)
         return _from_lists(lists, basket_keys([], [], len(lists)))
     if is_one_column(data):
         if layout not in ("lists", "lines"):
@@ -125,7 +132,7 @@ def _from_onehot(table: Table, columns: Columns) -> Sharded:
 def _is_present(column: pl.Series) -> Flags:
     if column.dtype == pl.Boolean:
         return column.fill_null(False).to_numpy()
-    labels = encode_labels(column, is_id=True)
+    labels = encode_labels(column, keep_case=True)
     truths: Sequence[bool | None] = truth_of(labels)
     if None in truths:
         raise DataError(

@@ -26,6 +26,7 @@ from liftkit.runtime.parts import Parts, Whole
 from liftkit.runtime.threads import run_all
 
 _TEXT_BYTES = 32
+_PROSE_BYTES = 256
 
 Result = TypeVar("Result")
 Reader = Callable[[pl.DataFrame], Result]
@@ -83,11 +84,16 @@ class Batches:
 
     @cached_property
     def _survey(self) -> Survey:
+        def is_prose(name: str) -> bool:
+            """Such a column is most of the bytes and is seldom asked about, so it waits until it is."""
+            return bool((self.first_texts(name).str.len_bytes() > _PROSE_BYTES).any())
+
         progress.begin(f"Reading {self.table.title}")
         names = [
             each.name
             for each in self.empty
-            if each.name in self._labels or (is_text(each) and each.name not in self._passing)
+            if each.name in self._labels
+            or (is_text(each) and each.name not in self._passing and not is_prose(each.name))
         ]
         parts = self.map(partial(Survey.of, self._labels, names), names or self.empty.columns[:1])
         found: Survey = parts.total(lambda survey: survey)

@@ -142,3 +142,34 @@ def test_lines_that_would_give_junk_items(file, content, message):
 
 def test_a_pandas_series_of_lists():
     assert_holds_the_baskets(lk.baskets(LONG.to_pandas().groupby("id")["item"].apply(list), layout="lists"))
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "Transaction,Item 1,Item 2,Item 3\n2,tea,jam,\n2,tea,jam,\n3,tea,jam,oats\n1,milk,,\n",
+        "item_1;item_2;item_3;total\ntea;jam;;5\ntea;jam;;5\ntea;jam;oats;7\nmilk;;;1\n",
+        ",0,1,2\n0,tea,jam,\n1,tea,jam,\n2,tea,jam,oats\n3,milk,,\n",
+        "Items\ntea,jam\ntea,jam\ntea,jam,oats\nmilk\n",
+        "order,products\nA1,tea,jam\nA2,tea,jam\nA3,tea,jam,oats\nA4,milk\n",
+        "1,tea,jam\n2,tea,jam\n3,tea,jam,oats\n4,milk\n",
+    ],
+)
+def test_a_header_and_a_column_of_counts_are_no_items(file, text):
+    loaded = lk.baskets(file(text), layout="lines")
+    assert dict(loaded.items.select("item", "count").rows()) == {"tea": 3, "jam": 3, "oats": 1, "milk": 1}
+    assert loaded.n_baskets == 4 and "drop_first=0" in loaded.notes[0]
+    assert lk.baskets(lk.source(file(text), drop_first=0), layout="lines").items.height > 4
+
+
+@pytest.mark.parametrize("text", ["p1,p2\np3,p4\np5\n", "1 2 3\n4 5\n6\n", "item 1,item 2\nitem 1\ntea\n"])
+def test_a_first_basket_of_numbered_items_is_no_header(file, text):
+    assert lk.baskets(file(text), layout="lines").n_baskets == 3
+
+
+@pytest.mark.parametrize("limit", ["1GB", "1MB"])
+def test_a_basket_id_written_as_a_float_is_one_basket_while_items_stay_as_written(file, limit):
+    path = file("order,item\n07,1\n" + "".join(f"{n}.0,1.10\n{n},1.1\n{n}.00,1.0\n" for n in range(9000)))
+    with lk.configure(memory_limit=limit):
+        loaded = lk.baskets(path, "order", "item")
+    assert loaded.n_baskets == 9001 and set(loaded.items["item"]) == {"1", "1.0", "1.1", "1.10"}

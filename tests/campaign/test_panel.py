@@ -1,3 +1,4 @@
+import warnings
 from datetime import UTC, date, datetime, timedelta
 
 import numpy as np
@@ -48,7 +49,7 @@ def slow_panel(lines, is_event=lambda line: True, by_day=False):
                     "recency": (cutoff - max(line["time"] for line in recent)) / timedelta(1),
                     "frequency": len({line["time"].date() if by_day else line["order"] for line in recent}),
                     "spend": sum(line["amount"] for line in window),
-                    "tenure": (cutoff - min(line["time"] for line in bought)) / timedelta(1),
+                    "tenure": (cutoff - min(line["time"] for line in recent)) / timedelta(1),
                     **{
                         f"share_{aisle}": sum(line["amount"] for line in recent if line["aisle"] == aisle) / total
                         for aisle in ("beer", "fruit", "tea")
@@ -177,3 +178,56 @@ def test_a_return_lowers_spend_whatever_its_sign():
     assert lk.panel(lines, "c", "t", cutoffs="2025-01-03", lookback=2, amount="total")["spend"].item() == 70
     with pytest.raises(lk.DataError, match="met only by returns"):
         lk.panel(lines, "c", "t", cutoffs="2025-01-02", lookback=1, horizon=1, event="qty < 0")
+
+
+LOCAL = [
+    ("A", "03-10 10:00:00"),
+    ("A", "03-10 18:00:00"),
+    ("B", "03-01 10:00:00"),
+    ("B", "03-31 19:00:00"),
+]
+MONTH = {"cutoffs": "2025-04-01", "lookback": "1mo", "horizon": "1mo", "log_end": "2025-05-01"}
+
+
+@pytest.mark.parametrize("offsets", [[" -0800"] * 4, ["-07:00", "-07:00", "-08:00", "-07:00"], ["Z", "+09", "", "-08"]])
+def test_times_with_an_offset_are_cut_by_the_clock_as_written(file, offsets):
+    lines = "".join(f"{who},2025-{time}{offset}\n" for (who, time), offset in zip(LOCAL, offsets, strict=True))
+    found = lk.panel(file("customer,time\n" + lines), "customer", "time", **MONTH)
+    assert found.select("frequency", "outcome").rows() == [(1, 0), (2, 0)]
+    assert found["recency"].to_list() == [21.25, 5 / 24]
+
+
+def test_a_cutoff_with_an_offset_is_an_instant(file):
+    path = file("customer,time\n" + "".join(f"{who},2025-{time} -0800\n" for who, time in LOCAL))
+    found = lk.panel(path, "customer", "time", **MONTH | {"cutoffs": "2025-03-31T18:00-08:00", "horizon": "1d"})
+    assert found["outcome"].to_list() == [0, 1]
+
+
+@pytest.mark.parametrize("limit", ["1GB", "1MB"])
+def test_an_id_written_as_a_float_is_the_same_customer_and_basket(file, tmp_path, limit):
+    ids = range(500, 8500)
+    file("customer,order,date\n007,1,2025-03-01\n" + "".join(f"{n}.0,{n}.0,2025-03-10\n" for n in ids), "1.csv")
+    lines = "".join(f"{n},{n},2025-03-11\n{n},1,2025-04-30\n" for n in ids)
+    file("customer,order,date\n7,1,2025-03-11\n" + lines, "2.csv")
+    with lk.configure(memory_limit=limit), warnings.catch_warnings(action="ignore"):
+        found = lk.panel(tmp_path / "?.csv", "customer", "date", basket="order", **MONTH)
+    assert set(found["customer"]) == {"007", "7", *map(str, ids)} and found.height == 8002
+    assert found["outcome"].sum() == 8000 and found["frequency"].max() == 1
+
+
+def test_tenure_means_the_same_at_every_cutoff():
+    """Of a customer who buys every day from the log's first, whichever the length of the months."""
+    days = pl.date_range(date(2025, 1, 1), date(2025, 12, 31), eager=True)
+    lines = pl.DataFrame({"c": 1, "t": days}).vstack(pl.DataFrame({"c": 2, "t": days[-10:]}))
+    cutoffs = [date(2025, month, 1) for month in range(4, 13)]
+    assert lk.panel(lines, "c", "t", cutoffs=cutoffs, lookback="3mo")["tenure"].to_list() == [89] * 9
+    for known in (lines, lines.filter(pl.col("t") >= date(2025, 10, 1))):
+        assert lk.panel(known, "c", "t", cutoffs="2026-01-01", lookback="3mo")["tenure"].to_list() == [89, 10]
+
+
+@pytest.mark.parametrize("ids", [pl.Series([[1], [2]]), pl.Series([object(), object()], dtype=pl.Object)])
+@pytest.mark.parametrize("role", ["c", "order"])
+def test_lists_and_objects_are_no_ids(ids, role):
+    lines = pl.DataFrame({"c": [1, 2], "order": [1, 2], "t": date(2025, 1, 1)}).with_columns(ids.alias(role))
+    with pytest.raises(lk.DataError, match=f"'{role}' holds .* cannot be labels"):
+        lk.panel(lines, "c", "t", cutoffs="2025-01-02", lookback=1, basket="order")

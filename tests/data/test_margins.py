@@ -95,3 +95,64 @@ def test_features_with_a_unit_or_as_compact_dates(file):
     assert model.predict(new).equals(
         model.predict(lk.source(file("age,day\n1세,20250105\n", "n.csv"), date_format="%Y%m%d"))
     )
+
+
+def report(subtotal, end="", groups=3):
+    """Orders of three lines, each followed by its subtotal."""
+    rows = [["order", "item", "qty", "amount"]]
+    for order in range(101, 101 + groups):
+        rows += [[order, item, 1, amount] for item, amount in (("tea", 2.5), ("jam", order), ("oats", 4))]
+        rows.append(subtotal.format(order=order, sum=order + 6.5).split(","))
+    return rows + ([end.split(",")] if end else [])
+
+
+def as_csv(rows):
+    return "".join(",".join(map(str, row)) + "\n" for row in rows)
+
+
+@pytest.mark.parametrize(
+    "subtotal",
+    [
+        "Subtotal,,3,{sum}",
+        "{order},Total,3,{sum}",
+        "{order},Subtotal,,{sum}",
+        "{order} Total,,3,{sum}",
+        "Total for {order},,,${sum}",
+        ",소계,3,{sum}",
+        "Average,,1,36",
+        ",,3,{sum}",
+    ],
+)
+@pytest.mark.parametrize("end", ["", "Grand Total,,9,325.5"])
+def test_subtotals_are_left_out_and_counted(file, tmp_path, subtotal, end):
+    rows = report(subtotal, end)
+    for path in (file(as_csv(rows)), workbook(tmp_path, rows)):
+        with pytest.warns(lk.LiftkitWarning, match=f"{3 + bool(end)} rows of .* left out as subtotals"):
+            assert read(path)["item"].to_list() == ["tea", "jam", "oats"] * 3
+        assert read(lk.source(path, drop_last=0)).height == len(rows) - 1
+
+
+def test_one_subtotal_in_the_middle(file):
+    with pytest.warns(lk.LiftkitWarning, match="1 row of .* such as 'Total, 36, 3600'"):
+        assert read(file(f"id,score,z\n{BODY}Total,36,3600\n{BODY}")).height == 16
+
+
+def test_subtotals_of_a_streamed_file_are_left_out_whichever_columns_are_read(file):
+    path = file(as_csv(report("{order},Total,3,{sum}", groups=60_000)))
+    with lk.configure(memory_limit="4MB"):
+        loaded = lk.baskets(path, "order", "item")
+    assert loaded.items["count"].to_list() == [60_000] * 3 and loaded.notes[0].startswith("60,000 rows")
+
+
+@pytest.mark.parametrize("name", ["Total", "Colgate Total", "Sum"])
+@pytest.mark.parametrize(
+    "text",
+    [
+        "order,item\n1,tea\n1,jam\n2,{0}\n2,tea\n3,{0}\n3,jam\n",
+        "item,order,qty\ntea,1,1\njam,1,1\n{0},1,2\ntea,2,1\n{0},2,1\njam,2,1\n",
+        "order,customer,item,amount\n1,a,tea,3\n1,a,{0},3\n2,,{0},4.5\n3,b,tea,3\n3,b,jam,2\n4,c,jam,2\n",
+    ],
+)
+def test_a_product_called_total_is_data(file, name, text):
+    loaded = lk.baskets(file(text.format(name)), "order", "item")
+    assert loaded.items.filter(item=name)["count"].item() == 2 and "subtotal" not in " ".join(loaded.notes)

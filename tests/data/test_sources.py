@@ -1,4 +1,5 @@
 import gzip
+import json
 
 import duckdb
 import numpy as np
@@ -257,3 +258,25 @@ def test_parquet_from_pandas_with_an_offset_and_a_period(tmp_path):
     )
     rows.to_parquet(path := tmp_path / "rows.parquet")
     assert lk.logistic(path, "y", "p").predict_to(path, tmp_path / "out.csv") == 4
+
+
+def test_a_hidden_sheet_is_read_only_by_name(tmp_path):
+    with xlsxwriter.Workbook(path := tmp_path / "t.xlsx") as book:
+        for name in ("old", "new"):
+            book.add_worksheet(name).write_column(0, 0, ["a", name])
+        book.worksheets()[1].activate()
+        book.worksheets()[0].hide()
+    assert (read(path, "a").item(), read(lk.source(path, sheet="old"), "a").item()) == ("new", "old")
+
+
+@pytest.mark.parametrize("keys_a_row", [250, 1])
+def test_json_with_many_keys_or_rare_ones(file, keys_a_row):
+    rows = [{f"k{(row + key) % 250}": row for key in range(keys_a_row)} for row in range(250)]
+    path = file("\n".join(map(json.dumps, rows)), "t.jsonl")
+    assert len(open_table(path).columns) == 250 and read(path, "k7")["k7"][7] == 7
+
+
+def test_long_json_numbers_keep_their_digits(file):
+    ids = [10**22 + 1, 10**22 + 2]
+    path = file("\n".join(json.dumps({"id": each, "items": [each], "x": 0.1 + 0.2}) for each in ids), "t.jsonl")
+    assert read(path, "id", "items", "x").rows() == [(str(each), [str(each)], 0.1 + 0.2) for each in ids]

@@ -7,8 +7,10 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import liftkit as lk
+from liftkit.data.expressions import query_tables
+from liftkit.data.sources.opening import open_table
 from liftkit.data.table import Spelling
-from liftkit.data.values.dates import to_datetimes
+from liftkit.data.values.dates import on_clock, to_datetimes
 from liftkit.data.values.distinct import distinct
 from liftkit.data.values.labels import encode_labels
 from liftkit.data.values.numbers import to_numbers
@@ -54,7 +56,7 @@ def test_stray_text_among_numbers(text):
     "text",
     [
         ["2024-02-01", "2024-02-13 14:30:00 UTC"],
-        ["2024-02-01T00:00:00Z", "2024-02-13T16:30:00+02:00"],
+        ["2024-02-01T00:00:00Z", "2024-02-13T14:30:00+02:00"],
         ["01/02/2024", "13/02/2024 14:30"],
         ["2/1/2024", "2/13/2024 2:30 PM"],
         ["01.02.2024", "13.02.2024 14:30:00"],
@@ -169,10 +171,42 @@ def test_iso_timestamps_read_alike_with_or_without_odd_company():
     plain = pl.Series("at", [None, "2024-03-01 08:05:09", "2024-12-31 23:59:59.25"])
     mixed = to_datetimes(plain.clone().append(pl.Series(["2024-03-02T01:00:00+01:00"])), Spelling())
     assert to_datetimes(plain, Spelling()).equals(mixed[:3], check_names=True)
-    assert mixed.dt.hour().to_list() == [None, 8, 23, 0]
+    assert mixed.dt.hour().to_list() == [None, 8, 23, 1]
 
 
 @pytest.mark.parametrize("fractions", [("", ""), (".000", ".000"), (".000", ".250"), (".000000", ""), (".5", ".000")])
 def test_fractions_of_a_second_are_kept(fractions):
     texts = [f"2024-03-01T08:05:10{each}" for each in fractions]
     assert to_datetimes(pl.Series(texts), Spelling()).to_list() == list(map(datetime.fromisoformat, texts))
+
+
+@pytest.mark.parametrize(
+    ("text", "form"),
+    [
+        ("2025-03-31 19:00:00-07", None),
+        ("2025-03-31T19:00:00.000+09:00", None),
+        ("03/31/2025 7:00 PM -0700", None),
+        ("31.03.2025 19:00 +0200", "%d.%m.%Y %H:%M %z"),
+        ("Mon Mar 31 19:00:00 -0700 2025", "%a %b %d %H:%M:%S %z %Y"),
+    ],
+)
+def test_a_time_with_an_offset_keeps_its_clock(text, form):
+    assert to_datetimes(pl.Series([text]), Spelling(date_format=form)).item() == datetime(2025, 3, 31, 19)
+
+
+def test_a_clock_in_a_named_zone_follows_each_times_own_offset():
+    times = pl.Series(["2025-03-08 23:00:00 -0800", "2025-03-09 23:00:00 -0700", "2025-03-10 09:00:00"])
+    assert on_clock(times, Spelling(), "America/Los_Angeles").dt.hour().to_list() == [23, 23, 9]
+    assert on_clock(times, Spelling(), "Asia/Seoul").dt.hour().to_list() == [16, 15, 9]
+
+
+def test_sql_sees_the_clock_as_written(file):
+    table = open_table(file("t\n2025-03-31 16:00:00 -0800\n"))
+    assert query_tables("SELECT t FROM data", {"data": table}, {}).item() == datetime(2025, 3, 31, 16)
+
+
+def test_select_and_exclude_take_501_point_0_for_501(file):
+    rows = {"id": ["501.0", "502", "0503"], "score": [3, 2, 1]}
+    assert lk.select(rows, "id", salt="a", exclude=file("id\n501\n502.0\n"))["id"].to_list() == ["0503"]
+    with pytest.raises(lk.DataError, match="repeats in 2 rows"):
+        lk.select({"id": ["501.0", "501"], "score": [2, 1]}, "id", salt="a")

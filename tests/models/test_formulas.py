@@ -121,3 +121,10 @@ def test_any_text_is_a_feature_or_our_error(pieces):
         assert lk.logistic(customers(60), "y", ["".join(pieces)]).terms.height > 1
     except lk.DataError as error:
         assert "'" in str(error) or '"' in str(error)
+
+
+def test_a_real_level_called_missing_is_not_the_nulls():
+    data = customers(600).with_columns(pl.col("group").replace({"a": "!", "b": "(missing)", "c": None}))
+    model = lk.logistic(data, "y", "group")
+    assert model.terms["term"].to_list()[1:] == ["group=(missing)", "group=d", "group=((missing))"]
+    assert "are the level group=((missing))" in " ".join(model.notes)

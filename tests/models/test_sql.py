@@ -20,7 +20,9 @@ pytestmark = pytest.mark.filterwarnings("ignore::liftkit.LiftkitWarning")
 
 ODD_NAME = 'it\'s "a" `b` \\ %s ?; --'
 ODD_LEVELS = ["'); DROP TABLE t; --", "back\\slash\\", 'say "hi"', "${x} %", "우유", "Café"]
+MONEY = pl.Decimal(6, 2)
 TYPES = {
+    MONEY: "NUMERIC(6, 2)",
     pl.Float64: "DOUBLE PRECISION",
     pl.Int64: "BIGINT",
     pl.Int16: "SMALLINT",
@@ -53,7 +55,7 @@ def scores_in(dialect, model, rows, setting=None):
             connection.execute(setting)
         connection.execute(f"CREATE TEMP TABLE t ({columns})")
         for row in (
-            rows.cast({pl.Date: pl.String, pl.Datetime: pl.String}) if dialect == "sqlite" else rows
+            rows.cast({pl.Date: pl.String, pl.Datetime: pl.String, MONEY: pl.Float64}) if dialect == "sqlite" else rows
         ).iter_rows():
             connection.execute(f"INSERT INTO t VALUES ({marks})", row)
         return np.array(connection.execute(f"SELECT {model.to_sql(dialect)} FROM t ORDER BY place").fetchall(), float)
@@ -140,3 +142,36 @@ def test_categories_of_floats_with_nan_and_of_times(dialect):
     data = customers(600).with_columns(x=pl.col("x").round().clip(-1, 1).replace(0, math.nan) * 2.5)
     data = data.with_columns(z=pl.datetime(2024, pl.col("z").ceil().clip(1, 3), 1))
     assert_equals_predict(dialect, lk.logistic(data, "y", categorical=["x", "z"]), data[:40])
+
+
+def exported(rows):
+    """As PostgreSQL's COPY writes them."""
+    if "LIFTKIT_POSTGRES" not in os.environ:
+        return rows.with_columns(pl.col("member").cast(pl.String).str.head(1)).write_csv()
+    with closing(connect("postgresql")) as connection:
+        connection.execute("CREATE TEMP TABLE t (member BOOLEAN, plan NUMERIC(6, 2), y BIGINT)")
+        connection.cursor().executemany("INSERT INTO t VALUES (%s, %s, %s)", rows.rows())
+        with connection.cursor().copy("COPY t TO STDOUT (FORMAT csv, HEADER)") as copy:
+            return b"".join(copy).decode()
+
+
+def test_a_model_of_postgresqls_csv_scores_the_table_that_it_came_from(dialect, file):
+    random = np.random.default_rng(0)
+    rows = pl.DataFrame({"member": random.random(400) < 0.5, "plan": random.choice([0, 1, 9.5, 10, 100, -2.25], 400)})
+    rows = rows.with_columns(pl.when(pl.int_range(400) > 30).then("plan").cast(MONEY), y=random.integers(0, 2, 400))
+    path = file(exported(rows))
+    assert "t,9.50," in path.read_text()
+    model = lk.logistic(path, "y", categorical="plan")
+    expected = model.predict(path)[:100]
+    assert expected.n_unique() == rows[:100].drop("y").n_unique()
+    for typed in (rows[:100], rows[:100].cast({"plan": pl.Float64})):
+        np.testing.assert_allclose(scores_in(dialect, model, typed)[:, 0], expected, rtol=1e-9)
+        assert model.predict(typed).equals(expected)
+    assert_equals_predict(dialect, lk.logistic(rows.cast({"plan": pl.Float64}), "y", categorical="plan"), rows[:100])
+
+
+def test_levels_that_differ_in_a_last_zero_stay_two(dialect):
+    data = customers(600).with_columns(pl.col("group").replace(list("abcd"), ["1.1", "1.10", "1.0", "1"]))
+    model = lk.logistic(data, "y", "group", categorical="group")
+    assert model.predict(data).n_unique() == 4
+    assert_equals_predict(dialect, model, data[:40])

@@ -11,6 +11,7 @@ from liftkit.data.table import Table
 from liftkit.errors import DataError, listed
 from liftkit.runtime.parts import Whole
 
+_LONG_DIGITS = r"(^|[\[ ])-?\d{16,}($|[\],])"
 _JSON_OWN_TYPES = ("BIGINT", "UBIGINT", "DOUBLE", "BOOLEAN", "STRUCT", "MAP")
 
 
@@ -21,13 +22,27 @@ def json_table(file: Path) -> Table:
 
 def _json_relation(path: str, database: Database) -> duckdb.DuckDBPyRelation:
     sql = database.connection.sql
-    found = sql("FROM read_json(?, sample_size = -1, hive_partitioning = false)", params=[path])
+    # By default, many keys or rare ones would be taken for one column of maps.
+    found = sql(
+        "FROM read_json(?, sample_size = -1, hive_partitioning = false, map_inference_threshold = -1, "
+        "field_appearance_threshold = 0)",
+        params=[path],
+    )
     # duckdb would turn text that looks like a date or a UUID into one, and quote text found among numbers.
-    types = {
-        name: kind if kind.startswith(_JSON_OWN_TYPES) else "VARCHAR" + "[]" * kind.count("[]")
-        for name, kind in zip(found.columns, map(str, found.types), strict=True)
-    }
-    return sql("FROM read_json(?, columns = ?, format = 'auto', hive_partitioning = false)", params=[path, types])
+    own = dict(zip(found.columns, map(str, found.types), strict=True))
+    texts = {name: "VARCHAR" + "[]" * kind.count("[]") for name, kind in own.items()}
+    types = {name: kind if kind.startswith(_JSON_OWN_TYPES) else texts[name] for name, kind in own.items()}
+
+    def read(columns: dict[str, str]) -> duckdb.DuckDBPyRelation:
+        query = "FROM read_json(?, columns = ?, format = 'auto', hive_partitioning = false)"
+        return sql(query, params=[path, columns])
+
+    # It also makes floats of whole numbers past 64 bits, which rounds them.
+    if floats := {name: texts[name] for name, kind in own.items() if kind.startswith("DOUBLE")}:
+        tests = (f"bool_or(regexp_matches(CAST({quoted(name)} AS VARCHAR), '{_LONG_DIGITS}'))" for name in floats)
+        (are_long,) = read(floats).aggregate(", ".join(tests)).fetchall()
+        types |= {name: texts[name] for name, is_long in zip(floats, are_long, strict=True) if is_long}
+    return read(types)
 
 
 def database_table(source: Source, files: list[Path]) -> Table:

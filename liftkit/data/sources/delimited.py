@@ -17,7 +17,8 @@ from liftkit.data.sources.duck import Database, frames_of
 from liftkit.data.sources.failures import reading
 from liftkit.data.sources.header import ROWS_SEARCHED, column_names, filled, find_header, names_held
 from liftkit.data.sources.margins import Margins
-from liftkit.data.sources.streams import Frames, Stream
+from liftkit.data.sources.streams import Frames, Stream, without_rows
+from liftkit.data.sources.subtotals import NO_SUBTOTALS, Subtotals, find_subtotals, lines_show_subtotals
 from liftkit.data.sources.text import (
     SEPARATORS,
     declared_separator,
@@ -27,10 +28,11 @@ from liftkit.data.sources.text import (
     wrong_encoding,
 )
 from liftkit.data.table import Spelling, Table
-from liftkit.errors import DataError
+from liftkit.errors import DataError, warn
 from liftkit.runtime.limits import MAX_LINE_BYTES
 from liftkit.runtime.scratch import Scratch
 
+_START_CHARACTERS = 2**22
 _READ = """
     SELECT {columns} FROM read_csv(
         $path, auto_detect = false, header = true, skip = $skip, delim = $separator, columns = $types,
@@ -58,18 +60,35 @@ def delimited_table(file: Path, encoding: str, wanted: list[str], margins: Margi
     has_commas = any(re.fullmatch(r"-?[\d.]+,\d\d?", cell) for row in layout.top for cell in row if "," in cell)
     spelling = Spelling(untyped=True, points_may_group=layout.separator == ";" or has_commas)
     reader = _Reader(file, encoding, layout)
-    bottom = reader.last_rows((margins.last or 0) + 1)
-    margins.check(str(file), layout.top, list(bottom.values()))
+    columns, bottom = column_names(layout.header), reader.last_rows((margins.last or 0) + 1)
     if margins.last:
         reader.allow_short(dict(list(bottom.items())[-margins.last :]))
+    subtotals = NO_SUBTOTALS if margins.last == 0 else reader.subtotals(margins)
+    subtotals.beside(margins).check(str(file), layout.top, list(bottom.values()))
 
     def frames(names: list[str]) -> Frames:
-        yield from margins.trimming(reader.frames(names))
+        yield from margins.trimming(reader.frames({name: columns.index(name) for name in names}))
+
+    def ends(names: list[str]) -> pl.DataFrame:
+        last = list(reader.last_rows(ROWS_SEARCHED).values())
+        rows = [row for row in layout.top if filled(row)][margins.first :]
+        if len(lines) < ROWS_SEARCHED:
+            rows = rows[: len(rows) - (margins.last or 0)]
+        else:  # a null stands for an end that could not be read
+            rows += last[: len(last) - (margins.last or 0)] or [[]]
+        places = {name: columns.index(name) for name in names}
+        cells = {name: [row[at] or None if at < len(row) else None for row in rows] for name, at in places.items()}
+        return pl.DataFrame(cells, dict.fromkeys(names, pl.String))
 
     a_line = statistics.fmean(len(line.encode()) for line in lines)
     rows = 0 if file.suffix.lower() == ".gz" or encoding != "utf-8" else file.stat().st_size / a_line
-    source = Stream(str(file), frames, lambda names: pl.DataFrame(schema=dict.fromkeys(names, pl.String)), rows)
-    return source.table(column_names(layout.header), spelling)
+    source = Stream(
+        str(file), frames, lambda names: pl.DataFrame(schema=dict.fromkeys(names, pl.String)), rows, ends=ends
+    )
+    if len(subtotals.rows):
+        warn([subtotals.note(str(file))])
+        source = without_rows(source, subtotals.rows)
+    return source.table(columns, spelling)
 
 
 class _Reader:
@@ -80,12 +99,29 @@ class _Reader:
         self._is_filtered = False
         if encoding != "utf-8":
             self._make_copy()
+        self._tail = last_lines(self._copy.path / "copy.csv" if self._copy else self._file)
+
+    def subtotals(self, margins: Margins) -> Subtotals:
+        """A report has subtotals all the way down, so the whole file is searched only if its start or end has any."""
+        separator, every = self._layout.separator, {place: number for number, place in enumerate(self._places)}
+        with open_text(self._file, self._encoding) as stream:
+            for _ in range(self._layout.skip + 1):
+                stream.readline()
+            start = "\n" + stream.read(_START_CHARACTERS)
+        is_all = len(start) <= _START_CHARACTERS
+        ends = [start] if is_all else [start.rpartition("\n")[0] + "\n", "\n".join(["", *self._tail, ""])]
+        if not any(lines_show_subtotals(text, separator, len(every)) for text in ends):
+            return NO_SUBTOTALS
+        try:
+            return find_subtotals(margins.trimming(self.frames(every)))
+        except DataError:  # a footer that lacks fields is better named by `Margins`, and any other fault comes again
+            return NO_SUBTOTALS
 
     def last_rows(self, count: int) -> dict[str, list[str]]:
         """That hold anything, by their lines. It stops at a row with a line break inside it."""
         found: dict[str, list[str]] = {}
         with suppress(csv.Error):
-            for line in reversed(last_lines(self._copy.path / "copy.csv" if self._copy else self._file)):
+            for line in reversed(self._tail):
                 row = next(csv.reader([line], delimiter=self._layout.separator), [])
                 if len(found) == count or len(row) > len(self._places) or '"' in "".join(row):
                     break
@@ -100,10 +136,9 @@ class _Reader:
         if padded:
             self._make_copy(padded)
 
-    def frames(self, names: list[str]) -> Frames:
+    def frames(self, names: dict[str, int]) -> Frames:
         """A file that turns out to need more care is started again, passing over the rows already given."""
-        header, columns = self._layout.header, column_names(self._layout.header)
-        places = [self._places[columns.index(name)] for name in names]
+        header, places = self._layout.header, [self._places[place] for place in names.values()]
         first_name, given = header[self._places.index(places[0])], 0
         while True:
             seen, is_filtered, is_copy = 0, self._is_filtered, self._copy is not None

@@ -3,15 +3,14 @@
 from dataclasses import replace
 from pathlib import Path
 
-import polars as pl
-
 from liftkit.data.sources.databases import database_table, json_table, queried
 from liftkit.data.sources.delimited import delimited_table
 from liftkit.data.sources.failures import reading
+from liftkit.data.sources.hive import partition_columns
 from liftkit.data.sources.margins import Margins
 from liftkit.data.sources.opening import Source
 from liftkit.data.sources.parquet import parquet_table
-from liftkit.data.sources.streams import Frames, Stream, stream_of
+from liftkit.data.sources.union import union
 from liftkit.data.sources.workbook import workbook_table
 from liftkit.data.table import Spelling, Table
 from liftkit.errors import DataError
@@ -27,11 +26,16 @@ def file_table(source: Source, wanted: list[str]) -> Table:
         elif source.table is not None:
             raise DataError(f"table= is for duckdb files, and {source.path} is not one.")
         else:
-            table = _stacked([_one_file(file, source, wanted) for file in files], source.path)
+            tables = [_one_file(file, source, wanted) for file in files]
+            partitions = partition_columns(source.path, files, as_text=_kind(files[0]) == "delimited")
+            table = union([replace(each, spelling=_spelled(each, source)) for each in tables], partitions, source.path)
             if source.sql is not None:
                 table = queried(table, source)
-    spelling = replace(table.spelling, decimal=source.decimal, date_format=source.date_format)
-    return replace(table, spelling=spelling)
+    return replace(table, spelling=_spelled(table, source))
+
+
+def _spelled(table: Table, source: Source) -> Spelling:
+    return replace(table.spelling, decimal=source.decimal, date_format=source.date_format)
 
 
 def _kind(file: Path) -> str:
@@ -60,42 +64,3 @@ def _one_file(file: Path, source: Source, wanted: list[str]) -> Table:
     if kind == "json":
         return json_table(file)
     return parquet_table(file)
-
-
-def _stacked(tables: list[Table], title: str) -> Table:
-    """Files one under another, matched by column name."""
-    if len(tables) == 1:
-        return tables[0]
-    streams = list(map(stream_of, tables))
-
-    def named(table: Table, frame: pl.DataFrame, names: list[str]) -> pl.DataFrame:
-        return pl.DataFrame({name: frame.get_column(table.resolve(name)) for name in names})
-
-    def own(table: Table, names: list[str]) -> list[str]:
-        return list(dict.fromkeys(map(table.resolve, names)))
-
-    def empty(names: list[str]) -> pl.DataFrame:
-        frames = [
-            named(table, each.empty(own(table, names)), names) for table, each in zip(tables, streams, strict=True)
-        ]
-        if any(frame.schema != frames[0].schema for frame in frames):
-            frames = [frame.cast({pl.selectors.enum() | pl.selectors.categorical(): pl.String}) for frame in frames]
-        try:
-            return pl.concat(frames, how="vertical_relaxed")
-        except pl.exceptions.PolarsError as error:
-            raise DataError(f"The files of {title} disagree on a column's type: {error}") from error
-
-    def frames(names: list[str]) -> Frames:
-        types = empty(names).dtypes
-        for table, stream in zip(tables, streams, strict=True):
-            for frame in stream.frames(own(table, names)):
-                yield pl.DataFrame(list(map(pl.Series.cast, named(table, frame, names), types)))
-
-    spelling = Spelling(
-        untyped=any(table.spelling.untyped for table in tables),
-        points_may_group=any(table.spelling.points_may_group for table in tables),
-    )
-    stream = Stream(
-        title, frames, empty, sum(each.rows for each in streams), all(each.is_repeatable for each in streams)
-    )
-    return stream.table(tables[0].columns, spelling)

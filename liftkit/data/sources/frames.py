@@ -11,6 +11,9 @@ from liftkit.data.sources.streams import Frames, Stream
 from liftkit.data.table import Table, frame_table
 from liftkit.data.values.labels import label_text
 from liftkit.errors import DataError
+from liftkit.runtime.settings import part_bytes
+
+_WIDE_ROW = 1000  # bytes
 
 
 def _library(value: object) -> set[str]:
@@ -49,8 +52,10 @@ def memory_table(data: Any) -> Table:
     )
 
 
-def lazy_table(query: pl.LazyFrame, title: str, rows: int | None = None) -> Table:
-    """Only a file knows its `rows`, and only a file is read more than once."""
+def lazy_table(
+    query: pl.LazyFrame, title: str, rows: int | None = None, widths: dict[str, float] | None = None
+) -> Table:
+    """Only a file knows its `rows` and its columns' `widths` in bytes, and only a file is read more than once."""
     with reading(title):
         columns = query.collect_schema().names()
 
@@ -58,8 +63,13 @@ def lazy_table(query: pl.LazyFrame, title: str, rows: int | None = None) -> Tabl
         return query.select(pl.nth([*map(columns.index, names)]))
 
     def frames(names: list[str]) -> Frames:
+        width = sum(widths.get(name, 0) for name in names) if widths else 0
         with reading(title):
-            yield from projected(names).collect_batches()
+            if rows and width > _WIDE_ROW:  # polars reads ahead by rows, however long they are
+                step = int(part_bytes(0) / width) + 1
+                yield from (projected(names).slice(first, step).collect() for first in range(0, rows, step))
+            else:
+                yield from projected(names).collect_batches()
 
     stream = Stream(
         title, frames, lambda names: pl.DataFrame(schema=projected(names).collect_schema()), rows or 0, rows is not None

@@ -11,12 +11,13 @@ from liftkit.data.sources.header import Row, filled
 from liftkit.data.values.numbers import NULL_WORDS
 from liftkit.errors import DataError
 
-_TOTAL = re.compile(
-    r"(?i)\W*((grand|sub|eind)[ -]?)?(total[est]?|totaal|sum|summe|somme|suma|gesamt\w*|insgesamt|ergebnis|razem|итого"
-    r"|всего|average|(총|전체)?\s*(합\s*)?계|소\s*계|총\s*합|전\s*체|평\s*균|合計|合计|总计|総計)"
+TOTAL = re.compile(
+    r"(?i)\W*((grand|sub|sous|zwischen|eind)[ -]?)?"
+    r"(total[est]?|totaal|sum|summe|somme|suma|gesamt\w*|insgesamt|ergebnis|razem|итого"
+    r"|всего|average|(총|전체)?\s*(합\s*)?계|소\s*계|총\s*합|전\s*체|평\s*균|合計|合计|小計|小计|总计|総計)"
     r"( (général|general|geral|complessivo|\d{4}))?\s*(\(.*\))?\W*"
 )
-_NUMBER = re.compile(r"(?:[A-Z]{3} )?\W{0,4}\d[\d\s.,']*(?:\W{1,2}|원|[A-Z]{3})?")
+NUMBER = re.compile(r"(?:[A-Z]{3} )?\W{0,4}\d[\d\s.,']*(?:\W{1,2}|원|[A-Z]{3})?")
 _FEWEST_ROWS = 3
 _SHARE_OF_SUM = 0.7
 
@@ -85,7 +86,7 @@ def _columns(row: list[str], others: list[list[str]]) -> Iterator[tuple[str, lis
 
 def _holds_numbers(cells: list[str]) -> bool:
     present = [cell for cell in cells if cell.lower() not in NULL_WORDS]
-    return len(present) >= _FEWEST_ROWS and all(map(_NUMBER.fullmatch, present))
+    return len(present) >= _FEWEST_ROWS and all(map(NUMBER.fullmatch, present))
 
 
 def _is_units(row: list[str], below: list[list[str]]) -> bool:
@@ -103,13 +104,13 @@ def _is_named_total(row: list[str], others: list[list[str]]) -> bool:
     words = [
         (cell, column)
         for cell, column in _columns(row, others)
-        if cell.lower() not in NULL_WORDS and not _NUMBER.fullmatch(cell) and not cell.startswith("#")
+        if cell.lower() not in NULL_WORDS and not NUMBER.fullmatch(cell) and not cell.startswith("#")
     ]
     if not others or len(words) != 1:
         return False
     word, column = words[0]
     is_first = word == next(filter(None, row))
-    return bool(_TOTAL.fullmatch(word)) and word not in column and (is_first or _holds_a_sum(row, others))
+    return bool(TOTAL.fullmatch(word)) and word not in column and (is_first or _holds_a_sum(row, others))
 
 
 def _is_unnamed_total(row: list[str], above: list[list[str]]) -> bool:
@@ -122,7 +123,7 @@ def _is_unnamed_total(row: list[str], above: list[list[str]]) -> bool:
     return (
         bool(labels)
         and not any(labels)
-        and all(_NUMBER.fullmatch(cell) and _size(cell) > max(map(_size, column)) for cell, column in numbers)
+        and all(NUMBER.fullmatch(cell) and _size(cell) > max(map(_size, column)) for cell, column in numbers)
         and _holds_a_sum(row, above)
     )
 
@@ -132,7 +133,7 @@ def _holds_a_sum(row: list[str], others: list[list[str]]) -> bool:
     return any(
         _size(cell) >= max(_SHARE_OF_SUM * sum(map(_size, column)), 1)
         for cell, column in _columns(row, others)
-        if _NUMBER.fullmatch(cell) and _holds_numbers(column)
+        if NUMBER.fullmatch(cell) and _holds_numbers(column)
     )
 
 

@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import Any, TypeAlias
 
 from liftkit.data.sources.frames import memory_table
+from liftkit.data.sources.hive import partitioned_files
 from liftkit.data.table import Table
 from liftkit.errors import DataError, did_you_mean
 from liftkit.stats.checks import check_count
@@ -33,7 +34,7 @@ class Source:
     parameters: tuple[tuple[str, object], ...] = ()  # of `sql`
 
     def files(self) -> list[Path]:
-        """The file of that very name or, failing that, those that match it as a glob."""
+        """The file of that very name, those of a partitioned folder or, failing that, those that match it as a glob."""
         path = Path(self.path).expanduser()
         if path.is_file():
             return [path]
@@ -42,6 +43,8 @@ class Source:
                 f"{self.path!r} is a pipe or a device, which cannot be read twice. Save it to a file first."
             )
         if path.is_dir():
+            if files := partitioned_files(path):
+                return files
             raise DataError(f"{self.path!r} is a folder. Name a file, or a glob such as '{path}/*.parquet'.")
         found = sorted(map(Path, glob.glob(str(path), recursive=True)))  # noqa: PTH207
         if files := [file for file in found if file.is_file()]:

@@ -11,7 +11,9 @@ from liftkit.data.sources.duck import Database, relation_table
 from liftkit.data.sources.failures import reading
 from liftkit.data.sources.frames import lazy_table
 from liftkit.data.table import Table
+from liftkit.runtime.settings import is_default
 
+_GLANCE = 1000
 _COMMON = re.compile(
     r"(U?(TINY|SMALL|BIG)INT|U?INTEGER|FLOAT|DOUBLE|BOOLEAN|VARCHAR|DATE|TIMESTAMP[ \w]*|DECIMAL\(.*\))(\[\])?"
 )
@@ -27,5 +29,12 @@ def parquet_table(file: Path) -> Table:
         is_common = all(_COMMON.fullmatch(str(kind)) for kind in relation.types)
         if is_common and not any(_UNCOMMON_IN_ARROW.search(base64.b64decode(schema)) for (schema,) in arrow):
             scan = pl.scan_parquet(file.absolute(), glob=False, hive_partitioning=False)
-            return lazy_table(scan, str(file), scan.select(pl.len()).collect().item())
+            rows = scan.select(pl.len()).collect().item()
+            return lazy_table(scan, str(file), rows, {} if is_default("memory_limit") else _text_widths(scan))
     return relation_table(relation, str(file), database=database)
+
+
+def _text_widths(scan: pl.LazyFrame) -> dict[str, float]:
+    """The mean bytes of each text column, in the first rows. The file's own sizes leave out what a dictionary saves."""
+    first = scan.select(pl.selectors.string()).head(_GLANCE).collect()
+    return {each.name: each.estimated_size() / max(len(each), 1) for each in first}

@@ -3,13 +3,15 @@
 from collections import deque
 from collections.abc import Callable, Generator, Iterable, Iterator
 from contextlib import closing
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 
+import numpy as np
 import polars as pl
 
 from liftkit.data.table import FIRST_TEXTS, Batch, Opened, Spelling, Table
 from liftkit.errors import LimitError
+from liftkit.runtime.arrays import Ints
 from liftkit.runtime.parts import Loaders, Parts, Streamed
 from liftkit.runtime.settings import is_held_whole, is_within_limit, memory_limit, part_bytes
 
@@ -38,6 +40,7 @@ class Stream:
     empty: Callable[[list[str]], pl.DataFrame]  # the columns' types
     rows: float = 0  # roughly, if that is known without reading
     is_repeatable: bool = True  # a query may be slow, or give other rows the next time
+    ends: Callable[[list[str]], pl.DataFrame] | None = None  # the first and last rows, where that takes no pass
 
     def table(self, columns: list[str], spelling: Spelling | None = None) -> Table:
         return Table(self.title, columns, self, spelling or Spelling(), self.open)
@@ -93,6 +96,22 @@ def stream_of(table: Table) -> Stream:
     if isinstance(table.fetch, Stream):
         return table.fetch
     return Stream(table.title, frames, lambda names: table.fetch(names).clear())
+
+
+def without_rows(stream: Stream, rows: Ints) -> Stream:
+    """`rows` count from 0, and are in order."""
+
+    def frames(names: list[str]) -> Frames:
+        first = 0
+        with closing(stream.frames(names)) as every:
+            for frame in every:
+                start, stop = np.searchsorted(rows, [first, first + frame.height])
+                is_kept = np.ones(frame.height, bool)
+                is_kept[rows[start:stop] - first] = False
+                first += frame.height
+                yield frame if start == stop else frame.filter(is_kept)
+
+    return replace(stream, frames=frames)
 
 
 def _handed_on(held: deque[pl.DataFrame], rest: Frames) -> Iterator[pl.DataFrame]:

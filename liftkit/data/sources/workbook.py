@@ -10,10 +10,11 @@ import polars as pl
 
 from liftkit.data.sources.header import ROWS_SEARCHED, column_names, filled, find_header, names_held
 from liftkit.data.sources.margins import Margins
+from liftkit.data.sources.subtotals import NO_SUBTOTALS, subtotals_in
 from liftkit.data.table import Spelling, Table, table_of_series
 from liftkit.data.values.labels import as_text
 from liftkit.data.values.numbers import has_decimal_commas
-from liftkit.errors import DataError, listed
+from liftkit.errors import DataError, listed, warn
 
 
 def workbook_table(
@@ -61,8 +62,12 @@ def workbook_table(
         frame = frame.filter(~pl.all_horizontal(column.eq_missing(cell) for column, cell in named))  # the header again
     title = f"sheet {chosen!r} of {file}"
     bottom = frame.tail(min((margins.last or 0) + 1, ROWS_SEARCHED))
-    margins.check(title, top_rows, list(zip(*map(as_text, bottom), strict=True)))
     frame = replace(margins, first=(margins.first or 0) - len(filled_rows)).trimmed(frame)
+    subtotals = NO_SUBTOTALS if margins.last == 0 else subtotals_in(frame)
+    subtotals.beside(margins).check(title, top_rows, list(zip(*map(as_text, bottom), strict=True)))
+    if len(subtotals.rows):
+        warn([subtotals.note(title)])
+        frame = frame.filter(~pl.int_range(frame.height).is_in(subtotals.rows.tolist()))
     series = [
         (name, _narrowed(column))
         for cell, name, column in zip(header, column_names(header), frame, strict=True)

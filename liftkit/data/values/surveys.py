@@ -15,6 +15,7 @@ from liftkit.runtime.arrays import Floats
 from liftkit.runtime.limits import MAX_LABELS
 
 _MOST_VALUES = 2**17  # past which a column that may not be labels is known by its shapes
+_MOST_BYTES = 2**23
 _GLANCE = 512
 _EXAMPLES = 16
 _ISO_DAY = r"^\d{4}-\d\d-\d\d[ T]"
@@ -86,7 +87,8 @@ def _within_limit(tally: Tally, as_labels: bool) -> Tally:
             f"{tally.values.name!r} has more than {MAX_LABELS:,} different values, which is the limit for classes, "
             "groups, levels and items in a table this large. Name another column, or group its values."
         )
-    return tally if as_labels or len(tally.values) <= _MOST_VALUES else shapes_of(tally)
+    is_small = len(tally.values) <= _MOST_VALUES and tally.values.estimated_size() <= _MOST_BYTES
+    return tally if as_labels or is_small else shapes_of(tally)
 
 
 def _are_fractions(numbers: Floats) -> bool:

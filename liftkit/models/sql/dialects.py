@@ -54,7 +54,13 @@ _DIALECTS = {
     # In double quotes, SQLite would take the name of a column that is missing for a string.
     "sqlite": Dialect("`", _standard, "REAL", "julianday({}) - 2440587.5", least="MIN", greatest="MAX", has_nan=False),
     "spark": Dialect(
-        "`", _spark, "DOUBLE", "unix_micros(CAST({} AS TIMESTAMP)) / 864e8", "STRING", trim_end="TRIM(TRAILING {characters} FROM {text})", unquotable=r"\0|\$\{"
+        "`",
+        _spark,
+        "DOUBLE",
+        "unix_micros(CAST({} AS TIMESTAMP)) / 864e8",
+        "STRING",
+        trim_end="TRIM(TRAILING {characters} FROM {text})",
+        unquotable=r"\0|\$\{",
     ),
 }
 _OTHER_NAMES = {"postgres": "postgresql"}

@@ -143,7 +143,10 @@ def _lookup(dialect: Dialect, sources: list[Input], table: Floats) -> str:
     key = f"COALESCE(TRIM(CAST({dialect.name(source.name)} AS {dialect.text_type})), '')"
     spellings = _spellings(source)
     if are_numbers(source.levels):
-        key, spellings = _shortest_decimal(dialect, key), {shortest_decimal(text): cell for text, cell in spellings.items()}
+        key, spellings = (
+            _shortest_decimal(dialect, key),
+            {shortest_decimal(text): cell for text, cell in spellings.items()},
+        )
     branches = [
         f" WHEN {f'LOWER({dialect.text(text)})' if source.any_case and not text.isascii() else dialect.text(text)} "
         f"THEN {results[cell]}"
