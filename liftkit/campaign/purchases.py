@@ -11,6 +11,7 @@ from liftkit.data.expressions import Computed, columns_in, computing
 from liftkit.data.table import Table, as_names
 from liftkit.data.values.columns import quantity_column
 from liftkit.data.values.dates import to_datetimes
+from liftkit.data.values.distinct import safely_named
 from liftkit.data.values.labels import Labels, check_label_type, comparable_ids, encode_labels
 from liftkit.data.values.numbers import to_numbers
 from liftkit.data.values.outcomes import flags_of
@@ -68,7 +69,7 @@ def read_log(
     events_of = None if event is None else computing(batches, event, "event")
 
     def lines(frame: pl.DataFrame) -> Lines:
-        times = frame.get_column(time)
+        times = safely_named(frame.get_column(time))
         times, notes = to_datetimes(times.dt.replace_time_zone(None) if zone else times, clock), list[str]()
         if times.has_nulls():
             raise DataError(

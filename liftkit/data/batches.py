@@ -13,6 +13,7 @@ from liftkit.data.dealing import dealt_by_id
 from liftkit.data.table import FIRST_TEXTS, Batch, Spelling, Table, no_rows
 from liftkit.data.values.columns import named_like_id, no_weight, row_weights
 from liftkit.data.values.dates import ISO_DAY, settled_dates
+from liftkit.data.values.distinct import safely_named
 from liftkit.data.values.groups import Groups, find_groups
 from liftkit.data.values.kinds import CategoryColumn, LeftOut, NumberColumn, TypedColumn, read_as_number, read_column
 from liftkit.data.values.labels import is_text
@@ -107,7 +108,7 @@ class Batches:
         found = {each.name: each for each in self.empty if not is_text(each)}
 
         def firsts(frame: pl.DataFrame) -> list[pl.Series]:
-            return [frame.get_column(name).drop_nulls().head(1).rechunk() for name in names]
+            return [safely_named(frame.get_column(name)).drop_nulls().head(1).rechunk().alias(name) for name in names]
 
         names = list(found)
         for values in self.map(firsts, names).each(list):
@@ -141,7 +142,7 @@ class Batches:
         keys = self._parts.keys_for(8 * self.rows)
 
         def deal(frame: pl.DataFrame) -> Iterator[tuple[int, pl.DataFrame]]:
-            return dealt_by_id(frame.get_column(name).drop_nulls().hash().unique().to_frame(), [name], keys)
+            return dealt_by_id(frame.get_column(name).alias("id").drop_nulls().hash().unique().to_frame(), ["id"], keys)
 
         counts = self.map(lambda frame: frame, [name]).dealt(
             deal, lambda _, pieces: pl.concat(pieces).n_unique(), keys, 8 * self.rows
@@ -151,9 +152,9 @@ class Batches:
     def first_texts(self, name: str) -> pl.Series:
         """A few values of a text column, for no pass."""
         if self.frame is not None:
-            column: pl.Series = self.frame.get_column(name).head(FIRST_TEXTS).drop_nulls()
+            column: pl.Series = safely_named(self.frame.get_column(name)).head(FIRST_TEXTS).drop_nulls()
             return column
-        return pl.Series(name, self._opened.first_texts.get(name, []), pl.String)
+        return safely_named(pl.Series(name, self._opened.first_texts.get(name, []), pl.String))
 
     def number_spelling(self, name: str) -> Spelling:
         return self._spelling(name, settled_numbers, SURELY_DECIMAL)

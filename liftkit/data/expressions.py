@@ -14,6 +14,7 @@ from liftkit.data.sources.duck import query_frames
 from liftkit.data.table import FIRST_TEXTS, Table, name_key
 from liftkit.data.values.columns import named_like_id
 from liftkit.data.values.dates import names_zone, to_datetimes
+from liftkit.data.values.distinct import safely_named
 from liftkit.data.values.kinds import NumberColumn, read_as_number, read_column
 from liftkit.data.values.numbers import to_numbers
 from liftkit.errors import AmbiguityError, DataError, LimitError
@@ -123,7 +124,7 @@ def _typing(batches: Batches, names: list[str]) -> tuple[Reader[pl.DataFrame], l
     casts = {name: _cast(batches, name, faults) if batches.table.spelling.untyped else None for name in names}
 
     def typed(frame: pl.DataFrame) -> pl.DataFrame:
-        return pl.DataFrame([cast(frame) if cast else frame.get_column(name) for name, cast in casts.items()])
+        return pl.DataFrame({name: cast(frame) if cast else frame.get_column(name) for name, cast in casts.items()})
 
     return typed, faults
 
@@ -132,7 +133,7 @@ def _cast(batches: Batches, name: str, faults: list[str]) -> Reader[pl.Series] |
     if batches.empty.get_column(name).dtype != pl.String or named_like_id(name):
         return None
     tally = batches.survey(name)
-    if (column := tally.values).str.contains(r"^\d+[eE]\d+$").any():
+    if (column := safely_named(tally.values)).str.contains(r"^\d+[eE]\d+$").any():
         return None
     try:
         found = read_column(tally, batches.table.spelling, categorical=False, optional=False)
@@ -151,7 +152,7 @@ def _cast(batches: Batches, name: str, faults: list[str]) -> Reader[pl.Series] |
         return read_as_number(to_datetimes(column, spelling) if is_date else column, spelling, is_date=is_date).values
 
     # Shapes cannot tell 1.0 from 1.5, or midnight from noon.
-    first = values(column.to_frame()) if is_date and names_zone(column.head(FIRST_TEXTS)).any() else found.values
+    first = values(tally.values.to_frame()) if is_date and names_zone(column.head(FIRST_TEXTS)).any() else found.values
     is_whole = _are_whole(first) and (tally.is_complete or all(batches.map(values, [name]).each(_are_whole)))
     if is_date:
         return lambda frame: to_datetimes(frame.get_column(name), spelling).cast(

@@ -48,13 +48,14 @@ def test_an_order_in_two_exports_counts_once(file, tmp_path):
 @pytest.mark.parametrize("is_sorted", [True, False])
 @pytest.mark.parametrize("limit", ["1GB", "1MB"])
 def test_overlapping_exports_give_the_log_with_its_own_identical_lines(files, is_sorted, limit):
-    lines = log()
+    lines = log(30_000)
     assert lines.is_duplicated().any()
-    starts = lines["order"].search_sorted(pl.Series([0, 900, 905]), "left")
-    parts = [lines[starts[0] : 4000], lines[starts[1] : 5000], lines[starts[2] :], lines]
+    starts = lines["order"].search_sorted(pl.Series([0, 4500, 4505]), "left")
+    parts = [lines[starts[0] : 20_000], lines[starts[1] : 25_000], lines[starts[2] :], lines]
     path = files(*(each if is_sorted else each.sample(fraction=1, shuffle=True, seed=0) for each in parts))
-    with lk.configure(memory_limit=limit):
-        found, notes = read(path)
+    with lk.configure(memory_limit=limit), collected_notes() as notes:
+        table = open_table(path)
+    found = table.read(table.columns)
     assert_frame_equal(found.cast(pl.String), lines.cast(pl.String), check_row_order=False)
     assert len(notes) == 3
 

@@ -7,8 +7,7 @@ that they share. Each step reads more than the last, and only from the files tha
 
 import re
 from collections import defaultdict
-from collections.abc import Callable, Hashable, Iterator
-from contextlib import closing
+from collections.abc import Callable, Hashable, Iterable, Iterator
 from functools import partial
 
 import numpy as np
@@ -31,7 +30,7 @@ _TIME = re.compile(r"(.*_)?(date|day|time|timestamp|at|일자|날짜)")
 _AGREEMENT = 0.9  # a few rows may have been amended between two exports
 _DOUBT = 0.7
 _VARIETY = 1 / 3  # the share of different rows below which equal ones are to be expected
-_SAMPLE = 256  # stamps a file
+_SAMPLE = 4096  # stamps a file
 _GLANCE = 100
 _BYTES_A_STAMP = 48  # with the copies that a sort makes
 
@@ -92,7 +91,7 @@ class _Search:
             yield place, rows, earlier, agreement >= _AGREEMENT
 
     def _meeting(self) -> list[int]:
-        """The files whose range of times, or of ids, meets another's."""
+        """The files whose range of times, or of ids, meets another's. One that is not in order could meet any."""
         ends = {place: self._ends(file) for place, file in self._files.items()}
         try:
             values = self._ordered(pl.concat(ends.values()))
@@ -104,35 +103,21 @@ class _Search:
             if len(own):
                 steps = np.diff(own)
                 is_sorted = not np.isnan(own).any() and ((steps >= 0).all() or (steps <= 0).all())
-                ranges[place] = (own.min(), own.max()) if is_sorted else self._range(self._files[place])
+                ranges[place] = (own.min(), own.max()) if is_sorted else (-np.inf, np.inf)
         lows, highs = np.array(list(ranges.values())).reshape(-1, 2).T
         return [place for place, (low, high) in ranges.items() if np.sum((lows <= high) & (highs >= low)) > 1]
 
     def _ends(self, file: Stream) -> pl.Series:
         """Values that span the file's range, if they are in order."""
         if file.ends:
-            return file.ends(self._stamp[:1]).to_series()
-        parts = [file.empty(self._stamp[:1]).to_series()]
+            return file.ends(self._stamp[:1]).to_series().alias("end")
+        parts = [file.empty(self._stamp[:1]).to_series().alias("end")]
         for frame in file.frames(self._stamp[:1]):
-            column = frame.to_series()
+            column = frame.to_series().alias("end")
             if is_text(column):
                 return column.clear(1)  # text does not sort as its dates or numbers do
             parts.append(column.gather([column.arg_min(), column.arg_max()]) if column.count() else column.clear())
         return pl.concat(parts).sort()
-
-    def _range(self, file: Stream) -> tuple[float, float]:
-        """Of a file that is not in order. Where values have no order, it could meet any other."""
-        low, high = np.inf, -np.inf
-        with closing(file.frames(self._stamp[:1])) as frames:
-            for frame in frames:
-                try:
-                    values = self._ordered(frame.to_series().drop_nulls().unique())
-                except DataError:
-                    return -np.inf, np.inf
-                if np.isnan(values).any() or not self._time:  # ids that are out of order span nearly all of them
-                    return -np.inf, np.inf
-                low, high = values.min(initial=low), values.max(initial=high)
-        return low, high
 
     def _ordered(self, column: pl.Series) -> Floats:
         if self._time and not column.dtype.is_numeric():
@@ -143,8 +128,7 @@ class _Search:
         """`stamp`, `file` and `earlier`, for each two files that follow one another in having a stamp."""
 
         def stamps(place: int, frame: pl.DataFrame) -> pl.DataFrame:
-            hashes = _hashes(frame).to_numpy()
-            hashes = hashes[np.append(True, hashes[1:] != hashes[:-1])]  # an order's lines stand together
+            hashes = self._stamps(frame)[0].to_numpy()
             return pl.DataFrame({"stamp": hashes, "file": np.full(len(hashes), place, np.uint32)})
 
         def loaders() -> Loaders[pl.DataFrame]:
@@ -184,13 +168,20 @@ class _Search:
                 found[place] = repeated["row"].sort().to_numpy(), repeated["first"].mode().sort()[0], agreement
         return found
 
+    def _stamps(self, frame: pl.DataFrame) -> tuple[pl.Series, Ints]:
+        """An order's lines stand together, so a hash for each run of equal rows; and each row's run."""
+        columns = [frame.get_column(name).alias("stamp") for name in self._stamp]
+        is_first = np.append(True, np.any([each[1:].ne_missing(each[:-1]).to_numpy() for each in columns], axis=0))
+        firsts = [each.filter(is_first) for each in columns]
+        return _hashes([*firsts[: len(self._time)], *map(_id, firsts[len(self._time) :])]), np.cumsum(is_first) - 1
+
     def _rows(self, place: int, stamps: pl.Series) -> Frames:
         """A file's rows that have these stamps: `row`, `stamp`, `line` (a hash of all columns) and `file`."""
         first = 0
         for frame in filter(len, self._files[place].frames(self._columns)):
-            own = _hashes(pl.DataFrame([frame.get_column(name) for name in self._stamp]))
-            rows = np.flatnonzero(own.is_in(stamps.implode()))
-            lines = {"row": rows + first, "stamp": own[rows], "line": _hashes(frame[rows], _cell)}
+            own, runs = self._stamps(frame)
+            rows = np.flatnonzero(own.is_in(stamps.implode()).to_numpy()[runs])
+            lines = {"row": rows + first, "stamp": own[runs[rows]], "line": _hashes(map(_cell, frame[rows]))}
             yield pl.DataFrame(lines | {"file": np.full(len(rows), place, np.uint32)})
             first += frame.height
 
@@ -198,7 +189,7 @@ class _Search:
 def _is_time(column: pl.Series) -> bool:
     if column.dtype in (pl.Date, pl.Datetime):
         return True
-    glance = column.head(_GLANCE)
+    glance = column.head(_GLANCE).alias("time")
     if column.dtype == pl.String and glance.str.contains(DATE_SHAPE).sum() * 2 > glance.count():
         return True
     return bool(_TIME.fullmatch(word_key(column.name))) and (column.dtype == pl.String or column.dtype.is_integer())
@@ -221,8 +212,8 @@ def _cell(column: pl.Series) -> pl.Series:
     return as_text(column).alias("cell").str.strip_chars().str.replace(r"^(-?\d+)(?:(\.\d*[1-9])|\.)0*$", "$1$2")
 
 
-def _hashes(frame: pl.DataFrame, tidy: Callable[[pl.Series], pl.Series] = _id) -> pl.Series:
-    return pl.DataFrame({str(place): tidy(column) for place, column in enumerate(frame)}).hash_rows()
+def _hashes(columns: Iterable[pl.Series]) -> pl.Series:
+    return pl.DataFrame({str(place): column for place, column in enumerate(columns)}).hash_rows()
 
 
 def _pairs(_: int, pieces: Iterator[pl.DataFrame]) -> pl.DataFrame:

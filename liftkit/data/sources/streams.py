@@ -59,7 +59,9 @@ class Stream:
                 return Opened.whole(self._joined(held, names))
             empty = held[0].clear()
             texts = {
-                each.name: each.drop_nulls().to_list() for each in held[0][:FIRST_TEXTS] if each.dtype == pl.String
+                each.name: [text for text in each if text is not None]
+                for each in held[0][:FIRST_TEXTS]
+                if each.dtype == pl.String
             }
             if not self.is_repeatable:
                 size = part_bytes(0, len(names))  # its length is not known

@@ -8,7 +8,7 @@ import polars as pl
 
 from liftkit.data.table import Spelling
 from liftkit.data.values.distinct import distinct as distinct_values
-from liftkit.data.values.distinct import in_chunks
+from liftkit.data.values.distinct import in_chunks, safely_named
 from liftkit.data.values.labels import narrowed
 from liftkit.data.values.numbers import NULL_WORDS
 from liftkit.errors import AmbiguityError, DataError, counted
@@ -51,6 +51,9 @@ _EARLIEST_YEAR = 1000  # %Y would take "24" for the year 24
 
 def to_datetimes(column: pl.Series, spelling: Spelling) -> pl.Series:
     """A column that must hold dates or times. Text keeps the clock as written; a zoned type comes back in UTC."""
+    column = safely_named(column)
+    if column.dtype.is_nested() or column.dtype in (pl.Object, pl.Binary, pl.Duration):
+        raise DataError(f"{column.name!r} holds {column.dtype}, and dates are needed. Name another column.")
     if column.dtype == pl.Date and (endless := column.to_physical().cast(pl.Int64).abs() > _MOST_DAYS).any():
         raise DataError(f"{column.name!r} is an infinite date in {counted(endless.sum(), 'row')}. Make those null.")
     if isinstance(column.dtype, pl.Date | pl.Datetime) or column.dtype == pl.Null:
@@ -177,7 +180,7 @@ def to_days(column: pl.Series, spelling: Spelling) -> pl.Series:
 
 def names_zone(column: pl.Series) -> pl.Series:
     """Which times in a column of text have an offset, or say that they are in UTC."""
-    return column.cast(pl.String).str.contains(_ZONE).fill_null(False)
+    return safely_named(column).cast(pl.String).str.contains(_ZONE).fill_null(False)
 
 
 def on_clock(column: pl.Series, spelling: Spelling, zone: str, own_zone: str | None = None) -> pl.Series:

@@ -24,12 +24,20 @@ class Distinct:
     codes: Ints
 
 
+def safely_named(column: pl.Series) -> pl.Series:
+    """Most methods of a Series select it by name, and fail on one such as `^a$`, which polars takes for a pattern.
+
+    A space at its end mends that, and leaves it fit for messages.
+    """
+    return column.alias(f"{column.name} ") if column.name.startswith("^") and column.name.endswith("$") else column
+
+
 def distinct(column: pl.Series, rows: Ints | None = None) -> Distinct:
     """Rows are matched by hash, then checked against their value; a collision costs one more try.
 
     `rows` says how many rows each stands for.
     """
-    physical = column.to_physical()
+    physical = safely_named(column).to_physical()
     for seed in count():
         codes, firsts, counts = _number_hashes(_hashes(physical, seed))
         if _rows_match(physical, physical[firsts], codes):

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 import polars as pl
 
+from liftkit.data.values.distinct import safely_named
 from liftkit.data.values.labels import combine_codes, encode_labels, in_natural_order
 from liftkit.data.values.tallies import Tally
 from liftkit.errors import DataError
@@ -31,5 +32,8 @@ def find_groups(columns: list[pl.Series], counts: Ints | None = None) -> Groups:
     codes, size = combine_codes(parts)
     member = np.empty(size, np.int64)
     member[codes] = np.arange(len(codes))
-    keys = {part.values.name: part.values.gather(pl.Series(part.codes[member]).replace(-1, None)) for part in parts}
+    keys = {
+        part.values.name: safely_named(part.values).gather(pl.Series(part.codes[member]).replace(-1, None))
+        for part in parts
+    }
     return Groups(codes, pl.DataFrame(keys), [note for part in parts for note in part.notes])

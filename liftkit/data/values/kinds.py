@@ -9,7 +9,8 @@ import polars as pl
 from liftkit.data.table import Spelling
 from liftkit.data.values.columns import is_unnamed, named_like_id
 from liftkit.data.values.dates import DATE_SHAPE, to_days
-from liftkit.data.values.labels import Labels, encode_labels, is_text, narrowed
+from liftkit.data.values.distinct import safely_named
+from liftkit.data.values.labels import Labels, as_text, encode_labels, is_text, narrowed
 from liftkit.data.values.numbers import (
     CURRENCY,
     NATIVE_NUMBERS,
@@ -83,7 +84,9 @@ def read_column(
         return LeftOut(name, "it has no name, like a row index")
     if optional and not tally.present:
         return LeftOut(name, "it is empty")
-    if optional and named_like_id(name) and _nearly_unique(tally, column.drop_nulls().n_unique()):
+    if optional and (dtype.is_nested() or dtype == pl.Object):
+        return LeftOut(name, f"it holds {dtype}")
+    if optional and named_like_id(name) and _nearly_unique(tally, safely_named(column).drop_nulls().n_unique()):
         return LeftOut(name, "it looks like an identifier")
     if spelling.date_format == "%Y%m%d" and _all_compact_dates(column):
         return read_as_number(column, spelling, is_date=True)
@@ -134,7 +137,7 @@ def _category(tally: Tally, *notes: str) -> CategoryColumn:
 
 def _words(tally: Tally) -> CategoryColumn:
     found = _category(tally)
-    levels = found.labels.values
+    levels = safely_named(found.labels.values)
     numeric = levels.filter(levels.str.contains(r"^\W*(?:[A-Z]{3} )?\d"))
     share_a_unit = len(numeric) > 2 and numeric.str.replace(r"\d[\d.,]*", "").n_unique() == 1
     if len(numeric) > len(levels) / 2 and (len(numeric) > _FEW_VALUES or share_a_unit):
@@ -169,10 +172,11 @@ def _read_text(tally: Tally, spelling: Spelling) -> TypedColumn:
     )
     if numbers <= strays:
         return _words(tally)
-    is_whole = (parsed.values == parsed.values.floor()).fill_null(False)
+    values = safely_named(parsed.values)
+    is_whole = (values == values.floor()).fill_null(False)
     if is_whole.any() and looks_like_codes(column.filter(is_whole)):
         return _category(tally, f"{name!r} is used as a category: it has leading zeros or very long digits.")
-    if not spelling.untyped and not column.str.contains(r"\d[.,]\d").any():
+    if not spelling.untyped and not safely_named(column).str.contains(r"\d[.,]\d").any():
         return _category(
             tally, f"{name!r} holds digits typed as text, and is used as a category; cast it for a number."
         )
@@ -189,7 +193,7 @@ def _read_text(tally: Tally, spelling: Spelling) -> TypedColumn:
 def _all_compact_dates(column: pl.Series) -> bool:
     if not (column.dtype.is_integer() or column.dtype == pl.String) or not column.count():
         return False
-    return column.drop_nulls().cast(pl.String).str.contains(r"^(?:19|20)\d\d(?:0[1-9]|1[0-2])[0-3]\d$").all()
+    return as_text(column).drop_nulls().str.contains(r"^(?:19|20)\d\d(?:0[1-9]|1[0-2])[0-3]\d$").all()
 
 
 def _mostly_dates(glance: pl.Series, spelling: Spelling) -> bool:

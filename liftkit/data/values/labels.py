@@ -5,12 +5,13 @@ import unicodedata
 from collections.abc import Iterable
 from dataclasses import dataclass, field
 from datetime import datetime
+from decimal import Decimal
 from functools import cached_property
 
 import numpy as np
 import polars as pl
 
-from liftkit.data.values.distinct import Distinct, distinct, in_chunks
+from liftkit.data.values.distinct import Distinct, distinct, in_chunks, safely_named
 from liftkit.data.values.tallies import Tally, as_tally
 from liftkit.errors import DataError, counted
 from liftkit.runtime.arrays import Ints
@@ -62,6 +63,9 @@ def is_text(column: pl.Series) -> bool:
 
 def as_text(values: pl.Series) -> pl.Series:
     """Labels as text, with 3.0 as "3", so that a label is the same whichever type carried it."""
+    values = safely_named(values)
+    if values.dtype.is_decimal():
+        return values.cast(pl.String).str.replace(_WHOLE_AS_FLOAT, "$1")
     if values.dtype.is_float():
         whole = values.cast(pl.Int64, strict=False)
         if (is_whole := (whole == values).fill_null(False)).any():
@@ -72,7 +76,7 @@ def as_text(values: pl.Series) -> pl.Series:
 def label_text(label: object) -> str:
     """One label that a caller gave, as `as_text` would write it."""
     label = label.item() if isinstance(label, np.generic) else label
-    return str(as_text(pl.Series([label]))[0] if isinstance(label, bool | float | datetime) else label)
+    return str(as_text(pl.Series([label]))[0] if isinstance(label, bool | float | Decimal | datetime) else label)
 
 
 def tidied(text: pl.Series) -> pl.Series:
@@ -94,19 +98,19 @@ def tidied_ids(text: pl.Series) -> pl.Series:
 
 def comparable_ids(ids: pl.Series) -> pl.Series:
     """Equal wherever they are one id, and null where there is none. Numbers stay numbers."""
-    check_label_type(ids)
+    check_label_type(ids := safely_named(ids))
     if is_text(ids):
         return tidied_ids(ids.cast(pl.String))
-    return ids.alias("label").fill_nan(None) if ids.dtype.is_float() else ids
+    return ids.fill_nan(None) if ids.dtype.is_float() else ids
 
 
 def narrowed(text: pl.Series) -> pl.Series:
-    return text.str.replace_many(_FULL_WIDTH)
+    return safely_named(text).str.replace_many(_FULL_WIDTH)
 
 
 def id_text(ids: pl.Series) -> pl.Series:
     """Ids as text, the same whichever type or file carried them."""
-    check_label_type(ids)
+    check_label_type(ids := safely_named(ids))
     if ids.dtype.is_float():
         ids = ids.fill_nan(None)
         if (ids.abs() >= (2**24 if ids.dtype == pl.Float32 else 2**53)).any():
@@ -177,7 +181,9 @@ def encode_labels(source: pl.Series | Tally, *, is_id: bool = False, keep_case: 
     """
     column = as_tally(source).values
     check_label_type(column)
-    found = distinct(column.fill_nan(None) if column.dtype.is_float() else column, as_tally(source).counts)
+    found = distinct(
+        safely_named(column).fill_nan(None) if column.dtype.is_float() else column, as_tally(source).counts
+    )
     values, any_case, notes = _merged_text(found, is_id, keep_case) if is_text(column) else (found.values, False, [])
     order = values.alias("label").arg_sort(nulls_last=True).to_numpy()[: values.count()]
     in_order = values[order]
@@ -199,7 +205,7 @@ def in_natural_order(labels: Labels) -> Labels:
         return labels
     order = np.argsort(numbers.to_numpy(), kind="stable")
     places = np.append(np.argsort(order), -1)
-    return Labels(places.take(labels.codes), labels.values.gather(order), labels.any_case, labels.notes)
+    return Labels(places.take(labels.codes), labels.values[order], labels.any_case, labels.notes)
 
 
 def _merged_text(found: Distinct, is_id: bool, keep_case: bool) -> tuple[pl.Series, bool, list[str]]:

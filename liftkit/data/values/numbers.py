@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 import polars as pl
 
 from liftkit.data.table import Spelling
-from liftkit.data.values.distinct import in_chunks
+from liftkit.data.values.distinct import in_chunks, safely_named
 from liftkit.data.values.labels import is_text, narrowed
 from liftkit.data.values.tallies import Tally, as_tally
 from liftkit.errors import AmbiguityError, DataError, counted
@@ -122,7 +122,7 @@ def _ambiguous(name: str, example: str) -> DataError:
 
 def to_numbers(source: pl.Series | Tally, spelling: Spelling) -> pl.Series:
     """A column that must hold numbers, as floats."""
-    column = as_tally(source).values
+    column = safely_named(as_tally(source).values)
     if is_text(column):
         parsed = parse_numbers(column, spelling)
         if parsed.first_stray is not None:
@@ -138,4 +138,4 @@ def to_numbers(source: pl.Series | Tally, spelling: Spelling) -> pl.Series:
 
 def looks_like_codes(text: pl.Series) -> bool:
     """Whether digits hold what a number would lose: a leading zero, or more places than a float keeps."""
-    return bool(text.cast(pl.String).str.contains(r"^\s*(?:0\d+|\d{16,})\s*$").any())
+    return bool(safely_named(text).cast(pl.String).str.contains(r"^\s*(?:0\d+|\d{16,})\s*$").any())

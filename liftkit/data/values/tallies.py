@@ -10,7 +10,7 @@ from dataclasses import dataclass
 import numpy as np
 import polars as pl
 
-from liftkit.data.values.distinct import distinct
+from liftkit.data.values.distinct import distinct, safely_named
 from liftkit.errors import DataError
 from liftkit.runtime.arrays import Array, Flags, Ints
 
@@ -30,15 +30,21 @@ class Tally:
 
     @property
     def present(self) -> int:
-        return self.values.count() if self.counts is None else self.rows(self.values.is_not_null())
+        return self.values.count() if self.counts is None else self.rows(self._is_present)
+
+    @property
+    def _is_present(self) -> pl.Series:
+        return safely_named(self.values).is_not_null()
 
     def glance(self, size: int) -> pl.Series:
         """The values of about so many rows, none null."""
         if self.counts is None:
-            present = self.values.drop_nulls()
+            present = safely_named(self.values).drop_nulls()
             return present if len(present) <= size else present[np.arange(0, len(present), len(present) // size + 1)]
-        running = np.cumsum(self.counts * self.values.is_not_null().to_numpy())
-        return self.values[np.searchsorted(running, np.arange(0, running[-1], running[-1] // size + 1), "right")]
+        running = np.cumsum(self.counts * self._is_present.to_numpy())
+        return safely_named(self.values)[
+            np.searchsorted(running, np.arange(0, running[-1], running[-1] // size + 1), "right")
+        ]
 
     def places(self, column: pl.Series) -> Ints:
         """Where each of some rows stands among the values."""
