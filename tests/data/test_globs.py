@@ -97,3 +97,9 @@ def test_a_column_that_the_first_file_lacks(files):
     found, notes = read(files(pl.DataFrame({"a": ["x"]}), pl.DataFrame({"a": ["y"], "b": ["z"]})))
     assert found.rows() == [("x", None), ("y", "z")]
     assert len(notes) == 1 and "'b' is absent from 1 file of 2" in notes[0]
+
+
+def test_two_campaigns_to_the_same_customers_both_count(files):
+    first, second = (pl.DataFrame({"customer_id": range(100), "y": np.arange(100) % 50 == each}) for each in (0, 1))
+    found, notes = read(files(first, second))
+    assert found.height == 200 and "so all count" in notes[0]

@@ -175,3 +175,13 @@ def test_levels_that_differ_in_a_last_zero_stay_two(dialect):
     model = lk.logistic(data, "y", "group", categorical="group")
     assert model.predict(data).n_unique() == 4
     assert_equals_predict(dialect, model, data[:40])
+
+
+def test_dates_do_not_move_with_sparks_time_zone(spark):
+    rows = awkward(300, 0).with_columns(at=pl.col("joined").reverse().cast(pl.Datetime("us", "UTC")))
+    zone = spark.conf.get("spark.sql.session.timeZone")
+    spark.conf.set("spark.sql.session.timeZone", "Asia/Seoul")
+    try:
+        assert_equals_predict(spark, lk.logistic(rows, "y", ["joined", "at"]), rows[:20])
+    finally:
+        spark.conf.set("spark.sql.session.timeZone", zone)

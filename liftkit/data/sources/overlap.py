@@ -24,8 +24,8 @@ from liftkit.runtime.parts import Loaders, Parts, Streamed, Whole
 from liftkit.runtime.settings import is_held_whole
 
 _ID = r"_?(id|no|nr|num|number|key|code|번호)?"
-_ORDER = re.compile(rf"(order|invoice|transaction|basket|receipt|ticket|event|주문|거래){_ID}|u?u?id")
-_CUSTOMER = re.compile(rf"(cust|customer|client|user|member|account|household|고객|회원){_ID}|e_?mail")
+_ORDER = re.compile(rf"(order|invoice|transaction|basket|receipt|ticket|event|주문|거래){_ID}|uuid")
+_CUSTOMER = re.compile(rf"(cust|customer|client|user|member|account|household|고객|회원){_ID}|id|e_?mail")
 _TIME = re.compile(r"(.*_)?(date|day|time|timestamp|at|일자|날짜)")
 _AGREEMENT = 0.9  # a few rows may have been amended between two exports
 _DOUBT = 0.7
@@ -50,7 +50,7 @@ def without_overlap(
         for place, rows, earlier, is_sure in search.repeats():
             shared = f"{files[place].title} repeats {counted(len(rows), 'row')} of {files[earlier].title}"
             if is_sure:
-                notes.append(f"{shared}, counted once: the exports overlap.")
+                notes.append(f"{shared}, counted once. If they are other rows, add a column that tells them apart.")
                 files[place] = without_rows(files[place], rows)
             else:
                 notes.append(f"{shared}, but differs in others beside them, so all count. Do the exports overlap?")
@@ -87,8 +87,10 @@ class _Search:
         if full := [place for place in found if sample.filter(file=place).height == _SAMPLE]:
             every = self._compared(pl.concat(shared.each(lambda each: each.filter(pl.col("file").is_in(full)))))
             found = {place: (every if place in full else found).get(place, found[place]) for place in found}
+        # With only a customer to go by, two campaigns' files agree on everyone who answered neither.
+        enough = _AGREEMENT if self._time or _ORDER.fullmatch(word_key(self._stamp[0])) else 1
         for place, (rows, earlier, agreement) in sorted(found.items()):
-            yield place, rows, earlier, agreement >= _AGREEMENT
+            yield place, rows, earlier, agreement >= enough
 
     def _meeting(self) -> list[int]:
         """The files whose range of times, or of ids, meets another's. One that is not in order could meet any."""

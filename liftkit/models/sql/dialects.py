@@ -48,6 +48,11 @@ def _spark(text: str) -> str:
     return "'" + re.sub(r"[\\'$]", lambda found: f"\\u{ord(found[0]):04x}", text) + "'"
 
 
+# Cast to TIMESTAMP, a date or a time with no zone would move with the session's.
+_SPARK_DAYS = (
+    "CASE WHEN typeof({0}) = 'timestamp' THEN unix_micros(CAST({0} AS TIMESTAMP)) "
+    "ELSE timestampdiff(MICROSECOND, TIMESTAMP_NTZ '1970-01-01 00:00:00', CAST({0} AS TIMESTAMP_NTZ)) END / 864e8"
+)
 _DIALECTS = {
     "duckdb": Dialect('"', _standard, "DOUBLE", "epoch({}) / 86400e0"),
     "postgresql": Dialect('"', _postgresql, "DOUBLE PRECISION", "EXTRACT(EPOCH FROM {}) / 86400"),
@@ -57,7 +62,7 @@ _DIALECTS = {
         "`",
         _spark,
         "DOUBLE",
-        "unix_micros(CAST({} AS TIMESTAMP)) / 864e8",
+        _SPARK_DAYS,
         "STRING",
         trim_end="TRIM(TRAILING {characters} FROM {text})",
         unquotable=r"\0|\$\{",
