@@ -30,7 +30,7 @@ CALLS = {
     "uplift": lambda data, n: lk.uplift(data, n("y"), n("group"), control="a")["uplift"],
     "panel": lambda data, n: lk.panel(
         data, n("id"), n("day"), cutoffs="2025-02-01", lookback=30, horizon=20, amount=n("x"), event=n("y")
-    )["outcome"],
+    ).select((pl.col("spend") + pl.col("outcome")).sort())["spend"],
 }
 
 

@@ -182,6 +182,6 @@ def test_dates_do_not_move_with_sparks_time_zone(spark):
     zone = spark.conf.get("spark.sql.session.timeZone")
     spark.conf.set("spark.sql.session.timeZone", "Asia/Seoul")
     try:
-        assert_equals_predict(spark, lk.logistic(rows, "y", ["joined", "at"]), rows[:20])
+        assert_equals_predict(spark, fitted("logistic", rows, ["joined", "at"]), rows[:20])
     finally:
         spark.conf.set("spark.sql.session.timeZone", zone)

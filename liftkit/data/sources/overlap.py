@@ -118,7 +118,7 @@ class _Search:
             column = frame.to_series().alias("end")
             if is_text(column):
                 return column.clear(1)  # text does not sort as its dates or numbers do
-            parts.append(column.gather([column.arg_min(), column.arg_max()]) if column.count() else column.clear())
+            parts.append(pl.Series("end", [column.min(), column.max()], column.dtype).drop_nulls())
         return pl.concat(parts).sort()
 
     def _ordered(self, column: pl.Series) -> Floats:
