@@ -83,6 +83,9 @@ if TYPE_CHECKING:
     from liftkit.report.running import Report, report
     from liftkit.runtime.settings import configure
 else:
+    from liftkit.runtime import fork  # noqa: F401 (it must be watching before the process forks)
+    from liftkit.runtime.address_space import check_address_space
+
     # polars, numba and duckdb load with the first name that needs them.
     _HOMES = {
         "Baskets": "baskets.queries",
@@ -130,10 +133,11 @@ else:
         del globals()[_name]
 
     def __getattr__(name):
+        if name != "plot" and name not in _HOMES:
+            raise AttributeError(f"module 'liftkit' has no attribute {name!r}")
+        check_address_space()
         if name == "plot":
             return import_module("liftkit.plot")
-        if name not in _HOMES:
-            raise AttributeError(f"module 'liftkit' has no attribute {name!r}")
         return getattr(import_module(f"liftkit.{_HOMES[name]}"), name)
 
     def __dir__():

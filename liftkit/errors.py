@@ -10,6 +10,8 @@ from contextvars import ContextVar
 from typing import SupportsInt
 
 _PACKAGE = __file__.rpartition(os.sep)[0] + os.sep
+# Messages hold users' names and values as `repr` shows them. An apostrophe inside a word opens nothing.
+QUOTED = r"""(?<!\w)(?:'(?:[^'\\]|\\.)*'|"(?:[^"\\]|\\.)*")"""
 _collector: ContextVar[list[str] | None] = ContextVar("collector", default=None)
 
 
@@ -68,7 +70,8 @@ def needs_extra(extra: str, what: str) -> Iterator[None]:
 
 def with_source_options(message: str, written: Callable[[str, str], str]) -> str:
     """Messages show `lk.source(path, name=value)`, which a command or a spec writes in its own way."""
-    return re.sub(r"lk\.source\(path, (\w+)=('[^']*'|\d+)\)", lambda found: written(found[1], found[2]), message)
+    pattern = rf"{QUOTED}|lk\.source\(path, (\w+)=({QUOTED}|\d+)\)"
+    return re.sub(pattern, lambda found: written(found[1], found[2]) if found[1] else found[0], message)
 
 
 def printable(text: str) -> str:
@@ -107,10 +110,15 @@ def merged_notes(by_part: Iterable[Iterable[str]]) -> list[str]:
     return list(map(str, merged.values()))
 
 
+def _shortened(shown: str) -> str:
+    """It keeps its closing quote, which tells a reader and the command line where the user's text ends."""
+    return shown if len(shown) <= 80 else shown[:76].rstrip("\\") + "..." + shown[-1]
+
+
 def listed(values: Iterable[object], most: int = 5) -> str:
     """The first few values, quoted, and how many more there are."""
     values = list(values)
-    shown = ", ".join(repr(value)[:80] for value in values[:most])
+    shown = ", ".join(_shortened(repr(value)) for value in values[:most])
     return shown if len(values) <= most else f"{shown} and {len(values) - most:,} more"
 
 

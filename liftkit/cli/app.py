@@ -3,11 +3,14 @@
 import atexit
 import gc
 import signal
+import sys
 
 import click
 
 from liftkit import __version__
 from liftkit.cli import baskets, campaigns, demo, evaluation, lists, models, reports, trials
+from liftkit.cli.running import exit_statuses
+from liftkit.cli.streams import secure_streams
 
 _COMMANDS = (
     demo.demo,
@@ -47,7 +50,7 @@ def app() -> None:
     """Marketing lift: whom to contact, and what sells together. Start with `liftkit demo`.
 
     Results are a table on a terminal and CSV in a pipe; -o writes a file. Notes go to standard error.
-    Exit status: 0 done, 1 internal error, 2 usage, 3 an alert fired, 4 bad data or a limit.
+    Exit status: 0 done, 1 internal error, 2 usage, 3 an alert fired, 4 bad data, a limit or a failed write.
     """
 
 
@@ -56,4 +59,8 @@ def main() -> None:
     gc.set_threshold(1_000_000)
     atexit.register(gc.freeze)
     signal.signal(signal.SIGTERM, signal.default_int_handler)  # a scheduler's stop cleans up as Ctrl-C does
-    app(prog_name="liftkit")
+    if sys.platform != "win32" and signal.getsignal(signal.SIGHUP) != signal.SIG_IGN:  # as nohup leaves it
+        signal.signal(signal.SIGHUP, signal.default_int_handler)
+    secure_streams()
+    with exit_statuses(str):  # for what click prints itself, such as --help
+        app(prog_name="liftkit")

@@ -3,6 +3,7 @@
 import os
 import sys
 from collections.abc import Callable
+from contextlib import ExitStack
 from pathlib import Path
 from typing import Any
 
@@ -12,8 +13,11 @@ import liftkit as lk
 from liftkit.cli.display import display
 from liftkit.cli.options import option
 from liftkit.cli.running import supervised
+from liftkit.runtime.address_space import check_address_space
 
 Body = Callable[..., None]
+
+_WRITTEN = ("output", "save_model")  # the options that name a file to write
 
 _FILE = click.Argument(["file"], help="CSV, TSV, Parquet, JSON Lines, xlsx or duckdb file, or a quoted glob.")
 READING = (
@@ -41,7 +45,17 @@ def taken(options: dict[str, Any], parameters: tuple[click.Parameter, ...]) -> d
 def command(name: str, *parameters: click.Parameter, runs_bare: bool = False) -> Callable[[Body], click.Command]:
     def made(body: Body) -> click.Command:
         def run(**options: Any) -> None:
-            supervised(body, {key: value for key, value in options.items() if value is not None})
+            supervised(prepared, {key: value for key, value in options.items() if value is not None})
+
+        def prepared(**options: Any) -> None:
+            from liftkit.runtime.scratch import sweep
+
+            if "threads" in options and "polars" not in sys.modules:  # it sizes its own pool once, as it loads
+                os.environ["POLARS_MAX_THREADS"] = str(options["threads"])
+            check_address_space()
+            with lk.configure(**taken(options, MACHINE)):
+                sweep()
+                body(**options)
 
         return click.Command(
             name, callback=run, params=list(parameters), help=body.__doc__, no_args_is_help=not runs_bare
@@ -55,17 +69,20 @@ def file_command(name: str, *parameters: click.Parameter) -> Callable[[Body], cl
 
     def made(body: Body) -> click.Command:
         def run(file: str, **options: Any) -> None:
-            if "threads" in options and "polars" not in sys.modules:  # it sizes its own pool once, as it loads
-                os.environ["POLARS_MAX_THREADS"] = str(options["threads"])
+            from liftkit.data.output.drafts import together
             from liftkit.data.output.writing import check_target
 
-            with lk.configure(**taken(options, MACHINE)):
-                reading = taken(options, READING)
-                source = lk.source(file, sql=reading.pop("source_sql", None), **reading)
-                if "output" in options:
-                    others = [value for key, value in options.items() if isinstance(value, Path) and key != "output"]
-                    check_target(options["output"], [*source.files(), *others])
-                display.subject = Path(source.path).name
+            reading = taken(options, READING)
+            source = lk.source(file, sql=reading.pop("source_sql", None), **reading)
+            written = [name for name in _WRITTEN if name in options]
+            for name in written:
+                others = [value for key, value in options.items() if isinstance(value, Path) and key != name]
+                check_target(options[name], [*source.files(), *others])
+            display.subject = Path(source.path).name
+            with ExitStack() as stack:
+                if len(written) > 1:
+                    stack.enter_context(display.on_success())
+                    stack.enter_context(together())
                 body(source, **options)
 
         run.__doc__ = body.__doc__

@@ -3,6 +3,8 @@
 import sys
 import threading
 import time
+from collections.abc import Iterator
+from contextlib import contextmanager
 from typing import TYPE_CHECKING
 
 from liftkit.errors import printable
@@ -20,6 +22,7 @@ class Display:
         self._bar: Progress | None = None
         self._due: float | None = None
         self._told_of_compiling = False
+        self._held: list[str] | None = None
         self.subject = ""  # what the command reads, and the notes on it so far, for a page
         self.notes: list[str] = []
 
@@ -33,15 +36,32 @@ class Display:
             self._hide()
 
     def say(self, line: str) -> None:
+        if self._held is None:
+            self.say_now(line)
+        else:
+            self._held.append(line)
+
+    def say_now(self, line: str) -> None:
         with self._lock:
             self._hide()
             print(printable(line), file=sys.stderr, flush=True)
+
+    @contextmanager
+    def on_success(self) -> Iterator[None]:
+        """Holds back what is said, such as that a file was saved, until the block has made it true."""
+        held = self._held = list[str]()
+        try:
+            yield
+        finally:
+            self._held = None
+        for line in held:
+            self.say(line)
 
     def tick(self) -> None:
         with self._lock:
             if progress.current.has_compiled and not self._told_of_compiling:
                 self._told_of_compiling = True
-                self.say("Compiling for this machine, which can take 20 seconds the first time.")
+                self.say_now("Compiling for this machine, which can take 20 seconds the first time.")
             if self._due is None or time.monotonic() < self._due:
                 return
             bar = self._bar = self._bar or _new_bar()

@@ -1,7 +1,6 @@
 """How liftkit's loops are compiled.
 
-numba's cache does not notice an edit to a kernel in another file, so kernels call only kernels in their own.
-They also leave sums and other reductions of arrays to their callers: numba's versions import scipy as they load.
+Kernels leave sums and other reductions of arrays to their callers: numba's versions import scipy as they load.
 """
 
 from collections.abc import Callable
@@ -10,10 +9,9 @@ from typing import Any, TypeVar, cast
 
 import numba
 from numba.core import event
-from numba.core.caching import FunctionCache
-from numba.core.runtime import rtsys
 
 from liftkit.runtime import progress
+from liftkit.runtime.kernel_cache import KernelCache
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
@@ -29,21 +27,10 @@ class _CompileWatcher(event.Listener):  # type: ignore[misc]
 event.register("numba:compile", _CompileWatcher())
 
 
-class _Cache(FunctionCache):  # type: ignore[misc]
-    def load_overload(self, signature: object, context: object) -> object:
-        """numba would first import all that it needs to compile, a third of a small command's time.
-
-        Compiled code needs only its runtime. This leans on numba's internals, hence the cap in pyproject.toml.
-        """
-        rtsys.initialize(context)
-        with self._guard_against_spurious_io_errors():
-            return self._load_overload(signature, context)
-
-
 def _compiled(function: Function, **options: object) -> Function:
     compiled = numba.njit(nogil=True, error_model="numpy", **options)(function)
     with suppress(RuntimeError):  # no folder is writable, so each process compiles for itself
-        compiled._cache = _Cache(function)
+        compiled._cache = KernelCache(function)
     return cast(Function, compiled)
 
 

@@ -3,13 +3,18 @@
 import math
 import os
 import re
+import threading
+import time
 from collections.abc import Callable
-from contextlib import AbstractContextManager, ExitStack
+from contextlib import AbstractContextManager
+from contextvars import ContextVar
 from functools import cache
 from pathlib import Path
 from typing import Any
 
 from liftkit.errors import DataError
+from liftkit.runtime.address_space import spare_bytes
+from liftkit.runtime.fork import check_fork
 
 _HELD_BYTES = 10**9
 _SURELY_HELD_BYTES = 2**25  # so that small jobs need not ask what the machine has
@@ -17,8 +22,40 @@ _PART_BYTES = 2**25
 _PARTS_GROW_FROM = 2**33  # bytes in all
 _WORKING_COPIES = 12  # a thread takes about eight times its part
 _LEAST_BYTES = 10**6
+_ENTERED_WITHIN = 0.2  # seconds from a call of `configure` to the start of its `with` block, at the most
 
-_chosen: dict[str, Any] = {}
+
+class _Choice(AbstractContextManager[object]):
+    """One call of `configure`. It holds for the process or, once `with` enters it, for that block alone."""
+
+    def __init__(self, values: dict[str, Any]) -> None:
+        self.values, self.made_within = values, _blocks.get()
+        self._thread, self._settled_at = threading.get_ident(), time.monotonic() + _ENTERED_WITHIN
+        self._is_entered = False
+        for name in values:
+            _lasting[name].append(self)
+
+    def __enter__(self) -> None:
+        _blocks.set((*_blocks.get(), self))
+        if not self._is_entered:
+            self._is_entered = True
+            for name in self.values:
+                _lasting[name].remove(self)
+
+    def __exit__(self, *_: object) -> None:
+        _blocks.set(tuple(block for block in _blocks.get() if block is not self))
+
+    def lasts(self) -> bool:
+        """Another thread may ask between the call and its `with`, so it waits until the caller has moved on."""
+        if threading.get_ident() == self._thread:
+            self._settled_at = 0
+        while not self._is_entered and time.monotonic() < self._settled_at:
+            time.sleep(0.001)
+        return not self._is_entered
+
+
+_blocks: ContextVar[tuple[_Choice, ...]] = ContextVar("blocks", default=())
+_lasting: dict[str, list[_Choice]] = {"memory_limit": [], "threads": [], "spill_folder": []}
 
 
 def configure(
@@ -31,17 +68,14 @@ def configure(
 
     `memory_limit` is bytes or text such as "4GB". Files stream once their columns pass a quarter of it, or 1 GB.
     `spill_folder` is where temporary files go. Each defaults to its environment variable, such as
-    `LIFTKIT_MEMORY_LIMIT`, and then to what the machine or its container offers.
+    `LIFTKIT_MEMORY_LIMIT`, and then to what the machine or its container offers. A `with` block holds only for
+    the thread or async task that enters it.
 
         with lk.configure(memory_limit="2GB", threads=4):
             lk.gains("scored.parquet", "bought", "score")
     """
     given = {"memory_limit": memory_limit, "threads": threads, "spill_folder": spill_folder}
-    checked = {name: _CHECKS[name](name, value) for name, value in given.items() if value is not None}
-    undo = ExitStack()
-    undo.callback(_chosen.update, {name: _chosen.get(name) for name in checked})
-    _chosen.update(checked)
-    return undo
+    return _Choice({name: _CHECKS[name](name, value) for name, value in given.items() if value is not None})
 
 
 def _bytes(name: str, value: object) -> int:
@@ -60,7 +94,7 @@ def _count(name: str, value: object) -> int:
 
 def _folder(name: str, value: object) -> Path:
     folder = Path(str(value)).expanduser()
-    if not (folder.is_dir() and os.access(folder, os.W_OK)):
+    if not (os.path.isdir(folder) and os.access(folder, os.W_OK)):  # noqa: PTH112 (Path raises if it may not look)
         raise DataError(f"{name} must be a folder that exists and can be written in; got {str(value)!r}.")
     return folder.absolute()
 
@@ -68,9 +102,19 @@ def _folder(name: str, value: object) -> Path:
 _CHECKS: dict[str, Callable[[str, object], Any]] = {"memory_limit": _bytes, "threads": _count, "spill_folder": _folder}
 
 
+def _chosen(name: str) -> Any:
+    """The innermost block's value, unless a lasting one was set from inside that block."""
+    block = next((each for each in reversed(_blocks.get()) if name in each.values), None)
+    for choice in _lasting[name][::-1]:
+        if (block is None or block in choice.made_within) and choice.lasts():
+            return choice.values[name]
+    return block and block.values[name]
+
+
 def _setting(name: str) -> Any:
+    check_fork()
     variable = f"LIFTKIT_{name.upper()}"
-    return _chosen.get(name) or (_CHECKS[name](variable, os.environ[variable]) if os.environ.get(variable) else None)
+    return _chosen(name) or (_CHECKS[name](variable, os.environ[variable]) if os.environ.get(variable) else None)
 
 
 def is_default(name: str) -> bool:
@@ -91,7 +135,8 @@ def memory_limit() -> int:
 def _default_memory_limit() -> int:
     import duckdb  # its default is four fifths of the machine's memory, or of the container's
 
-    return _bytes("memory", duckdb.connect().sql("SELECT current_setting('memory_limit')").fetchall()[0][0])
+    machine = _bytes("memory", duckdb.connect().sql("SELECT current_setting('memory_limit')").fetchall()[0][0])
+    return int(min(machine, max(spare_bytes(), 4 * _SURELY_HELD_BYTES)))
 
 
 def spill_folder() -> Path | None:

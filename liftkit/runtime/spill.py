@@ -15,6 +15,7 @@ import numpy as np
 import polars as pl
 
 from liftkit.errors import LimitError
+from liftkit.runtime.fork import check_fork
 from liftkit.runtime.settings import spill_folder
 
 Arguments = ParamSpec("Arguments")
@@ -36,6 +37,7 @@ def releasing(*, on_success: bool = True) -> Callable[[Callable[Arguments, Resul
     def decorate(function: Callable[Arguments, Result]) -> Callable[Arguments, Result]:
         @functools.wraps(function)
         def call(*arguments: Arguments.args, **options: Arguments.kwargs) -> Result:
+            check_fork()
             releases: list[Callable[[], object]] = []
             token = _releases.set(releases)
             try:

@@ -6,12 +6,14 @@ from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Sequence, Sized
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import suppress
+from contextvars import copy_context
 from functools import cache
 from itertools import islice
 from typing import Any, TypeVar
 
 import numpy as np
 
+from liftkit.errors import LimitError
 from liftkit.runtime import progress
 from liftkit.runtime.arrays import Array, Ints
 from liftkit.runtime.settings import thread_count
@@ -47,7 +49,7 @@ def in_parallel(work: Callable[[Task], Result], tasks: Iterable[Task], *, ahead:
     pool, unstarted, done = _pool(thread_count()), iter(tasks), 0
     try:
         while True:
-            waiting.extend(pool.submit(work, task) for task in islice(unstarted, ahead and ahead - len(waiting)))
+            waiting.extend(_submit(pool, work, task) for task in islice(unstarted, ahead and ahead - len(waiting)))
             if not waiting:
                 return
             yield _result(waiting.popleft())
@@ -56,6 +58,16 @@ def in_parallel(work: Callable[[Task], Result], tasks: Iterable[Task], *, ahead:
     finally:
         for future in waiting:
             future.cancel()
+
+
+def _submit(pool: ThreadPoolExecutor, work: Callable[[Task], Result], task: Task) -> Future[Result]:
+    """The task runs under its caller's settings."""
+    try:
+        return pool.submit(copy_context().run, work, task)
+    except RuntimeError as error:
+        raise LimitError(
+            f"The system refused a worker thread: {error}. Use fewer, with lk.configure(threads=...)."
+        ) from error
 
 
 def _result(future: Future[Result]) -> Result:

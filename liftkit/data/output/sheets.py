@@ -1,6 +1,9 @@
 """Tables as the sheets of an Excel workbook, in which numbers are numbers and text is only text."""
 
+import io
+import traceback
 from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field
 from functools import cache
 from pathlib import Path
@@ -29,19 +32,33 @@ class Sheet:
 
 
 def write_workbook(sheets: Sequence[Sheet], path: Path) -> None:
+    """A write that fails raises `OSError`, as it does for any other file."""
     import xlsxwriter
+    from xlsxwriter.exceptions import FileCreateError
 
     frames = [flattened(sheet.rows) for sheet in sheets]
     for frame in frames:
         _check_size(frame)
-    with xlsxwriter.Workbook(path, {"constant_memory": True, "remove_timezone": True, "tmpdir": path.parent}) as book:
-        style, names = cache(lambda **options: book.add_format(options)), ["history"]  # Excel keeps that name
+    # xlsxwriter leaves its files open after a failure, and each would fail again, aloud, when it is collected.
+    zipped = io.BytesIO()
+    book = xlsxwriter.Workbook(zipped, {"constant_memory": True, "remove_timezone": True, "tmpdir": path.parent})
+    style, names = cache(lambda **options: book.add_format(options)), ["history"]  # Excel keeps that name
+    try:
         for sheet, frame in zip(sheets, frames, strict=True):
             name = sheet.name[:_NAME_CHARACTERS]
             while name.lower() in names:
                 name = f"{len(names)} {name}"[:_NAME_CHARACTERS]
             names.append(name.lower())
             _fill(book.add_worksheet(name), frame, sheet.formats, style)
+        book.close()
+    except FileCreateError as error:
+        traceback.clear_frames(error.args[0].__traceback__)
+        raise error.args[0] from None
+    finally:
+        for file in (file for each in book.worksheets() for file in (each.fh, each.row_data_fh)):
+            with suppress(OSError):
+                file.close()
+    path.write_bytes(zipped.getbuffer())
 
 
 def _longest(column: pl.Series) -> int:

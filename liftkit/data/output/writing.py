@@ -1,63 +1,43 @@
 """The one way out: tables to files, written whole or not at all."""
 
-import os
 from collections.abc import Callable, Iterable, Iterator
-from contextlib import ExitStack, contextmanager
+from contextvars import copy_context
 from functools import partial
-from itertools import chain
 from pathlib import Path
 from typing import IO
 
 import polars as pl
 from polars.io.plugins import register_io_source
 
+from liftkit.data.output.drafts import check_replaceable, together, write_errors
+from liftkit.data.output.drafts import replacing as replacing
 from liftkit.data.output.flattening import flattened
 from liftkit.data.output.sheets import SHEET_ROWS, Sheet, write_workbook
 from liftkit.data.values.labels import is_text
 from liftkit.errors import DataError
 from liftkit.runtime import progress
-from liftkit.runtime.scratch import Scratch
 
 _FORMULA_START = r"^\s*[=+\-@]|^[\t\r]"
 _NUMBER_OR_PHONE = r"^[+-](?:[\d .,()-]*(?:[eE][+-]?\d+)?%?)$"
 
 
-@contextmanager
-def replacing(path: str | os.PathLike[str]) -> Iterator[Path]:
-    """A place to write, which takes over `path` only once the writing has succeeded."""
-    target = Path(path).expanduser().resolve()
-    try:
-        scratch = Scratch(inside=target.parent)
-        try:
-            draft = scratch.path / target.name
-            yield draft
-            if target.exists():
-                draft.chmod(target.stat().st_mode)
-            draft.replace(target)
-        finally:
-            scratch.remove()
-    except OSError as error:
-        raise DataError(f"Could not write {path}: {error.strerror or error}.") from error
-    except (pl.exceptions.ComputeError, pl.exceptions.PanicException) as error:
-        raise DataError(f"Could not write {path}: {str(error).splitlines()[0]}.") from error
-
-
 def check_target(path: Path, inputs: Iterable[Path]) -> None:
     """Refuse, before any work is done, an output that cannot be written or would destroy an input."""
-    if not path.parent.is_dir():
-        raise DataError(f"There is no folder {str(path.parent)!r} to write {path.name} in. Make it first.")
-    if any(
-        path.samefile(file) if path.exists() and file.exists() else path.resolve() == file.resolve() for file in inputs
-    ):
-        raise DataError(f"{path} is also an input, and would be lost. Write to another name.")
+    with write_errors(path):
+        if not path.parent.is_dir():
+            raise DataError(f"There is no folder {str(path.parent)!r} to write {path.name} in. Make it first.")
+        check_replaceable(path)
+        for file in inputs:
+            if path.samefile(file) if path.exists() and file.exists() else path.resolve() == file.resolve():
+                raise DataError(f"{path} is also an input, and would be lost. Write to another name.")
 
 
 def new_files(folder: Path, names: list[str]) -> list[Path]:
     """Places for files whose names the user did not choose, and which therefore must replace nothing."""
     files = [folder / name for name in names]
-    if taken := [file for file in files if file.exists()]:
-        raise DataError(f"{taken[0]} exists, and would be lost. Choose another name.")
     try:
+        if taken := [file for file in files if file.exists()]:
+            raise DataError(f"{taken[0]} exists, and would be lost. Choose another name.")
         folder.mkdir(parents=True, exist_ok=True)
     except OSError as error:
         raise DataError(f"Could not make the folder {folder}: {error.strerror}.") from error
@@ -69,11 +49,11 @@ def write_table(frame: pl.DataFrame, path: Path) -> None:
 
 
 def write_tables(frames: dict[Path, pl.DataFrame]) -> None:
-    """None takes its place until all are written."""
-    with ExitStack() as drafts:
+    """All of the files, or none. Name last the one that must never be found without the others."""
+    with together():
         for path, frame in frames.items():
             progress.begin(f"Writing {path}")
-            _writer(path)(iter([frame]), drafts.enter_context(replacing(path)))
+            write_frames(iter([frame]), path)
 
 
 def write_frames(frames: Iterator[pl.DataFrame], path: Path) -> None:
@@ -137,10 +117,13 @@ def _as_parquet(frames: Iterator[pl.DataFrame], path: Path) -> None:
         first.write_parquet(path)
         return
     failures: list[BaseException] = []
+    context = copy_context()  # polars asks for the frames from a thread of its own, which lacks the caller's settings
 
     def source(*_: object) -> Iterator[pl.DataFrame]:
         try:
-            yield from chain([first, second], frames)
+            yield from (first, second)
+            while (frame := context.run(next, frames, None)) is not None:
+                yield frame
         except BaseException as failure:  # polars would pass on only its text
             failures.append(failure)
 

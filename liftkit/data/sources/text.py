@@ -2,13 +2,13 @@
 
 import gzip
 import re
-import zlib
 from collections import deque
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from typing import TextIO
 
+from liftkit.data.sources.failures import reading
 from liftkit.errors import DataError, LimitError
 from liftkit.runtime.limits import MAX_LINE_BYTES
 
@@ -49,9 +49,10 @@ def open_text(file: Path, encoding: str) -> Iterator[TextIO]:
     """The file's text with any line ends as newlines, and without a byte-order mark."""
     opener = gzip.open if file.suffix.lower() == ".gz" else open
     try:
-        with opener(file, "rt", encoding="utf-8-sig" if encoding == "utf-8" else encoding) as stream:
+        with (
+            reading(str(file)),
+            opener(file, "rt", encoding="utf-8-sig" if encoding == "utf-8" else encoding) as stream,
+        ):
             yield stream
     except UnicodeError:
         raise wrong_encoding(file, encoding) from None
-    except (OSError, EOFError, zlib.error) as error:
-        raise DataError(f"Could not read {file}: {error}") from error
