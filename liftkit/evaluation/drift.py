@@ -18,12 +18,17 @@ from liftkit.data.values.kinds import (
 )
 from liftkit.data.values.labels import as_text, match_labels
 from liftkit.errors import DataError, listed, warn
+from liftkit.evaluation.divergence import divergence
 from liftkit.runtime.arrays import Array, Floats, Ints
 from liftkit.runtime.threads import run_all
 from liftkit.stats.binning import quantile_edges
 from liftkit.stats.checks import check_count
+from liftkit.stats.discovery import holm
 from liftkit.stats.intervals import chi_square_p
 
+REAL_SHIFT = 0.25  # a PSI, by custom
+
+_BY_CHANCE = 0.01
 _RARE_ROWS = 5  # in the smaller table; levels expected less often than this share bins with their neighbours
 _RARE_SHARE, _SHARED_BIN = 0.02, 0.05
 _EXAMPLES = 5
@@ -83,13 +88,18 @@ def drift(
             )
         if isinstance(known, CategoryColumn):
             counts, unseen, rows = _level_counts(known, read_as_category(new.get_column(name)))
-            return name, "category", *_shift(counts), len(unseen), rows / new.height, unseen[:_EXAMPLES]
+            return name, "category", *_level_shift(counts), len(unseen), rows / new.height, unseen[:_EXAMPLES]
         return known
 
     found = run_all(compared, names)
     warn(notes + [f"{each.name!r} is left out: {each.reason}." for each in found if isinstance(each, LeftOut)])
     rows = [each for each in found if not isinstance(each, LeftOut)]
     return pl.DataFrame(rows, _SCHEMA, orient="row").fill_nan(None)
+
+
+def has_shifted(table: pl.DataFrame, limit: float = REAL_SHIFT) -> pl.Series:
+    """For each row of `drift`: is its PSI past the limit, and more than chance would give among so many columns?"""
+    return (table["psi"] > limit) & pl.Series(holm(table["p_value"].to_numpy()) < _BY_CHANCE)
 
 
 def _number_counts(known: NumberColumn, fresh: NumberColumn, bins: int) -> Floats:
@@ -104,7 +114,7 @@ def _number_counts(known: NumberColumn, fresh: NumberColumn, bins: int) -> Float
 
 
 def _level_counts(known: CategoryColumn, fresh: CategoryColumn) -> tuple[Floats, list[str], int]:
-    """By table: each common level, the rare ones, the nulls. Then the unseen levels, commonest first, and rows."""
+    """By table: each level in sorted order, and the nulls. Then the unseen levels, commonest first, and rows."""
     size = len(known.labels.values)
     old, new = (np.bincount(each.labels.codes + 1, minlength=len(each.labels.values) + 1) for each in (known, fresh))
     found = match_labels(fresh.labels.values, as_text(known.labels.values).to_list(), any_case=known.labels.any_case)
@@ -112,18 +122,33 @@ def _level_counts(known: CategoryColumn, fresh: CategoryColumn) -> tuple[Floats,
     unseen = np.flatnonzero(places == size)
     places[unseen] += np.arange(len(unseen))
     levels = np.array([np.pad(old[1:], (0, len(unseen))), np.bincount(places, new[1:], size + len(unseen))], np.float64)
-    # Judged on both tables: levels chosen for being rare in one would, by chance alone, be commoner in the other.
-    shares = levels.sum(axis=0) / (old.sum() + new.sum())
-    least = _RARE_ROWS / min(old.sum(), new.sum())
     in_order = pl.concat([as_text(known.labels.values), as_text(fresh.labels.values)[unseen]]).arg_sort().to_numpy()
-    rare = in_order[shares[in_order] < max(least, _RARE_SHARE)]
+    counts = np.column_stack([levels[:, in_order], [old[0], new[0]]])
+    unseen = unseen[np.argsort(-new[1:][unseen], kind="stable")]
+    return counts, as_text(fresh.labels.values)[unseen].to_list(), int(new[1:][unseen].sum())
+
+
+def _level_shift(counts: Floats) -> tuple[float, ...]:
+    """Shared bins show a shift among levels too thin to judge alone, but hide one between neighbours. So try both."""
+    binned = _with_shared_bins(counts)
+    psi, p_value, *null_rates = _shift(binned)
+    if np.count_nonzero(binned.any(axis=0)) < np.count_nonzero(counts.any(axis=0)):
+        own_psi, own_p_value = divergence(counts)
+        psi, p_value = max(psi, own_psi), min(2 * float(np.fmin(p_value, own_p_value)), 1.0)
+    return psi, p_value, *null_rates
+
+
+def _with_shared_bins(counts: Floats) -> Floats:
+    """By table: each common level, the rare ones with their neighbours, the nulls."""
+    levels = counts[:, :-1]
+    # Judged on both tables: levels chosen for being rare in one would, by chance alone, be commoner in the other.
+    shares, least = levels.sum(axis=0) / counts.sum(), _RARE_ROWS / counts.sum(axis=1).min()
+    rare = np.flatnonzero(shares < max(least, _RARE_SHARE))
     neighbours = np.cumsum(shares[rare]) - shares[rare] / 2
     count = max(int(shares[rare].sum() / max(least, _SHARED_BIN)), 1)
     places = (neighbours / (shares[rare].sum() or 1) * count).astype(np.intp)
     shared = np.array([np.bincount(places, each[rare], count) for each in levels])
-    binned = np.column_stack([np.delete(levels, rare, axis=1), shared, [old[0], new[0]]])
-    unseen = unseen[np.argsort(-new[1:][unseen], kind="stable")]
-    return binned, as_text(fresh.labels.values)[unseen].to_list(), int(new[1:][unseen].sum())
+    return np.column_stack([np.delete(levels, rare, axis=1), shared, counts[:, -1]])
 
 
 def _shift(counts: Floats) -> tuple[float, ...]:

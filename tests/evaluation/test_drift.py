@@ -4,6 +4,7 @@ import pytest
 from scipy.stats import chi2_contingency
 
 import liftkit as lk
+from liftkit.evaluation.drift import has_shifted
 
 
 def psi(old, new):
@@ -73,3 +74,56 @@ def test_shifts_that_coarse_bins_would_hide_and_none_from_float32():
     new = {"spend": spend * 100, "code": [f"b{row % 1000}" for row in range(10_000)], "price": prices.astype("f4")}
     spend, code, price = lk.drift(old, new)["psi"]
     assert spend > 0.25 and code > 1 and price == 0
+
+
+def test_every_other_store_vanishing_is_a_clear_shift():
+    stores = [f"S{each:03}" for each in range(100)]
+    row = lk.drift({"store": stores * 10}, {"store": stores[1::2] * 20}).row(0, named=True)
+    assert row["psi"] > 1 and row["p_value"] < 1e-20
+
+
+def drifts(levels, sizes, columns, kept=slice(None)):
+    """Of many independent categories, whose current rows have only the `kept` levels."""
+    random, names = np.random.default_rng(0), [f"c{each}" for each in range(columns)]
+    choices = np.arange(levels), np.arange(levels)[kept]
+    tables = ({name: random.choice(own, size) for name in names} for own, size in zip(choices, sizes, strict=True))
+    return lk.drift(*tables, categorical=names)
+
+
+MANY_LEVELS = [(100, (1000, 1000)), (1000, (1000, 1000)), (500, (10_000, 500)), (300, (500, 5000))]
+
+
+@pytest.mark.parametrize(("levels", "sizes"), MANY_LEVELS)
+def test_half_of_many_levels_vanishing_is_a_shift_however_thin_they_are(levels, sizes):
+    assert has_shifted(drifts(levels, sizes, 10, slice(1, None, 2))).all()
+
+
+@pytest.mark.parametrize(("levels", "sizes"), MANY_LEVELS)
+def test_random_samples_of_many_levels_do_not_drift(levels, sizes):
+    found = drifts(levels, sizes, 300)
+    assert 0.015 < (found["p_value"] < 0.05).mean() < 0.085 and found["psi"].max() < 0.25
+
+
+def test_a_small_shift_over_many_levels_has_the_psi_of_those_levels():
+    old, new = np.full(100, 4000), np.tile([5000, 3000], 50)
+    tables = ({"store": np.repeat(np.arange(100), each)} for each in (old, new))
+    assert lk.drift(*tables, categorical="store")["psi"].item() == pytest.approx(psi(old, new), rel=0.02)
+
+
+def test_a_few_rows_in_a_new_level_are_no_large_shift():
+    random = np.random.default_rng(0)
+    old, new = random.choice(1000, 100_000), [*random.choice(1000, 495), *[1000] * 5]
+    assert lk.drift({"c": old}, {"c": new}, categorical="c")["psi"].item() < 0.1
+
+
+def test_levels_of_one_row_each_and_a_column_that_is_all_null():
+    old = {"c": [f"a{each}" for each in range(0, 400, 2)]}
+    assert not has_shifted(lk.drift(old, {"c": [f"a{each}" for each in range(1, 400, 2)]}, categorical="c")).item()
+    assert has_shifted(lk.drift(old, {"c": pl.Series([None] * 200, dtype=pl.String)}, categorical="c")).item()
+
+
+def test_a_shift_must_be_large_and_beyond_chance_among_all_the_columns():
+    table = pl.DataFrame({"psi": [0.3, 0.2, 0.3, 0.3], "p_value": [1e-6, 1e-6, 0.02, None]})
+    assert has_shifted(table).to_list() == [True, False, False, False]
+    doubtful = pl.DataFrame({"psi": 0.3, "p_value": [0.008, 0.5]})
+    assert has_shifted(doubtful[0]).item() and not has_shifted(doubtful).any()
