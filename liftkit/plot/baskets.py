@@ -6,13 +6,26 @@ import altair as alt
 import numpy as np
 import polars as pl
 
-from liftkit.plot.drawing import MOST_ROWS, chart, checked, forest, group_columns, label_axis, labels, percent, some_of
+from liftkit.plot.drawing import (
+    MOST_ROWS,
+    chart,
+    checked,
+    excludes,
+    forest,
+    group_columns,
+    label_axis,
+    labels,
+    percent,
+    some_of,
+)
 from liftkit.plot.models import ratio_axis
-from liftkit.plot.theme import BLUE, BLUES, INK, ORANGE, ROW, Chart, finished
+from liftkit.plot.theme import BLUE, BLUES, GREY, INK, ORANGE, ROW, Chart, finished
 
 _MOST_POINTS = 1000
 _HEAT_ITEMS, _NETWORK_ITEMS = 14, 24
 _PAIRS_SEARCHED = 5000
+_LEAST_LIFT = 1e-3  # a log scale has no 0
+MAX_Q = 0.05  # up to which a link, or its change, stands out from chance
 
 
 def _measure(table: pl.DataFrame) -> tuple[str, str]:
@@ -137,35 +150,35 @@ def network(table: pl.DataFrame) -> Chart:
 def bought_with(table: pl.DataFrame) -> Chart:
     """Each companion's lift, with its interval. From `bought_with` or `substitutes`."""
     name, title = _measure(table)
-    shown = table.filter(pl.col(name) > 0).head(MOST_ROWS)
+    shown = table.drop_nulls(name).head(MOST_ROWS)
     ends = {
-        end: (pl.col(f"{name}_{end}") if f"{name}_{end}" in table.columns else pl.lit(None, pl.Float64)).clip(1e-3)
-        for end in ("low", "high")
+        end: (pl.col(column) if column in table.columns else pl.lit(None, pl.Float64)).clip(_LEAST_LIFT)
+        for end, column in (("x", name), ("low", f"{name}_low"), ("high", f"{name}_high"))
     }
-    rows = shown.select(labels([*group_columns(shown, "antecedent"), shown["consequent"]], ": "), x=name, **ends)
+    rows = shown.select(labels([*group_columns(shown, "antecedent"), shown["consequent"]], ": "), **ends)
+    is_clear = (shown["q_value"] <= MAX_Q).fill_null(False) if "q_value" in table.columns else excludes(1)
     return forest(
-        rows,
+        rows.with_columns(is_clear=is_clear),
         ratio_axis(rows, title),
         1,
         "Bought in the same basket",
-        "1 is what chance would give",
+        "1 is what chance would give. Grey may be chance",
         some_of(MOST_ROWS, table.height, "first"),
     )
 
 
 def changes(table: pl.DataFrame) -> Chart:
     """How each rule's adjusted lift moved. From `changes`."""
-    shown = checked(table, "changes", "antecedent", "consequent", "adjusted_lift", "adjusted_lift_earlier").head(
-        MOST_ROWS
-    )
+    checked(table, "changes", "antecedent", "consequent", "adjusted_lift", "adjusted_lift_earlier", "q_value")
+    shown = table.head(MOST_ROWS)
     names = (
         labels([*group_columns(shown, "antecedent"), shown["antecedent"]], ": ")
         + "\n→ "
         + labels([shown["consequent"]])
     )
-    colour = (
-        pl.when(pl.col("adjusted_lift") > pl.col("adjusted_lift_earlier")).then(pl.lit(BLUE)).otherwise(pl.lit(ORANGE))
-    )
+    has_risen = pl.col("adjusted_lift") > pl.col("adjusted_lift_earlier")
+    direction = pl.when(has_risen).then(pl.lit(BLUE)).otherwise(pl.lit(ORANGE))
+    colour = pl.when(pl.col("q_value") <= MAX_Q).then(direction).otherwise(pl.lit(GREY))
     rows, y = label_axis(shown.select(names, now="adjusted_lift", before="adjusted_lift_earlier", colour=colour))
     base = chart(rows).encode(
         y=y.axis(labelLimit=260, labelColor=INK, labelOffset=-7, labelExpr="split(datum.label, '\\n')"),
@@ -176,5 +189,6 @@ def changes(table: pl.DataFrame) -> Chart:
         base.mark_point(fill="white", size=45, opacity=1).encode(x="before:Q"),
         base.mark_point(filled=True, size=75, opacity=1).encode(x="now:Q"),
     ]
-    subtitle = "From before (open) to now (filled)", some_of(MOST_ROWS, table.height, "first")
+    key = "Blue rose, orange fell, grey may be chance"
+    subtitle = "From before (open) to now (filled)", key, some_of(MOST_ROWS, table.height, "first")
     return finished(layers, "Rules that changed", *subtitle, width=200, height=1.7 * ROW * max(rows.height, 2))

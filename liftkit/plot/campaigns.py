@@ -18,6 +18,7 @@ from liftkit.plot.drawing import (
     with_series,
 )
 from liftkit.plot.theme import FAINT, GREY, ORANGE, Chart, finished
+from liftkit.stats.checks import check_level
 
 
 def _with_band(rows: pl.DataFrame, title: str, **colour: object) -> list[Chart]:
@@ -65,12 +66,18 @@ def qini(table: pl.DataFrame) -> Chart:
     return finished(layers, "Qini curve", "Outcome added by contacting down to each depth", left_out)
 
 
-def uplift(table: pl.DataFrame, *, as_share: bool = False) -> Chart:
-    """Each arm's and segment's uplift, with its interval. From `uplift`; `as_share` suits a yes/no outcome."""
-    shown = checked(table, "lk.uplift", "arm", "uplift", "uplift_low", "uplift_high").head(MOST_ROWS)
+def uplift(table: pl.DataFrame, *, as_share: bool = False, level: float = 0.95) -> Chart:
+    """Each arm's and segment's uplift, with its interval. From `uplift`; `as_share` suits a yes/no outcome.
+
+    A difference is blue if its `p_adjusted` is below 1 - `level`, and otherwise grey.
+    """
+    check_level(level)
+    shown = checked(table, "lk.uplift", "arm", "uplift", "uplift_low", "uplift_high", "p_adjusted").head(MOST_ROWS)
     groups = group_columns(shown, "arm")
     names = groups if groups and table["arm"].n_unique() == 1 else [*groups, shown["arm"]]
-    rows = shown.select(labels(names), x="uplift", low="uplift_low", high="uplift_high")
+    is_clear = (pl.col("p_adjusted") < 1 - level).fill_null(False)
+    rows = shown.select(labels(names), x="uplift", low="uplift_low", high="uplift_high", is_clear=is_clear)
     x = alt.X("x:Q", title="Difference from control, per customer", axis=alt.Axis(format="~%" if as_share else ",~r"))
     title = "Uplift by segment" if groups else "Uplift by arm"
-    return forest(rows, x, 0, title, "Grey: the interval includes no effect", some_of(MOST_ROWS, table.height, "first"))
+    subtitle = "Grey: no clear difference" + (f", allowing for {table.height:,} comparisons" * (table.height > 1))
+    return forest(rows, x, 0, title, subtitle, some_of(MOST_ROWS, table.height, "first"))

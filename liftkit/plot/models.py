@@ -8,7 +8,19 @@ import numpy as np
 import polars as pl
 
 from liftkit.errors import printable
-from liftkit.plot.drawing import MOST_ROWS, chart, checked, forest, group_columns, label_axis, labels, rule_at, some_of
+from liftkit.evaluation.drift import REAL_SHIFT, has_shifted
+from liftkit.plot.drawing import (
+    MOST_ROWS,
+    chart,
+    checked,
+    excludes,
+    forest,
+    group_columns,
+    label_axis,
+    labels,
+    rule_at,
+    some_of,
+)
 from liftkit.plot.theme import BLUE, INK, ORANGE, ROW, Chart, finished
 
 _WIDEST_RATIO = 1000.0
@@ -46,7 +58,7 @@ def odds_ratios(terms: Any) -> Chart:
     rows = shown.select(labels([*group_columns(shown, "term"), shown["term"]], ": "), **ends)
     subtitle = "Per unit, or against the reference level"
     return forest(
-        rows,
+        rows.with_columns(is_clear=excludes(1)),
         ratio_axis(rows, "Odds ratio"),
         1,
         "What moves the odds",
@@ -89,19 +101,18 @@ def confusion(result: Any) -> Chart:
     return finished(layers, "Confusion matrix", *subtitle, width=max(300, 36 * size), height=max(230, 26 * size))
 
 
-def drift(table: pl.DataFrame, limit: float = 0.25) -> Chart:
+def drift(table: pl.DataFrame, limit: float = REAL_SHIFT) -> Chart:
     """Each column's stability index, against a limit. From `drift`."""
-    shown = (
-        checked(table, "lk.drift", "column", "psi").sort("psi", descending=True, maintain_order=True).head(MOST_ROWS)
-    )
-    colour = pl.when(pl.col("psi") > limit).then(pl.lit(ORANGE)).otherwise(pl.lit(BLUE))
-    rows, y = label_axis(shown.select(labels([shown["column"]]), "psi", colour=colour))
+    checked(table, "lk.drift", "column", "psi", "p_value")
+    colour = pl.when(has_shifted(table, limit)).then(pl.lit(ORANGE)).otherwise(pl.lit(BLUE))
+    rows = table.select(labels([table["column"]]), "psi", colour=colour)
+    rows, y = label_axis(rows.sort("psi", descending=True, maintain_order=True).head(MOST_ROWS))
     bars = (
         chart(rows)
         .mark_bar()
         .encode(x=alt.X("psi:Q", title="Population stability index"), y=y, color=alt.Color("colour:N", scale=None))
     )
-    subtitle = f"Past {limit:g} is a real shift", some_of(MOST_ROWS, table.height, "largest")
+    subtitle = f"Orange: past {limit:g}, and beyond chance", some_of(MOST_ROWS, table.height, "largest")
     return finished(
         [bars, rule_at("x", limit)], "Drift by column", *subtitle, width=270, height=ROW * max(rows.height, 2)
     )

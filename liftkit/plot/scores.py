@@ -5,7 +5,7 @@ import numpy as np
 import polars as pl
 
 from liftkit.plot.drawing import DEPTH_TITLE, chart, checked, guide, percent, rule_at, with_series
-from liftkit.plot.theme import BLUE, GREY, INK, Chart, finished
+from liftkit.plot.theme import BLUE, GREY, INK, PALETTE, Chart, finished
 
 _POINTS = 300  # along each axis of a curve
 _MOST_BARS = 25
@@ -131,7 +131,7 @@ def scores(table: pl.DataFrame, threshold: float | None = 0.5) -> Chart:
         parts.append(
             pl.DataFrame({"class": name, "x": edges, "y": np.append(counts, counts[-1]) / (counts.sum() or 1)})
         )
-    colour = alt.Color("class:N", sort=None, title=None, scale=alt.Scale(range=[BLUE, "#E69F00"]))
+    colour = alt.Color("class:N", title=None, scale=alt.Scale(domain=["Responders", "Others"], range=PALETTE[:2]))
     x = alt.X("x:Q", title="Score", scale=alt.Scale(zero=False, nice=False))
     base = chart(pl.concat(parts)).encode(x=x, y=percent(alt.Y, "y", "Share of the class").stack(None), color=colour)
     layers = [

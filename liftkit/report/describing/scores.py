@@ -4,13 +4,12 @@ import polars as pl
 
 from liftkit import plot
 from liftkit.errors import listed
+from liftkit.evaluation.drift import has_shifted
 from liftkit.models.model import Model
 from liftkit.report.content import Content, Figure, result
 from liftkit.report.formats import Style, percent
 
 TOP_DEPTHS = [0.1, 0.2]
-
-_REAL_SHIFT, _BY_CHANCE = 0.25, 0.01
 
 
 def ranking(top: pl.DataFrame) -> Content:
@@ -70,8 +69,8 @@ def terms(model: Model, suffix: str = "") -> Content:
 
 
 def drift(table: pl.DataFrame, suffix: str = "") -> Content:
-    real = table.filter(pl.col("p_value") < _BY_CHANCE).sort("psi", descending=True)
-    moved = real.filter(pl.col("psi") > _REAL_SHIFT)["column"]
+    by_size = table.sort("psi", descending=True, maintain_order=True)
+    real, moved = by_size.filter(has_shifted(by_size, 0)), by_size.filter(has_shifted(by_size))["column"]
     finding = "No column has shifted much from the reference."
     if len(moved):
         finding = f"{listed(moved)} {'has' if len(moved) == 1 else 'have'} shifted from the reference."

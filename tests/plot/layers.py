@@ -1,0 +1,61 @@
+"""What a chart draws, read from its Vega-Lite spec: each channel's values, whatever the fields are called."""
+
+from dataclasses import dataclass
+from xml.etree import ElementTree
+
+from liftkit.plot.theme import to_svg
+
+
+@dataclass
+class Layer:
+    mark: dict
+    encoding: dict
+    data: list
+
+    def __getitem__(self, channels):
+        """One channel's values, or a tuple a row for several."""
+        if isinstance(channels, tuple):
+            return list(zip(*(self[each] for each in channels), strict=True))
+        return [row[self.encoding[channels]["field"]] for row in self.data]
+
+    @property
+    def titles(self):
+        return tuple(self.encoding.get(each, {}).get("title") for each in "xy")
+
+    @property
+    def formats(self):
+        return tuple(self.encoding.get(each, {}).get("axis", {}).get("format") for each in "xy")
+
+    def scale(self, channel):
+        return self.encoding[channel].get("scale") or {}
+
+    @property
+    def colours(self):
+        scale = self.encoding["color"]["scale"]
+        return [scale["range"][scale["domain"].index(each)] if scale else each for each in self["color"]]
+
+
+def layers(chart, mark):
+    spec = chart.to_dict()
+    found = []
+    for layer in spec["layer"]:
+        data = layer.get("data") or spec["data"]  # Altair lifts out the data that all layers share
+        assert "transform" not in layer, "the values would not be those drawn"
+        found.append(Layer(layer["mark"], layer["encoding"], data.get("values") or spec["datasets"][data["name"]]))
+    return [each for each in found if each.mark["type"] == mark]
+
+
+def guides(chart):
+    """The dashed lines' points, each under the label that follows it."""
+    lines = [each["x", "y"] for each in layers(chart, "line") if "strokeDash" in each.mark]
+    return list(zip((each.mark["text"] for each in layers(chart, "text")), lines, strict=True))
+
+
+def rules_at(chart):
+    """The dashed rules, as (axis, value)."""
+    dashed = (each for each in layers(chart, "rule") if "strokeDash" in each.mark)
+    return [(axis, *each[axis]) for each in dashed for axis in each.encoding]
+
+
+def texts(chart):
+    return [each.text for each in ElementTree.fromstring(to_svg(chart)).iter() if each.tag.endswith(("text", "tspan"))]
