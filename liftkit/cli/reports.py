@@ -2,7 +2,7 @@
 
 import shlex
 import sys
-from datetime import UTC, datetime
+from datetime import datetime
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal
 
@@ -18,6 +18,10 @@ if TYPE_CHECKING:
     from liftkit.data.sources.opening import Source
 
 
+def _now() -> datetime:
+    return datetime.now().astimezone()
+
+
 def _checked_dates(text: str) -> str:
     for each in text.split("..", 1):
         datetime.fromisoformat(each.strip())
@@ -30,16 +34,25 @@ def _as_of(help: str) -> click.Option:
 
 
 def _parameters(settings: tuple[str, ...]) -> dict[str, str]:
-    return {name.strip(): value for name, value in (each.split("=", 1) for each in settings)}
+    values: dict[str, str] = {}
+    for setting in settings:
+        name, equals, value = setting.partition("=")
+        if not equals:
+            raise ValueError("write it like region=North.")
+        if (first := values.setdefault(name.strip(), value)) != value:
+            raise ValueError(
+                f"{name.strip()} is set to both {first!r} and {value!r}, and a report takes one. Run it once for each."
+            )
+    return values
 
 
 _SPEC = click.Argument(["spec"], type=PATH, help="The report's TOML file.")
 _SET = option(
     "--set parameters",
-    "Give a parameter its value. Repeatable.",
+    "Give a parameter its value. Repeat it for other parameters.",
     metavar="KEY=VALUE",
     multiple=True,
-    callback=parsed(_parameters, "write it like region=North."),
+    callback=parsed(_parameters),
 )
 
 
@@ -60,7 +73,7 @@ def report(spec: Path, as_of: str | None = None, **options: Any) -> None:
       liftkit report weekly.toml --out reports
       liftkit report weekly.toml --as-of 2025-01-06..2025-06-30 --set region=North
     """
-    written = lk.report(spec, as_of=as_of or datetime.now(UTC), **options)
+    written = lk.report(spec, as_of=as_of or _now(), **options)
     for note in written.notes:
         display.say(f"Note: {note}")
     display.stop()
@@ -77,7 +90,7 @@ def check(spec: Path, as_of: str | None = None, parameters: dict[str, str] | Non
     from liftkit.errors import printable
     from liftkit.report.checking import check
 
-    lines = check(spec, parameters or {}, as_of, datetime.now(UTC))
+    lines = check(spec, parameters or {}, as_of, _now())
     display.stop()
     print("\n".join(map(printable, lines)))
 

@@ -1,18 +1,26 @@
 """Checks on a period, each marked by how it stands against the last."""
 
 from collections.abc import Mapping
+from datetime import date
 from statistics import median
 from typing import Any
 
 from liftkit.data.values.durations import shown
 from liftkit.errors import counted
+from liftkit.report.describing.scores import TOP_DEPTHS
 from liftkit.report.feeds import Span
 from liftkit.report.formats import percent
 from liftkit.report.history import AlertRecord, Entry, Status
 from liftkit.report.job import Job
+from liftkit.report.periods import Unit
 from liftkit.report.spec import AlertSpec, Calibration, Drift, Freshness, LiftDecay, Volume
+from liftkit.report.variation import Proportion, is_unusual
 
 _BASELINE_PERIODS = 4
+_VARIATION_PERIODS = 26  # in which to learn how much a volume usually varies
+_SNAPSHOT_DAYS = 5  # of a month
+_POOLED_PERIODS = 0, 1, 3, 7  # earlier ones that a lift is judged together with
+_WEEKDAYS = "Monday", "Tuesday", "Wednesday", "Thursday", "Friday", "Saturday", "Sunday"
 
 Verdict = tuple[bool | None, str]  # whether it fires, or None if it cannot be judged; and why
 
@@ -23,10 +31,7 @@ def check_alerts(job: Job, measures: Mapping[str, Mapping[str, Any]], earlier: l
         subject = alert.source if isinstance(alert, Freshness | Volume) else alert.section
         key = f"{alert.kind.replace('-', '_')}:{subject}"
         key += "+" * sum(each.key.rstrip("+") == key for each in records)
-        calm = [entry for entry in earlier if not any(each.key == key and each.is_firing for each in entry.alerts)]
-        if isinstance(alert, Volume):  # a volume that has held for several periods is the new usual
-            calm = [entry for entry in earlier[-_BASELINE_PERIODS:] if entry in calm] or earlier
-        fires, reason = _verdict(alert, job, measures.get(subject, {}), calm)
+        fires, reason = _verdict(alert, job, measures.get(subject, {}), earlier, key)
         past = [each for entry in earlier for each in entry.alerts if each.key == key and each.status != "unchecked"]
         was_firing = bool(past) and past[-1].is_firing
         name = alert.kind.replace("-", " ").replace("_", " ").capitalize()
@@ -44,14 +49,26 @@ def _status(fires: bool | None, was_firing: bool) -> Status:
     return "resolved" if was_firing else "ok"
 
 
-def _verdict(alert: AlertSpec, job: Job, measures: Mapping[str, Any], earlier: list[Entry]) -> Verdict:
+def _verdict(alert: AlertSpec, job: Job, measures: Mapping[str, Any], earlier: list[Entry], key: str) -> Verdict:
     if isinstance(alert, Freshness):
         return _freshness(alert, job)
     if isinstance(alert, Volume):
-        return _volume(alert, job, earlier)
+        return _volume(alert, job, earlier, key)
     if isinstance(alert, Drift):
         return _drift(alert, measures)
-    return _calibration(alert, measures) if isinstance(alert, Calibration) else _lift_decay(alert, measures, earlier)
+    if isinstance(alert, Calibration):
+        return _calibration(alert, measures, job.period.unit)
+    return _lift_decay(alert, job, measures, earlier, key)
+
+
+def _calm(entries: list[Entry], key: str) -> list[Entry]:
+    return [entry for entry in entries if not any(each.key == key and each.is_firing for each in entry.alerts)]
+
+
+def _judged(is_past_limit: bool, is_beyond_chance: bool, reason: str) -> Verdict:
+    return is_past_limit and is_beyond_chance, reason + ", which may be chance" * (
+        is_past_limit and not is_beyond_chance
+    )
 
 
 def _too_few(size: float, noun: str, alert: AlertSpec) -> Verdict:
@@ -62,25 +79,46 @@ def _freshness(alert: Freshness, job: Job) -> Verdict:
     feed, end = job.feeds[alert.source], job.period.end
     if (rows := feed.count(Span(None, end))) < alert.min_sample:
         return _too_few(rows, "row", alert)
-    if not (silent := feed.silent_days(end)):
+    if not rows:
+        return True, f"it has nothing before {shown(end)}"
+    if not (silence := feed.silence(job.period)).days:
         return False, "it reaches the end of the period"
-    reason = f"it has nothing for the {counted(silent, 'day')} after {shown(feed.newest_day(end))}"
-    return silent > alert.max_age.days_before(end), reason
+    reason = f"it has nothing for the {counted(silence.days, 'day')} after {shown(silence.after)}"
+    return silence.days > (silence.usual if alert.max_age is None else alert.max_age.days_before(end)), reason
 
 
-def _volume(alert: Volume, job: Job, earlier: list[Entry]) -> Verdict:
+def _volume(alert: Volume, job: Job, earlier: list[Entry], key: str) -> Verdict:
     feed, period = job.feeds[alert.source], job.period
-    counts = [entry.rows[alert.source] for entry in earlier if alert.source in entry.rows][-_BASELINE_PERIODS:]
-    if not counts:
-        return None, "there is no earlier report to compare with"
-    rows, usual = feed.count(Span(period.start, period.end)), median(counts)
+    earlier = [entry for entry in earlier if alert.source in entry.rows]
+    is_day, weekday = period.unit == "day", _WEEKDAYS[period.start.weekday()]
+    # A longer month has more sales, but a monthly snapshot has no more rows.
+    is_daily_flow = period.unit == "month" and feed.days_with_rows(Span(period.start, period.end)) > _SNAPSHOT_DAYS
+
+    def usual_rows(start: date, end: date, before: list[Entry]) -> float | None:
+        alike = [entry for entry in before if not is_day or entry.period.weekday() == start.weekday()]
+        alike = alike[-_BASELINE_PERIODS:]
+        counts = [
+            entry.rows[alert.source] * ((end - start) / (entry.end - entry.period) if is_daily_flow else 1)
+            for entry in _calm(alike, key) or alike  # a volume that has held for so long is the new usual
+        ]
+        return median(counts) if counts else None
+
+    if (usual := usual_rows(period.start.date(), period.end.date(), earlier)) is None:
+        return None, f"there is no earlier {weekday if is_day else 'report'} to compare with"
+    rows = feed.count(Span(period.start, period.end))
     if max(rows, usual) < alert.min_sample or not usual:
         return _too_few(usual, "row", alert)
+    ratios = [
+        entry.rows[alert.source] / then
+        for place, entry in list(enumerate(earlier))[-_VARIATION_PERIODS:]
+        if (then := usual_rows(entry.period, entry.end, earlier[:place]))
+    ]
     change = rows / usual - 1
-    return (
-        abs(change) > alert.tolerance,
-        f"{counted(rows, 'row')}, {percent(abs(change))} {'above' if change > 0 else 'below'} the usual {usual:,.0f}",
+    side = "above" if change > 0 else "below"
+    reason = (
+        f"{counted(rows, 'row')}, {percent(abs(change))} {side} the usual {usual:,.0f}" + f" for a {weekday}" * is_day
     )
+    return _judged(abs(change) > alert.tolerance, is_unusual(rows / usual, ratios), reason)
 
 
 def _drift(alert: Drift, measures: Mapping[str, Any]) -> Verdict:
@@ -94,28 +132,62 @@ def _drift(alert: Drift, measures: Mapping[str, Any]) -> Verdict:
     return psi > alert.max_psi, f"{measures['drifted']} has a PSI of {psi:.2f}, against a limit of {alert.max_psi:g}"
 
 
-def _calibration(alert: Calibration, measures: Mapping[str, Any]) -> Verdict:
-    events, expected = measures["events"], measures["expected"]
+def _calibration(alert: Calibration, measures: Mapping[str, Any], unit: Unit) -> Verdict:
+    events, expected, rows = measures["events"], measures["expected"], measures["n"]
     if not expected:
         return None, "the scores are not probabilities"
     if max(events, expected) < alert.min_sample:
         return _too_few(max(events, expected), "responder", alert)
-    is_off = abs(events / expected - 1) > alert.tolerance
-    return is_off, f"{events:,.0f} responded, and the scores expected {expected:,.0f}"
+    seen, promised = Proportion(events / rows, measures["rate_trials"]), Proportion(expected / rows)
+    return _judged(
+        abs(events / expected - 1) > alert.tolerance,
+        seen.is_clearly_below(promised, unit) or promised.is_clearly_below(seen, unit),
+        f"{events:,.0f} responded, and the scores expected {expected:,.0f}",
+    )
 
 
-def _lift_decay(alert: LiftDecay, measures: Mapping[str, Any], earlier: list[Entry]) -> Verdict:
+def _lift_decay(alert: LiftDecay, job: Job, measures: Mapping[str, Any], earlier: list[Entry], key: str) -> Verdict:
     if measures["events"] < alert.min_sample:
         return _too_few(measures["events"], "responder", alert)
-    # The first periods, not the latest, or a slow decay would never show.
-    figures = (entry.figures.get(alert.section, {}) for entry in earlier)
-    lifts = [
-        each["top_lift"] or 0.0
-        for each in figures
-        if (each.get("n") or 0) * (each.get("rate") or 0) >= alert.min_sample - 1e-6
-    ]
-    if not (baseline := alert.baseline or median(lifts[:_BASELINE_PERIODS] or [0])):
+    section = next(each for each in job.plan.spec.sections if each.name == alert.section)
+    shares_rows = section.window is not None or job.feed(section).times is None
+    return lift_verdict(alert, measures, earlier, key, job.period.unit, shares_rows)
+
+
+def lift_verdict(
+    alert: LiftDecay, measures: Mapping[str, Any], earlier: list[Entry], key: str, unit: Unit, shares_rows: bool
+) -> Verdict:
+    """One period's lift is noisy, so the latest few are also judged together, unless periods may share their rows."""
+    depth = TOP_DEPTHS[0]
+
+    def captures(entries: list[Entry]) -> list[Proportion]:
+        """The top's share of the responders, in each period that had enough of them."""
+        figures = (entry.figures.get(alert.section, {}) for entry in entries)
+        return [
+            Proportion((each["top_lift"] or 0) * depth, events * measures["top_trials"] / measures["events"])
+            for each in figures
+            if (events := (each.get("n") or 0) * (each.get("rate") or 0)) >= max(alert.min_sample - 1e-6, 1e-6)
+        ]
+
+    now, verdicts = Proportion(measures["top_lift"] * depth, measures["top_trials"]), list[Verdict]()
+    for back in (0,) if shares_rows else _POOLED_PERIODS:
+        start = max(len(earlier) - back, 0)
+        # The first periods, not the latest, or a slow decay would never show.
+        first = captures(_calm(earlier[:start], key))[: 1 if shares_rows else _BASELINE_PERIODS]
+        if not (alert.baseline or first):
+            break
+        baseline = Proportion(alert.baseline * depth) if alert.baseline else Proportion.pooled(first)
+        recent = Proportion.pooled(periods := [*captures(earlier[start:]), now])
+        has_recovered = now.share >= baseline.share * (1 - alert.tolerance / 2)
+        over = f" over {len(periods)} recent {unit}s" * (len(periods) > 1)
+        lift, usual = recent.share / depth, baseline.share / depth
+        verdicts.append(
+            _judged(
+                lift < usual * (1 - alert.tolerance) and not has_recovered,
+                recent.is_clearly_below(baseline, unit),
+                f"the top {depth:.0%} have a lift of {lift:.2f}{over}, against a baseline of {usual:.2f}",
+            )
+        )
+    if not verdicts:
         return None, "there is no earlier report to compare with"
-    lift = measures["top_lift"]
-    has_decayed = lift < baseline * (1 - alert.tolerance)
-    return has_decayed, f"the top 10% have a lift of {lift:.2f}, against a baseline of {baseline:.2f}"
+    return next((each for each in verdicts if each[0]), verdicts[0])

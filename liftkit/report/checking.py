@@ -15,7 +15,6 @@ from liftkit.report.feeds import Feed
 from liftkit.report.job import Job
 from liftkit.report.kinds import KINDS, exclusion
 from liftkit.report.opening import Opener, named_columns, refuse_bad_sources, sources_of
-from liftkit.report.periods import periods_for
 from liftkit.report.plan import at_key, read_plan
 from liftkit.report.spec import SectionSpec
 
@@ -23,7 +22,7 @@ from liftkit.report.spec import SectionSpec
 def check(spec: str | os.PathLike[str], parameters: Mapping[str, Any], as_of: object, now: datetime) -> list[str]:
     """A line on each source. Only with `as_of` must the sources have rows for the period, and be fresh."""
     plan = read_plan(spec, parameters)
-    job = Opener(plan).job(periods_for(as_of or now, plan.spec.period, plan.spec.timezone, plan.spec.lag)[-1])
+    job = Opener(plan).job(plan.spec.periods(as_of or now)[-1])
     lines = []
     for name, feed in job.feeds.items():
         with at_key(f"sources.{name}"):
@@ -34,7 +33,7 @@ def check(spec: str | os.PathLike[str], parameters: Mapping[str, Any], as_of: ob
         if section.kind == "target":
             fitted.append(section.name)
     if as_of:
-        refuse_bad_sources(job)
+        refuse_bad_sources(job, as_of)
     if plan.spec.mail:
         with at_key("mail"):
             mail.credentials()
@@ -46,8 +45,7 @@ def check(spec: str | os.PathLike[str], parameters: Mapping[str, Any], as_of: ob
 def _described(feed: Feed) -> str:
     table = feed.all_rows()
     rows = table.read(as_names(feed.spec.time) or table.columns[:1], allow_empty=True).height
-    times = None if feed.times is None else feed.times.drop_nulls()
-    span = f", from {times.min()!s:.10} to {times.max()!s:.10}" if times is not None and len(times) else ""
+    span = f", {extent}" if (extent := feed.extent()) else ""
     return f"{feed.name}: {counted(rows, 'row')}{span}."
 
 

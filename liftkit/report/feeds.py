@@ -23,7 +23,7 @@ from liftkit.report.periods import Period, days_in_words
 from liftkit.report.spec import SourceSpec
 
 _USUAL_DAYS = 56  # before the newest row, in which to learn how long a source is usually silent
-_WEEKEND = 2
+_WEEKEND, _TWO_WEEKENDS = 2, timedelta(16)
 _NOT_STRAYS = 3  # days with rows, long after a period
 
 
@@ -36,6 +36,15 @@ class Span:
 
     def __str__(self) -> str:
         return f"before {shown(self.end)}" if self.start is None else f"dated {days_in_words(self.start, self.end)}"
+
+
+@dataclass(frozen=True)
+class Silence:
+    """The whole days at a period's end that a source has nothing for."""
+
+    after: datetime  # the newest day with a row or, where rows have no time, on which a file was written
+    days: int
+    usual: int  # the longest run of empty days that has come more than once lately, such as a weekend
 
 
 class Feed:
@@ -68,20 +77,26 @@ class Feed:
             self._columns |= frame.to_dict()
         return pl.DataFrame({name: self._columns[name] for name in names})
 
+    def _read_on_clock(self, names: list[str]) -> pl.DataFrame:
+        frame, times = self._read(names), self._every_time
+        return frame.with_columns(times) if times is not None and times.name in names and self._is_moved else frame
+
     @cached_property
     def _wanted(self) -> pl.Series:
         if self.spec.where is None:
             first = self.table.resolve(self.spec.time) if self.spec.time else self.table.columns[0]
             return pl.repeat(True, self._read([first]).height, eager=True)
-        frame = self._read(columns_in(self.table, self.spec.where))
+        frame = self._read_on_clock(columns_in(self.table, self.spec.where))
         return pl.Series(flags_of(computed(self.table, frame, self.spec.where, "where", self._parameters), "where"))
 
     @cached_property
+    def _every_time(self) -> pl.Series | None:
+        return None if self.spec.time is None else self.clock_times(self.spec.time)
+
+    @cached_property
     def times(self) -> pl.Series | None:
-        if self.spec.time is None:
-            return None
-        times = self.clock_times(self.spec.time)
-        if nulls := (times.is_null() & self._wanted).sum():
+        times = self._every_time
+        if times is not None and (nulls := (times.is_null() & self._wanted).sum()):
             raise DataError(
                 f"{self.spec.time!r} is null in {counted(nulls, 'row')}, which no period can hold. Date them, or leave "
                 f"them out with where = '\"{self.spec.time}\" IS NOT NULL'."
@@ -93,6 +108,14 @@ class Feed:
             self._read([self.table.resolve(name)]).to_series(), self.table.spelling, self._zone, self.spec.timezone
         )
 
+    def has_zone(self) -> bool:
+        """Whether its times are moments, which read differently on different clocks."""
+        if (times := self.times) is None:
+            return False
+        written, spelling = self._read([times.name]).to_series(), self.table.spelling
+        here, there = (on_clock(written, spelling, zone, self.spec.timezone) for zone in ("UTC", "Etc/GMT-1"))
+        return not here.equals(there)
+
     def holds(self, span: Span) -> pl.Series:
         if self.times is None:
             return self._wanted
@@ -101,22 +124,19 @@ class Feed:
 
     def rows(self, chosen: pl.Series) -> Table:
         def fetch(names: list[str]) -> pl.DataFrame:
-            frame = self._read(names)
-            if self._is_moved and self.times is not None and self.times.name in names:
-                frame = frame.with_columns(self.times)
-            return frame.filter(chosen)
+            return self._read_on_clock(names).filter(chosen)
 
         return Table(f"the source {self.name!r}", self.table.columns, fetch, self.table.spelling)
 
     @cached_property
     def _is_moved(self) -> bool:
         """Whether the report's clock shows other times than the source writes, so that queries must see its own."""
-        if self.times is None:
+        if (times := self._every_time) is None:
             return False
-        written = self._read([self.times.name]).to_series()
+        written = self._read([times.name]).to_series()
         return bool(getattr(written.dtype, "time_zone", None)) or (
             (self._zone != "UTC" or self.spec.timezone is not None)
-            and not to_datetimes(written, self.table.spelling).equals(self.times)
+            and not to_datetimes(written, self.table.spelling).equals(times)
         )
 
     def all_rows(self) -> Table:
@@ -125,60 +145,76 @@ class Feed:
     def count(self, span: Span) -> int:
         return int(self.holds(span).sum())
 
+    def extent(self) -> str | None:
+        """The first and last day of the rows that meet `where`."""
+        if self.times is None or self._wanted_days.is_empty():
+            return None
+        return f"from {self._wanted_days[0]} to {self._wanted_days[-1]}"
+
     def refuse_empty(self, span: Span) -> None:
         if self.count(span):
             return
-        times = None if self.times is None else self.times.filter(self._wanted)
-        if times is None or times.is_empty():
+        if (extent := self.extent()) is None:
             raise DataError(
                 f"{self.table.title} has no rows{' that meet where' if self.spec.where else ''}. Check the export."
             )
-        first, last = times.min(), times.max()
-        raise DataError(f"{self.table.title} has no rows {span}. Its rows run from {first!s:.10} to {last!s:.10}.")
+        raise DataError(f"{self.table.title} has no rows {span}. Its rows run {extent}.")
+
+    def days_with_rows(self, span: Span) -> int:
+        return 0 if self.times is None else len(_days_of(self.times.filter(self.holds(span))))
 
     @cached_property
     def _every_day(self) -> pl.Series:
         assert self.times is not None
-        return self.times.dt.date().unique().drop_nulls().sort()
+        return _days_of(self.times)
 
-    def _days(self, end: datetime) -> pl.Series:
-        """Those with any row, whatever `where` says: a quiet shop is not a late export. A mistyped year is no news."""
-        days = self._every_day
-        near = days.filter(days < (end + timedelta(7)).date())
-        return near if len(near) and len(days) - len(near) < _NOT_STRAYS else days
+    @cached_property
+    def _wanted_days(self) -> pl.Series:
+        assert self.times is not None
+        return self._every_day if self.spec.where is None else _days_of(self.times.filter(self._wanted))
 
-    def newest_day(self, end: datetime) -> datetime:
-        """Of the rows or, where they have no time, of the files."""
-        if self.times is not None:
-            return datetime.combine(self._days(end)[-1], datetime.min.time())
+    def silence(self, period: Period) -> Silence:
+        """Of the rows that meet `where`, whatever has come since the period. There must be some."""
+        if self.times is None:
+            return self._file_silence(period)
+        return _silence_after(self._wanted_days.filter(self._wanted_days < period.end.date()), period)
+
+    def _file_silence(self, period: Period) -> Silence:
         written = datetime.fromtimestamp(max(each[0] for each in self._state) / 1e9, ZoneInfo(self._zone))
-        return datetime(written.year, written.month, written.day)
+        return _silence_after(pl.Series([written.date()]), period)
 
-    def silent_days(self, end: datetime) -> int:
-        """Whole days before `end` that the source has nothing for."""
-        return max((end - self.newest_day(end)).days - 1, 0)
+    def _export_silence(self, period: Period) -> Silence:
+        """Whatever `where` says, since a quiet shop is not a late export. A mistyped year is no news."""
+        days = self._every_day
+        near = days.filter(days < (period.end + timedelta(7)).date())
+        days = near if len(near) and len(days) - len(near) < _NOT_STRAYS else days
+        silence = _silence_after(days, period)
+        is_young = days[-1] - _lately(days, period)[0] < _TWO_WEEKENDS and period.unit != "day"
+        return replace(silence, usual=max(silence.usual, _WEEKEND)) if is_young else silence
 
     def refuse_stale(self, period: Period) -> None:
-        end = period.end
-        if self.spec.max_age is not None:
-            allowed = self.spec.max_age.days_before(end)
-        elif self.times is None:
+        end, max_age = period.end, self.spec.max_age
+        if max_age is None and self.times is None:
             return
-        else:
-            allowed = self._usual_silence(period)
-        if (silent := self.silent_days(end)) > allowed:
+        silence = self._file_silence(period) if self.times is None else self._export_silence(period)
+        if silence.days > (silence.usual if max_age is None else max_age.days_before(end)):
             what = "has no row after" if self.times is not None else "was last written on"
             raise DataError(
-                f"{self.table.title} is stale: it {what} {shown(self.newest_day(end))}, which leaves the last "
-                f"{counted(silent, 'day')} before {shown(end)} empty. Export it again. If that is normal, set "
-                f'max_age = "{silent}d" on the source; if its data comes late, set the report\'s lag.'
+                f"{self.table.title} is stale: it {what} {shown(silence.after)}, which leaves the last "
+                f"{counted(silence.days, 'day')} before {shown(end)} empty. Export it again. If that is normal, set "
+                f'max_age = "{silence.days}d" on the source; if its data comes late, set the report\'s lag.'
             )
 
-    def _usual_silence(self, period: Period) -> int:
-        """The longest run of empty days that has come more than once lately, such as a weekend."""
-        reach = max(timedelta(_USUAL_DAYS), 4 * (period.end - period.start))
-        every = self._days(period.end)
-        days = every.filter(every >= every[-1] - reach).to_physical().to_numpy()
-        gaps = np.sort(np.diff(days) - 1)
-        usual = int(gaps[-2:][0]) if len(gaps) else 0
-        return max(usual, _WEEKEND) if days[-1] - days[0] < 16 and period.unit != "day" else usual
+
+def _days_of(times: pl.Series) -> pl.Series:
+    return times.dt.date().unique().drop_nulls().sort()
+
+
+def _lately(days: pl.Series, period: Period) -> pl.Series:
+    return days.filter(days >= days[-1] - max(timedelta(_USUAL_DAYS), 4 * (period.end - period.start)))
+
+
+def _silence_after(days: pl.Series, period: Period) -> Silence:
+    newest = datetime.combine(days[-1], datetime.min.time())
+    gaps = np.sort(np.diff(_lately(days, period).to_physical().to_numpy()) - 1)
+    return Silence(newest, max((period.end - newest).days - 1, 0), int(gaps[-2:][0]) if len(gaps) else 0)

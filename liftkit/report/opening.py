@@ -5,11 +5,12 @@ from datetime import datetime
 from typing import Any
 
 from liftkit.data.table import as_names
+from liftkit.errors import DataError
 from liftkit.report.feeds import Feed, Span
 from liftkit.report.job import Job
 from liftkit.report.kinds import COLUMN_KEYS, queried_sources
 from liftkit.report.parameters import filled, in_period
-from liftkit.report.periods import Period
+from liftkit.report.periods import Period, periods_for
 from liftkit.report.plan import Plan, at_key
 from liftkit.report.spec import SectionSpec
 
@@ -45,11 +46,19 @@ class Opener:
         return Job(plan, period, parameters, dict(self._feeds), self.job)
 
 
-def refuse_bad_sources(job: Job) -> None:
+def refuse_bad_sources(job: Job, as_of: object) -> None:
     """Before any work: each source must have rows, and those that sections draw on must reach the period's end."""
+    spec = job.plan.spec
+    is_early = job.period > periods_for(as_of, spec.period, spec.timezone, spec.lag)[-1]
     for name, feed in job.feeds.items():
         spans = [job.span(section) for section in job.plan.spec.sections if name in sources_of(job.plan, section)]
         with at_key(f"sources.{name}"):
+            if is_early and feed.has_zone():
+                raise DataError(
+                    "Its times have a zone and the report names none, so days end at midnight UTC, and "
+                    f"{job.period.label} is not over yet. Give the report its own zone, such as "
+                    'timezone = "Asia/Seoul".'
+                )
             for span in spans or [Span(None, datetime.max)]:
                 feed.refuse_empty(span)
             if spans or feed.spec.max_age is not None:

@@ -55,8 +55,11 @@ def containing(moment: datetime, unit: Unit) -> Period:
     return Period(day.replace(day=1) if unit == "month" else day - timedelta(day.weekday() * (unit == "week")), unit)
 
 
-def periods_for(as_of: object, unit: Unit, zone: str, lag: Duration) -> list[Period]:
-    """The last complete one as of a moment; or, for a pair of moments or "first..last", each that a run would give."""
+def periods_for(as_of: object, unit: Unit, zone: str | None, lag: Duration) -> list[Period]:
+    """The last complete one as of a moment; or, for a pair of moments or "first..last", each that a run would give.
+
+    With no `zone`, a moment is read on its own clock.
+    """
     moments = (
         as_of.split("..") if isinstance(as_of, str) else list(as_of) if isinstance(as_of, list | tuple) else [as_of]
     )
@@ -67,7 +70,8 @@ def periods_for(as_of: object, unit: Unit, zone: str, lag: Duration) -> list[Per
         moment = to_moment("as_of", value)
         if not 1900 < moment.year < 9000:
             raise DataError(f"as_of must be a date in the years 1901 to 8999; got {value!r}.")
-        return containing(lag.after(on_the_clock("as_of", moment, zone), -1), unit).shifted(-1)
+        clock = on_the_clock("as_of", moment, zone) if zone else moment.replace(tzinfo=None)
+        return containing(lag.after(clock, -1), unit).shifted(-1)
 
     periods, last = [last_complete(moments[0])], last_complete(moments[-1])
     if last < periods[0]:

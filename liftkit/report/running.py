@@ -24,7 +24,7 @@ from liftkit.report.kinds import KINDS, SQL_KEYS
 from liftkit.report.opening import Opener, refuse_bad_sources
 from liftkit.report.page import index_page
 from liftkit.report.parameters import filled, folder_name
-from liftkit.report.periods import periods_for
+from liftkit.report.periods import Period, periods_for
 from liftkit.report.plan import Plan, at_key, read_plan
 from liftkit.report.spec import SectionSpec
 from liftkit.runtime import progress
@@ -66,12 +66,12 @@ def report(
         lk.report("weekly.toml", as_of="2025-11-19", out="reports").findings
     """
     plan = read_plan(spec, parameters)
-    periods = periods_for(as_of, plan.spec.period, plan.spec.timezone, plan.spec.lag)
+    periods = plan.spec.periods(as_of)
     folder, opener, done = Path(out).expanduser() / folder_name(plan.parameters), Opener(plan), list[Report]()
     faults: dict[str, DataError] = {}
     for period in periods:
         try:
-            refuse_bad_sources(job := opener.job(period))
+            refuse_bad_sources(job := opener.job(period), as_of)
         except DataError as fault:  # a shutdown in the middle of a backfill should not stop the rest
             faults[period.key] = fault
             continue
@@ -81,6 +81,7 @@ def report(
             message = _message(job, document, folder / period.key) if send and period == periods[-1] else None
         said = dict.fromkeys(note for section in sections for note in section.content.notes)
         notes = [f"{', '.join(each.name for each in sections if note in each.content.notes)}: {note}" for note in said]
+        notes += _still_running(plan, as_of, period) if period == periods[-1] else []
         earlier = tuple(done) if period == periods[-1] else ()
         done.append(
             Report(
@@ -100,6 +101,17 @@ def report(
         progress.begin("Sending mail")
         mail.send(settings, message, plan.beside(settings.ca_file) if settings.ca_file else None, done[-1].path)
     return done[-1]
+
+
+def _still_running(plan: Plan, as_of: object, period: Period) -> list[str]:
+    """A scheduler whose clock is ahead of the report's gets an older period than it may have meant."""
+    spec = plan.spec
+    if (meant := periods_for(as_of, spec.period, None, spec.lag)[-1]) <= period:
+        return []
+    return [
+        f"This report is of {period.label}, because it is too early in {spec.timezone} for {meant.label}. For that "
+        f"{spec.period}, run it later."
+    ]
 
 
 def _section(job: Job, section: SectionSpec) -> Section:

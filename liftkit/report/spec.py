@@ -6,7 +6,7 @@ from zoneinfo import ZoneInfo
 from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field, PlainValidator
 
 from liftkit.data.values.durations import Duration, to_duration
-from liftkit.report.periods import Unit
+from liftkit.report.periods import Period, Unit, periods_for
 
 
 def _zone(name: str) -> str:
@@ -72,7 +72,7 @@ class SectionSpec(Keys):
 class Freshness(Keys):
     kind: Literal["freshness"]
     source: str
-    max_age: Length = Duration()
+    max_age: Length | None = None
     min_sample: Count = 1
 
 
@@ -130,3 +130,7 @@ class Spec(Keys):
     sections: Annotated[list[SectionSpec], Field(min_length=1)]
     alerts: list[Annotated[AlertSpec, Field(discriminator="kind")]] = []
     mail: MailSpec | None = None
+
+    def periods(self, as_of: object) -> list[Period]:
+        """If the spec names no zone, a run on Monday morning means the week just ended, wherever it is Monday."""
+        return periods_for(as_of, self.period, self.timezone if "timezone" in self.model_fields_set else None, self.lag)

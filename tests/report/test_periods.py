@@ -126,6 +126,18 @@ def test_plain_dates_have_no_zone_and_a_query_sees_the_reports_clock(desk):
     assert table(desk.run(), "hours").row(0) == (168, 335)
 
 
+@pytest.mark.parametrize("zone", ["UTC", "Asia/Seoul"])
+@pytest.mark.parametrize("form", ["text", "declared"])
+def test_where_sees_the_reports_clock(desk, form, zone):
+    source = SALES + 'timezone = "Etc/GMT-2"\n'
+    if form == "text":
+        sales().write_csv(desk.folder / "sales.csv", datetime_format="%Y-%m-%dT%H:%M:%S+02:00")
+        source = SALES.replace("parquet", "csv")
+    desk.write(f'timezone = "{zone}"', source + 'where = "time >= $period_start AND hour(time) = 0"', HOURS)
+    first = 7 * 24 + 2 - 9 * (zone != "UTC")
+    assert table(desk.run(), "hours").row(0) == (first, first + 6 * 24)
+
+
 @pytest.mark.parametrize("keys", ["", 'horizon = "1w"'])
 def test_neither_a_mistyped_year_nor_a_horizon_hides_a_cut_off_export(desk, keys):
     desk.put("sales", pl.concat([sales(9), sales(1)[:1].with_columns(time=datetime(2052, 3, 3))]))
@@ -138,3 +150,12 @@ def test_a_backfill_goes_on_past_a_shutdown(desk):
     with pytest.raises(lk.DataError, match=r"Not written: '2025-03-10'\. Written: 2 other periods"):
         desk.write(SALES, COUNT).run("2025-03-10..2025-03-26")
     assert [each["period"] for each in desk.history()] == ["2025-03-03", "2025-03-17"]
+
+
+def test_a_figure_says_which_way_it_has_moved(desk):
+    desk.put("sales", sales().filter((pl.col("order") // 168 != 1) | (pl.col("order") % 168 > 143)))
+    report = desk.write(SALES, COUNT).run("2025-03-10..2025-03-24")
+    first, fewer, more = (table(each, "count").item() for each in (*report.earlier, report))
+    assert first > fewer < more
+    assert f"Down from {first}<" in (report.earlier[1].path / "report.html").read_text()
+    assert f"Up from {fewer}<" in (report.path / "report.html").read_text()

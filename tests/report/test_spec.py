@@ -80,7 +80,14 @@ def test_a_parameter_that_the_spec_lacks_or_of_the_wrong_type(desk):
     desk.write("[parameters]\ntop = 5", SALES, PAIRS + 'top = "{top}"')
     assert "Did you mean 'top'" in command("report", desk.spec, "--set", "tpo=3", status=4).stderr
     assert "like its default" in command("report", desk.spec, "--set", "top=many", status=4).stderr
-    command("report", desk.spec, "--set", "top", status=2)
+    assert "like region=North" in command("report", desk.spec, "--set", "top", status=2).stderr
+
+
+@pytest.mark.parametrize("name", ["report", "check"])
+def test_two_values_for_one_parameter_are_refused(desk, name):
+    desk.write(SALES + 'where = "region = $region"', COUNT)
+    refusal = command(name, desk.spec, "--set", "region=North", "--set", "region =South", status=2).stderr
+    assert "region is set to both 'North' and 'South'" in refusal
 
 
 VALUES = st.sampled_from(

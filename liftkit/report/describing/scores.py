@@ -8,6 +8,7 @@ from liftkit.evaluation.drift import has_shifted
 from liftkit.models.model import Model
 from liftkit.report.content import Content, Figure, result
 from liftkit.report.formats import Style, percent
+from liftkit.report.variation import effective_trials
 
 TOP_DEPTHS = [0.1, 0.2]
 
@@ -27,9 +28,15 @@ def ranking(top: pl.DataFrame) -> Content:
         Figure("n", "Customers", whole["cum_n"], Style.COUNT),
     ]
     expected = float((top["mean_score"] * top["n"]).sum()) if are_chances else None
-    return Content(
-        [finding], figures, measures={"top_lift": tenth["lift"], "events": whole["cum_events"], "expected": expected}
-    )
+    measures = {
+        "n": whole["cum_n"],
+        "events": whole["cum_events"],
+        "expected": expected,
+        "top_lift": tenth["lift"],
+        "top_trials": effective_trials(tenth["capture"], tenth["lift_high"] * tenth["depth"], whole["cum_events"]),
+        "rate_trials": effective_trials(whole["cum_rate"], whole["cum_rate_high"], whole["cum_n"]),
+    }
+    return Content([finding], figures, measures=measures)
 
 
 def gains(table: pl.DataFrame, suffix: str = "") -> Content:
