@@ -6,18 +6,7 @@ import altair as alt
 import numpy as np
 import polars as pl
 
-from liftkit.plot.drawing import (
-    MOST_ROWS,
-    chart,
-    checked,
-    excludes,
-    forest,
-    group_columns,
-    label_axis,
-    labels,
-    percent,
-    some_of,
-)
+from liftkit.plot.drawing import MOST_ROWS, chart, checked, forest, group_columns, label_axis, labels, percent, some_of
 from liftkit.plot.models import ratio_axis
 from liftkit.plot.theme import BLUE, BLUES, GREY, INK, ORANGE, ROW, Chart, finished
 
@@ -156,9 +145,10 @@ def bought_with(table: pl.DataFrame) -> Chart:
         for end, column in (("x", name), ("low", f"{name}_low"), ("high", f"{name}_high"))
     }
     rows = shown.select(labels([*group_columns(shown, "antecedent"), shown["consequent"]], ": "), **ends)
-    is_clear = (shown["q_value"] <= MAX_Q).fill_null(False) if "q_value" in table.columns else excludes(1)
+    if "q_value" in table.columns:
+        rows = rows.with_columns(is_clear=shown["q_value"] <= MAX_Q)
     return forest(
-        rows.with_columns(is_clear=is_clear),
+        rows,
         ratio_axis(rows, title),
         1,
         "Bought in the same basket",

@@ -75,7 +75,7 @@ def uplift(table: pl.DataFrame, *, as_share: bool = False, level: float = 0.95) 
     shown = checked(table, "lk.uplift", "arm", "uplift", "uplift_low", "uplift_high", "p_adjusted").head(MOST_ROWS)
     groups = group_columns(shown, "arm")
     names = groups if groups and table["arm"].n_unique() == 1 else [*groups, shown["arm"]]
-    is_clear = (pl.col("p_adjusted") < 1 - level).fill_null(False)
+    is_clear = pl.col("p_adjusted") < 1 - level
     rows = shown.select(labels(names), x="uplift", low="uplift_low", high="uplift_high", is_clear=is_clear)
     x = alt.X("x:Q", title="Difference from control, per customer", axis=alt.Axis(format="~%" if as_share else ",~r"))
     title = "Uplift by segment" if groups else "Uplift by arm"

@@ -97,14 +97,11 @@ def label_axis(rows: pl.DataFrame) -> tuple[pl.DataFrame, Any]:
     )
 
 
-def excludes(neutral: float) -> pl.Expr:
-    """Whether the interval from `low` to `high` lies to one side of it. Null without an interval."""
-    return (pl.col("low") > neutral) | (pl.col("high") < neutral)
-
-
 def forest(rows: pl.DataFrame, x: Any, neutral: float, title: str, *subtitle: str) -> Chart:
-    """`rows` has `label`, `x`, `low`, `high` and `is_clear`. What is not clear is grey, and what is untested blue."""
-    colour = pl.when(pl.col("is_clear").not_()).then(pl.lit(GREY)).otherwise(pl.lit(BLUE))
+    """`rows` has `label`, `x`, `low` and `high`. A row is grey unless it `is_clear`, by default by its interval."""
+    by_interval = (pl.col("low") > neutral) | (pl.col("high") < neutral)
+    is_clear = pl.col("is_clear").fill_null(False) if "is_clear" in rows.columns else by_interval
+    colour = pl.when(is_clear.not_()).then(pl.lit(GREY)).otherwise(pl.lit(BLUE))
     rows, y = label_axis(rows.with_columns(colour=colour))
     base = chart(rows).encode(y=y, color=alt.Color("colour:N", scale=None))
     layers = [

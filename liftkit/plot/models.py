@@ -9,18 +9,7 @@ import polars as pl
 
 from liftkit.errors import printable
 from liftkit.evaluation.drift import REAL_SHIFT, has_shifted
-from liftkit.plot.drawing import (
-    MOST_ROWS,
-    chart,
-    checked,
-    excludes,
-    forest,
-    group_columns,
-    label_axis,
-    labels,
-    rule_at,
-    some_of,
-)
+from liftkit.plot.drawing import MOST_ROWS, chart, checked, forest, group_columns, label_axis, labels, rule_at, some_of
 from liftkit.plot.theme import BLUE, INK, ORANGE, ROW, Chart, finished
 
 _WIDEST_RATIO = 1000.0
@@ -58,7 +47,7 @@ def odds_ratios(terms: Any) -> Chart:
     rows = shown.select(labels([*group_columns(shown, "term"), shown["term"]], ": "), **ends)
     subtitle = "Per unit, or against the reference level"
     return forest(
-        rows.with_columns(is_clear=excludes(1)),
+        rows,
         ratio_axis(rows, "Odds ratio"),
         1,
         "What moves the odds",

@@ -138,10 +138,11 @@ def _calibration(alert: Calibration, measures: Mapping[str, Any], unit: Unit) ->
         return None, "the scores are not probabilities"
     if max(events, expected) < alert.min_sample:
         return _too_few(max(events, expected), "responder", alert)
-    seen, promised = Proportion(events / rows, measures["rate_trials"]), Proportion(expected / rows)
+    rates = Proportion(events / rows, measures["rate_trials"]), Proportion(expected / rows)
+    lower, higher = sorted(rates, key=lambda each: each.share)
     return _judged(
         abs(events / expected - 1) > alert.tolerance,
-        seen.is_clearly_below(promised, unit) or promised.is_clearly_below(seen, unit),
+        lower.is_clearly_below(higher, unit, sides=2),
         f"{events:,.0f} responded, and the scores expected {expected:,.0f}",
     )
 

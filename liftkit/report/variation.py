@@ -26,12 +26,13 @@ class Proportion:
         trials = sum(each.trials for each in parts)
         return Proportion(sum(each.share * each.trials for each in parts) / trials, trials)
 
-    def is_clearly_below(self, other: "Proportion", unit: Unit) -> bool:
-        """By more than chance would give in 1 year of 20."""
+    def is_clearly_below(self, other: "Proportion", unit: Unit, *, sides: int = 1) -> bool:
+        """By more than chance would give in 1 year of 20, counting each of the `sides` that are watched."""
         known = [each for each in (self, other) if math.isinf(each.trials)]
         share = min((known[0] if known else Proportion.pooled([self, other])).share, 1)
         error = math.sqrt(share * (1 - share) * (1 / self.trials + 1 / other.trials))
-        return other.share - self.share > error * NormalDist().inv_cdf(1 - _FALSE_ALARMS_A_YEAR / _PERIODS_A_YEAR[unit])
+        checks = sides * _PERIODS_A_YEAR[unit]
+        return other.share - self.share > error * NormalDist().inv_cdf(1 - _FALSE_ALARMS_A_YEAR / checks)
 
 
 def effective_trials(share: float, high: float, rows: float) -> float:

@@ -35,6 +35,21 @@ class Layer:
         return [scale["range"][scale["domain"].index(each)] if scale else each for each in self["color"]]
 
 
+def check_scales(layer):
+    """Right values can still be misplaced: re-sorted, mirrored, squeezed into a corner, or joined in another order."""
+    for axis in set("xy") & {name for name, each in layer.encoding.items() if "field" in each}:
+        channel, scale = layer.encoding[axis], layer.scale(axis)
+        assert not scale.get("reverse")
+        if channel["type"] == "nominal":
+            assert channel["sort"] is None
+        if "domain" in scale:
+            low, high = scale["domain"]
+            assert all(low - 1e-9 <= each <= high + 1e-9 for each in layer[axis] if each is not None)
+            assert high == 1 or (channel.get("axis") or {}).get("format") != "~%"
+    if layer.mark["type"] == "line" and "order" in layer.encoding and "detail" not in layer.encoding:
+        assert layer["order"] == sorted(set(layer["order"]))
+
+
 def layers(chart, mark):
     spec = chart.to_dict()
     found = []
@@ -42,6 +57,7 @@ def layers(chart, mark):
         data = layer.get("data") or spec["data"]  # Altair lifts out the data that all layers share
         assert "transform" not in layer, "the values would not be those drawn"
         found.append(Layer(layer["mark"], layer["encoding"], data.get("values") or spec["datasets"][data["name"]]))
+        check_scales(found[-1])
     return [each for each in found if each.mark["type"] == mark]
 
 

@@ -89,6 +89,7 @@ def test_lift_by_group(people):
 def test_roc(curve):
     line = layers(chart := lk.plot.roc(curve), "line")[0]
     assert line["x", "y"] == [(0, 0), *curve["fpr", "recall"].rows()]
+    assert "order" in line.encoding  # or the points of a vertical step could be joined in any order
     assert line.titles == ("Non-responders flagged (false-positive rate)", "Responders flagged (recall)")
     assert guides(chart) == [("Random", [(0, 0), (1, 1)])]
 

@@ -164,6 +164,13 @@ def test_a_volume_that_always_swings_fires_only_when_it_swings_further(desk):
     assert firing(records) == [13] and records[12].message.endswith("35% below the usual 1,000, which may be chance.")
 
 
+def test_a_volume_is_judged_if_either_it_or_its_baseline_is_large_enough(desk):
+    desk.write(SALES, COUNT, alert("volume", source="sales"))
+    for counts, status in (([1000, 5], "new"), ([50, 500], "new"), ([50, 5], "unchecked")):
+        desk.put("sales", days_of_rows(counts, step=7))
+        assert checks(jobs(desk, "2025-03-10..2025-03-17"))[1].status == status
+
+
 def test_a_volume_that_holds_for_four_periods_is_the_new_usual(desk):
     desk.put("sales", days_of_rows([1000] * 8 + [500] * 6, step=7))
     records = checks(jobs(desk.write(SALES, COUNT, alert("volume", source="sales")), "2025-03-10..2025-06-09"))

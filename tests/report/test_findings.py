@@ -48,6 +48,7 @@ def test_how_well_a_score_ranks_and_whether_it_is_a_chance(scale, calibration):
     ranks = f"A responder outscores a non-responder {auc:.0%} of the time (AUC {auc:.3f})."
     assert content.findings == [ranks + calibration]
     assert figures(content)["auc"] == ("AUC", auc)
+    assert content.results[0].columns[:3] == ["n", "events", "auc"]
 
 
 def test_the_threshold_drawn_is_the_one_judged():
