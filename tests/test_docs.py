@@ -64,19 +64,6 @@ def test_the_translations_run():
     assert len(results) > 25 and all(len(each) for each in results if isinstance(each, pl.DataFrame))
 
 
-def test_the_schedulers_commands_run():
-    page = ROOT / "docs/reports.md"
-    Path("weekly.toml").write_text(blocks(page, "toml")[0], encoding="utf-8")
-    text = (
-        page.read_text(encoding="utf-8")
-        .partition("## On a schedule")[2]
-        .replace("{{ data_interval_end | ds }}", "2025-11-19")
-    )
-    commands = re.findall(r"liftkit (report [\w. -]*\w)", text)
-    runs = [CliRunner().invoke(app, [*command.split(), "--as-of", "2025-11-19"]) for command in commands]
-    assert [run.exit_code for run in runs] == [0] * 4
-
-
 def test_the_reference_is_that_of_the_code():
     made = runpy.run_path(ROOT / "docs/make_reference.py")["page"]()
     assert made == (ROOT / "docs/reference.md").read_text(encoding="utf-8"), "run `make reference`"

@@ -13,7 +13,7 @@ from liftkit.data.batches import Batches, Reader
 from liftkit.data.sources.duck import query_frames
 from liftkit.data.table import FIRST_TEXTS, Table, name_key
 from liftkit.data.values.columns import named_like_id
-from liftkit.data.values.dates import names_zone, to_datetimes
+from liftkit.data.values.dates import names_zone, on_clock, to_datetimes
 from liftkit.data.values.distinct import safely_named
 from liftkit.data.values.kinds import NumberColumn, read_as_number, read_column
 from liftkit.data.values.numbers import to_numbers
@@ -54,9 +54,10 @@ def query_tables(
         typed, own_faults = _typing(batches, names)
         frames[name] = whole(batches.map(typed))
         faults += own_faults
+    zone = next((table.spelling.zone for table in tables.values()), None)
     with _explaining(faults):
         return query_frames(
-            query, {name: each.clear() if without_rows else each for name, each in frames.items()}, parameters
+            query, {name: each.clear() if without_rows else each for name, each in frames.items()}, parameters, zone
         )
 
 
@@ -82,11 +83,12 @@ def computing(
             "Compute it as a column first."
         )
     typed, faults = _typing(batches, list(dict.fromkeys(columns_in(table, wanted))))
+    zone = table.spelling.zone
 
     def compute(frame: pl.DataFrame) -> pl.Series:
         with _explaining(faults):
             if isinstance(wanted, str):
-                result = query_frames(f"SELECT ({wanted}\n) FROM data", {"data": typed(frame)}, parameters)
+                result = query_frames(f"SELECT ({wanted}\n) FROM data", {"data": typed(frame)}, parameters, zone)
             else:
                 try:
                     result = typed(frame).select(wanted)
@@ -146,6 +148,8 @@ def _cast(batches: Batches, name: str, faults: list[str]) -> Reader[pl.Series] |
         return None
     is_date = found.is_date
     spelling = batches.date_spelling(name) if is_date else batches.number_spelling(name)
+    if is_date and (zone := spelling.zone) and names_zone(column).any():
+        return lambda frame: on_clock(frame.get_column(name), spelling, zone)
 
     def values(frame: pl.DataFrame) -> Floats:
         column = frame.get_column(name)

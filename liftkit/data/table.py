@@ -28,6 +28,7 @@ class Spelling:
     points_may_group: bool = False  # files with `;` between fields often write 1234 as 1.234
     day_form: str | None = None  # where other rows have settled which part of a date is the day
     in_utc: bool = False  # whether a time with an offset is moved to UTC, or keeps the clock as written
+    zone: str | None = None  # a report's, on whose clock SQL sees times that have a zone
 
 
 @dataclass(frozen=True)

@@ -14,7 +14,7 @@ import polars as pl
 from liftkit.data.expressions import columns_in, computed
 from liftkit.data.sources.opening import open_table, source
 from liftkit.data.table import Table, as_names
-from liftkit.data.values.dates import on_clock, to_datetimes
+from liftkit.data.values.dates import names_zone, on_clock, to_datetimes
 from liftkit.data.values.durations import shown
 from liftkit.data.values.outcomes import flags_of
 from liftkit.errors import DataError, counted
@@ -58,7 +58,8 @@ class Feed:
             key: filled(getattr(spec, key), parameters)
             for key in ("table", "sheet", "encoding", "decimal", "date_format", "drop_first", "drop_last")
         }
-        self.source = replace(source(path, sql=spec.sql, **options), parameters=tuple(parameters.items()))
+        opened = source(path, sql=spec.sql, **options)
+        self.source = replace(opened, parameters=tuple(parameters.items()), report_zone=zone)
         self.table = open_table(self.source, [*as_names(spec.time), *wanted])
         self._columns: dict[str, pl.Series] = {}
         self._state = self._file_state()
@@ -134,9 +135,9 @@ class Feed:
         if (times := self._every_time) is None:
             return False
         written = self._read([times.name]).to_series()
+        may_differ = self.spec.timezone is not None or (written.dtype == pl.String and names_zone(written).any())
         return bool(getattr(written.dtype, "time_zone", None)) or (
-            (self._zone != "UTC" or self.spec.timezone is not None)
-            and not to_datetimes(written, self.table.spelling).equals(times)
+            may_differ and not to_datetimes(written, self.table.spelling).equals(times)
         )
 
     def all_rows(self) -> Table:

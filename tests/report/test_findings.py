@@ -6,8 +6,9 @@ import pytest
 
 import liftkit as lk
 from liftkit.data.sources.opening import open_table
+from liftkit.plot.theme import BLUE, GREY
 from liftkit.report.describing import calls, scores
-from tests.plot.layers import rules_at
+from tests.plot.layers import layers, rules_at
 
 # Ten tied deciles of 100 customers, best first, which hold 160 responders and are expected to hold 275.
 RESPONDERS = [60, 30, 20, 20, 10, 10, 4, 3, 2, 1]
@@ -60,3 +61,20 @@ def test_drift_names_the_columns_that_moved_much_and_beyond_chance_largest_first
     assert scores.drift(table).findings == [f"{lk.errors.listed(['d', 'a'])} have shifted from the reference."]
     assert scores.drift(table[1:3]).findings == ["No column has shifted much from the reference."]
     assert figures(scores.drift(table)) == {"psi": ("Largest drift (PSI)", 0.9)}
+
+
+def test_what_alerts_are_told_does_not_depend_on_a_sections_level():
+    usual, other = (
+        calls.ranked(open_table(ROWS), COLUMNS | keys, lk.gains(ROWS, **COLUMNS)) for keys in ({}, {"level": 0.5})
+    )
+    assert usual.measures == other.measures
+
+
+@pytest.mark.parametrize(("level", "colour", "words"), [(0.9, BLUE, "raised"), (0.95, GREY, "no clear difference")])
+def test_an_uplift_chart_agrees_with_its_sentence_at_any_level(level, colour, words):
+    rows = pl.DataFrame(
+        {"arm": np.repeat(["mail", "none"], 1000), "y": np.arange(2000) % 1000 < np.repeat([232, 200], 1000)}
+    )
+    arguments = {"outcome": "y", "arm": "arm", "control": "none", "level": level}
+    content = calls.trial(open_table(rows), arguments, lk.uplift(rows, **arguments))
+    assert layers(content.charts[0], "point")[0].colours == [colour] and words in content.findings[0]

@@ -45,10 +45,15 @@ def _json_relation(path: str, database: Database) -> duckdb.DuckDBPyRelation:
     return read(types)
 
 
+def _database(source: Source, file: Path | None = None) -> Database:
+    confined = source.report_zone is not None and source.sql is not None
+    return Database(file, confined=confined, zone=source.report_zone)
+
+
 def database_table(source: Source, files: list[Path]) -> Table:
     if len(files) > 1:
         raise DataError(f"{source.path} matches {len(files)} duckdb files. Name one.")
-    database = Database(files[0])
+    database = _database(source, files[0])
     if source.sql is not None:
         return relation_table(
             database.select(source.sql, dict(source.parameters)), f"the query on {source.path}", database=database
@@ -70,7 +75,7 @@ def database_table(source: Source, files: list[Path]) -> Table:
 
 
 def queried(table: Table, source: Source) -> Table:
-    database, parts = Database(), table.open(table.columns).parts(table.columns)
+    database, parts = _database(source), table.open(table.columns).parts(table.columns)
     if isinstance(parts, Whole):
         database.show("data", parts.part.frame)
     else:

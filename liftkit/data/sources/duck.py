@@ -52,29 +52,50 @@ def _connect(threads: int, memory: int | None, folder: str = "") -> duckdb.DuckD
     return duckdb.connect(config=config | ({"memory_limit": f"{memory}B"} if memory else {}))
 
 
+def _confine(connection: duckdb.DuckDBPyConnection) -> None:
+    """For good, and for every cursor: no files but those attached and the spill folder's, and no other settings."""
+    connection.execute(
+        "SET enable_external_access = false;"
+        "SET allowed_configs = ['TimeZone', 'enable_progress_bar', 'streaming_buffer_size'];"
+        "SET lock_configuration = true"
+    )
+
+
 @cache
-def _shared(process: int, threads: int, memory: int | None) -> duckdb.DuckDBPyConnection:
+def _shared(process: int, threads: int, memory: int | None, confined: bool) -> duckdb.DuckDBPyConnection:
     """A forked process has none of its parent's threads, and so needs its own."""
-    return _connect(threads, memory)
+    connection = _connect(threads, memory)
+    if confined:
+        _confine(connection)
+    return connection
 
 
 class Database:
     """A connection that downloads nothing, prints nothing and spills only into its own scratch folder."""
 
-    def __init__(self, file: Path | None = None, *, spills: bool = True) -> None:
-        """Starting duckdb takes longer than a small query, so those that cannot spill share one."""
+    def __init__(
+        self, file: Path | None = None, *, spills: bool = True, confined: bool = False, zone: str | None = None
+    ) -> None:
+        """Starting duckdb takes longer than a small query, so those that cannot spill share one.
+
+        If `confined`, queries see only `file` and what they are shown. `zone` is the clock for times that have one.
+        """
         limits = thread_count(), None if is_default("memory_limit") else max(memory_limit() // 2, _LEAST_MEMORY)
         if spills:
             self.scratch = Scratch()
             release_with_call(self.scratch.remove)
             self.connection = _connect(*limits, str(self.scratch.path))
         else:
-            self.connection = _shared(os.getpid(), *limits).cursor()
+            self.connection = _shared(os.getpid(), *limits, confined).cursor()
         ahead = _READ_AHEAD if is_default("memory_limit") else min(_READ_AHEAD, memory_limit() // 16)
         self.connection.execute(f"SET enable_progress_bar = false; SET streaming_buffer_size = '{ahead}B'")
         if file is not None:
             self.connection.execute("ATTACH ? AS source_file (READ_ONLY)", [str(file)])
             self.connection.execute("USE source_file")
+        if zone is not None:
+            self.connection.execute("SET SESSION TimeZone = ?", [zone])
+        if confined and spills:
+            _confine(self.connection)
 
     def show(self, name: str, frame: pl.DataFrame) -> None:
         self.connection.register(name, _ArrowStream(frame))
@@ -86,9 +107,15 @@ class Database:
             raise DataError("The query must be one SELECT statement.")
         if unset := sorted(statements[0].named_parameters - set(parameters)):
             raise DataError(f"The query uses the parameter ${unset[0]}, which has no value.")
-        relation = self.connection.sql(
-            sql, params={name: parameters[name] for name in statements[0].named_parameters} or None
-        )
+        try:
+            relation = self.connection.sql(
+                sql, params={name: parameters[name] for name in statements[0].named_parameters} or None
+            )
+        except duckdb.PermissionException as error:
+            raise DataError(
+                f"This SQL sees only the tables that it is given. {str(error).partition(': ')[2].partition(' - ')[0]}. "
+                "In a report, make that file a source, and query it in a section."
+            ) from error
         # As a subquery, a second `count` is renamed `count_1`.
         if len(set(relation.columns)) < len(relation.columns):
             return cast(duckdb.DuckDBPyRelation, relation.query("result", "FROM result"))
@@ -96,9 +123,9 @@ class Database:
 
 
 def query_frames(
-    sql: str, frames: dict[str, pl.DataFrame], parameters: Mapping[str, object] | None = None
+    sql: str, frames: dict[str, pl.DataFrame], parameters: Mapping[str, object] | None = None, zone: str | None = None
 ) -> pl.DataFrame:
-    database = Database(spills=sum(map(len, frames.values())) > FEW_ROWS)
+    database = Database(spills=sum(map(len, frames.values())) > FEW_ROWS, confined=True, zone=zone)
     with reading("the query"):
         for name, frame in frames.items():
             database.show(name, frame)

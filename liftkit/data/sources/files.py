@@ -35,7 +35,7 @@ def file_table(source: Source, wanted: list[str]) -> Table:
 
 
 def _spelled(table: Table, source: Source) -> Spelling:
-    return replace(table.spelling, decimal=source.decimal, date_format=source.date_format)
+    return replace(table.spelling, decimal=source.decimal, date_format=source.date_format, zone=source.report_zone)
 
 
 def _kind(file: Path) -> str:

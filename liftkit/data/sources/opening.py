@@ -32,6 +32,7 @@ class Source:
     drop_first: int | None = None
     drop_last: int | None = None
     parameters: tuple[tuple[str, object], ...] = ()  # of `sql`
+    report_zone: str | None = None  # set by a report, whose SQL uses that clock and opens no other file
 
     def files(self) -> list[Path]:
         """The file of that very name, those of a partitioned folder or, failing that, those that match it as a glob."""

@@ -32,7 +32,9 @@ def only(arguments: Arguments, call: Callable[..., Any], *without: str) -> Argum
 
 
 def _top(table: Table, arguments: Arguments) -> Content:
-    shared: Arguments = only(arguments, gains, "by", "bins", "value") | {"score": as_names(arguments["score"])[0]}
+    shared: Arguments = only(arguments, gains, "by", "bins", "value", "level") | {
+        "score": as_names(arguments["score"])[0]
+    }
     return scores.ranking(gains(table, bins=scores.TOP_DEPTHS, **shared))
 
 

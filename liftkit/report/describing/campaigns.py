@@ -83,7 +83,7 @@ def uplift(table: pl.DataFrame, overall: pl.DataFrame, outcome: str, is_yes_no: 
     return Content(
         findings,
         figures,
-        [plot.uplift(table, as_share=is_yes_no)],
+        [plot.uplift(table, as_share=is_yes_no, level=level)],
         [result("Each arm against the control", table, "arm", *shown, shares=is_yes_no)],
     )
 
