@@ -11,6 +11,7 @@ from liftkit.baskets.population import Population
 from liftkit.data.values.groups import Groups
 from liftkit.data.values.labels import as_text
 from liftkit.runtime.arrays import Ints
+from liftkit.runtime.fork import check_fork
 
 
 class Populations:
@@ -28,6 +29,7 @@ class Populations:
 
     def stacked(self, answer: Callable[[Population], pl.DataFrame | None], limit: int | None = None) -> pl.DataFrame:
         """Each group's answer, under its keys."""
+        check_fork()
         tables, total = {}, 0
         for place, population in enumerate(self.each):
             if (table := answer(population)) is not None:

@@ -10,6 +10,7 @@ from liftkit.campaign.selection import select
 from liftkit.data.sources.opening import Data
 from liftkit.errors import DataError
 from liftkit.models.model import Model
+from liftkit.runtime.fork import check_fork
 
 
 @dataclass(frozen=True, repr=False, eq=False)
@@ -58,6 +59,7 @@ class Campaign:
         return {}
 
     def __repr__(self) -> str:
+        check_fork()
         shown = [
             name
             for name in ("depth", "n", "rate", "lift", "cum_lift", "capture", "uplift", "cum_incremental")

@@ -9,6 +9,7 @@ from liftkit.demo.catalogue import COMPLEMENTS, STAPLES, SUBSTITUTES, make_produ
 from liftkit.demo.customers import COEFFICIENTS, UPLIFT, make_campaign, make_customers
 from liftkit.demo.orders import make_order_lines
 from liftkit.errors import DataError
+from liftkit.runtime.fork import check_fork
 
 
 @dataclass(frozen=True)
@@ -43,6 +44,7 @@ def synthetic_retailer(
         shop = lk.synthetic_retailer(100_000, seed=1)
         lk.logistic(shop.customers, "responded").terms
     """
+    check_fork()
     orders = customers if orders is None else orders
     if min(customers, orders) < 1 or products < len(STAPLES) or seed < 0:
         raise DataError(f"A retailer needs a customer, an order, {len(STAPLES)} products and a seed from 0 up.")

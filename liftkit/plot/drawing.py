@@ -10,12 +10,14 @@ import polars as pl
 from liftkit.data.values.labels import as_text
 from liftkit.errors import DataError, listed, printable
 from liftkit.plot.theme import BLUE, GREY, INK, PALETTE, ROW, Chart, finished
+from liftkit.runtime.fork import check_fork
 
 DEPTH_TITLE = "Share of customers, best scores first"
 MOST_ROWS = 25  # of a chart with a row a label
 
 
 def checked(table: pl.DataFrame, source: str, *columns: str) -> pl.DataFrame:
+    check_fork()
     if not isinstance(table, pl.DataFrame):
         raise DataError(f"This chart takes the table from {source}; got {type(table).__name__}.")
     if absent := [name for name in columns if name not in table.columns]:

@@ -6,6 +6,9 @@ from typing import Any, TypeAlias
 import altair as alt
 import vl_convert
 
+from liftkit.runtime.address_space import check_chart_space
+from liftkit.runtime.fork import check_fork
+
 Chart: TypeAlias = Any  # one of Altair's several chart classes
 
 BLUE, ORANGE, GREY, INK, FAINT = "#0072B2", "#D55E00", "#767f88", "#1f2933", "#e4e7eb"
@@ -82,6 +85,8 @@ class _Layers(alt.LayerChart):
 
 
 def to_svg(chart: Chart) -> str:
+    check_fork()
+    check_chart_space()
     return vl_convert.vegalite_to_svg(chart.to_dict(validate=False), allowed_base_urls=[])
 
 

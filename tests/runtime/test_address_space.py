@@ -41,3 +41,9 @@ def test_the_stated_minimum_is_enough_even_to_compile(tmp_path):
 def test_files_stream_within_what_the_cap_leaves():
     code = "import liftkit as lk; lk.gains; from liftkit.runtime.settings import memory_limit; print(memory_limit())"
     assert finished(limited(python(code), AS=least() + 500_000_000)).stdout == "500000000\n"
+
+
+def test_a_chart_is_refused_where_its_engine_would_abort(tmp_path):
+    command = [*LIFTKIT, "gains", CUSTOMERS, "--outcome", "responded", "--score", "age", "-o", tmp_path / "g.html"]
+    run = finished(limited(command, AS=least() + 10**10))
+    assert run.returncode == 4 and "drawing a chart needs" in run.stderr

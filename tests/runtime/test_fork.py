@@ -1,3 +1,5 @@
+import sys
+
 import liftkit as lk
 from tests.conftest import ROOT
 from tests.runtime.processes import finished, needs_linux, python
@@ -25,3 +27,9 @@ def test_predict_works_in_a_worker_or_says_to_spawn(tmp_path):
     run = finished(python(WORKER, tmp_path / "model.json", CUSTOMERS))
     forked_early, forked_late, spawned = run.stdout.splitlines()
     assert (forked_early, spawned) == ("5000", "5000") and "Spawn the workers" in forked_late
+
+
+def test_no_public_call_hangs_after_a_fork(tmp_path):
+    run = finished([sys.executable, "-m", "tests.runtime.calls", tmp_path], cwd=ROOT)
+    outcomes = dict(line.split(": ") for line in run.stdout.splitlines())
+    assert run.returncode == 0 and set(outcomes.values()) == {"works", "refuses"}, (outcomes, run.stderr)

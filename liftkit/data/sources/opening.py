@@ -12,6 +12,7 @@ from liftkit.data.sources.frames import memory_table
 from liftkit.data.sources.hive import partitioned_files
 from liftkit.data.table import Table
 from liftkit.errors import DataError, did_you_mean
+from liftkit.runtime.fork import check_fork
 from liftkit.stats.checks import check_count
 
 # A path or glob, a `source`, a polars, pandas or Arrow table, a dict of arrays or a duckdb relation.
@@ -37,8 +38,11 @@ class Source:
     def files(self) -> list[Path]:
         """The file of that very name, those of a partitioned folder or, failing that, those that match it as a glob."""
         path = Path(self.path).expanduser()
-        if path.is_file():
-            return [path]
+        try:
+            if path.is_file():
+                return [path]
+        except OSError as error:
+            raise DataError(f"Could not read {self.path}: {error.strerror}.") from error
         if path.exists() and not path.is_dir():
             raise DataError(
                 f"{self.path!r} is a pipe or a device, which cannot be read twice. Save it to a file first."
@@ -97,6 +101,7 @@ def as_source(data: Data) -> Source | None:
 
 def open_table(data: Data, wanted: Sequence[str] = ()) -> Table:
     """`wanted` names columns that the caller will ask for; they help to find a file's header."""
+    check_fork()
     if isinstance(data, Table):
         return data
     if (file := as_source(data)) is None:
