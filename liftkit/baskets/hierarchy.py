@@ -15,7 +15,7 @@ from liftkit.runtime.arrays import Ints
 def read_parents(hierarchy: Data, item: str, to: str, items: Labels, sold: Ints) -> Labels:
     """The parents, with a code for each of `items`. Each item that was `sold` needs exactly one."""
     frame = open_table(hierarchy, [item, to]).read([item, to])
-    children, parents = encode_labels(frame.get_column(item), is_id=True), encode_labels(frame.get_column(to))
+    children, parents = encode_labels(frame.get_column(item), keep_case=True), encode_labels(frame.get_column(to))
     known = np.array([-1 if code is None else code for code in items.find(children.values.to_list())] + [-1])
     links = np.unique(np.column_stack([known[children.codes], parents.codes]), axis=0)
     links = links[np.isin(links[:, 0], sold) & (links[:, 1] >= 0)]

@@ -33,5 +33,5 @@ class Items:
 
     def table(self) -> pl.DataFrame:
         counts = self.counts.astype(np.int64)
-        table = {"item": self.labels.values.gather(self.codes), "count": counts, "support": counts / self.n_baskets}
+        table = {"item": self.labels.values[self.codes], "count": counts, "support": counts / self.n_baskets}
         return pl.DataFrame(table if self.amounts is None else table | {"amount": self.amounts})

@@ -7,6 +7,7 @@ from operator import or_
 import numpy as np
 import polars as pl
 
+from liftkit.data.values.distinct import safely_named
 from liftkit.data.values.groups import Groups, find_groups
 from liftkit.data.values.labels import check_label_type, combine_codes, encode_labels, refuse_rounded_codes
 from liftkit.errors import RowNote, listed
@@ -28,7 +29,7 @@ def basket_keys(ids: list[pl.Series], by: list[pl.Series], rows: int) -> Keys:
     for column in ids + by:
         check_label_type(column)
     # A basket's lines usually stand together, and then only the first of each run needs looking up.
-    changes = reduce(or_, (column[1:].ne_missing(column[:-1]) for column in ids + by))
+    changes = reduce(or_, (each[1:].ne_missing(each[:-1]) for each in map(safely_named, ids + by)))
     firsts = np.append(0, np.flatnonzero(changes.to_numpy()) + 1)
     run_lengths = np.diff(firsts, append=rows)
     parts = [encode_labels(column[firsts], is_id=True) for column in ids]

@@ -73,11 +73,11 @@ def recommendations(pairs: Rules, ids: pl.Series, carts: ItemLists, top: int, le
     measures = Measures(pairs[rows], level)
     return pl.DataFrame(
         [
-            ids.gather(cart),
+            ids[cart],
             pl.Series("rank", place + 1),
-            labels.gather(offers[rows]).alias("item"),
+            labels[offers[rows]].alias("item"),
             pl.Series("score", scores[rows]),
-            labels.gather(reasons[rows]).alias("because"),
+            labels[reasons[rows]].alias("because"),
             *(column(name, measures[name]) for name in ("count", "confidence", "adjusted_lift", "q_value")),
         ]
     )

@@ -29,9 +29,9 @@ def coded(lists: pl.Series, labels: Labels) -> ItemLists:
     """A column of lists, or of single items. Nulls and blanks are left out."""
     if isinstance(lists.dtype, pl.List):
         sizes = lists.list.len().fill_null(0).to_numpy().astype(np.int64)
-        given = encode_labels(lists.filter(sizes > 0).explode(), is_id=True)
+        given = encode_labels(lists.filter(sizes > 0).explode(), keep_case=True)
     else:
-        sizes, given = np.ones(len(lists), np.int64), encode_labels(lists, is_id=True)
+        sizes, given = np.ones(len(lists), np.int64), encode_labels(lists, keep_case=True)
     names = given.values.to_list()
     found = labels.find(names)
     codes = np.array([len(labels.values) if code is None else code for code in found], np.uint32)

@@ -8,7 +8,7 @@ import polars as pl
 from liftkit.data.table import Spelling
 from liftkit.data.values.dates import to_days
 from liftkit.data.values.kinds import NumberColumn, read_column
-from liftkit.data.values.labels import encode_labels, is_text
+from liftkit.data.values.labels import check_label_type, encode_labels, is_text
 from liftkit.errors import DataError, counted
 from liftkit.models.training import Training
 from liftkit.runtime.arrays import Floats, Ints
@@ -27,8 +27,9 @@ def random_folds(training: Training, customers: pl.Series | None, count: int, se
         folds = training.folds(count, seed)
     else:
         hashes, classes, members = training.hashes(seed), training.classes.codes, np.arange(training.size)
+        check_label_type(customers)
         if customers.n_unique() < len(customers) or (
-            is_text(customers) and customers.cast(pl.String).str.contains(r"\s").any()
+            is_text(customers) and customers.alias("id").cast(pl.String).str.contains(r"\s").any()
         ):
             members = encode_labels(customers, is_id=True).codes.astype(np.intp)
             is_unknown = members < 0  # each of these is a customer of its own

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
+from decimal import Decimal
 from typing import Any, Self
 
 import numpy as np
@@ -65,6 +66,8 @@ class Classifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         check_choice("kind", self.kind, ("auto", *KINDS))
         order = self.order if self.order is not None else _own_order(y)
         frame, y = self._frame(X, reset=True), column_or_1d(y, warn=True)
+        if y.dtype == object and all(isinstance(each, Decimal) for each in y):  # as a database's NUMERIC arrives
+            y = y.astype(float)
         check_classification_targets(y)
         self.classes_, codes = np.unique(y, return_inverse=True)
         kind = self.kind if self.kind != "auto" else "logistic" if len(self.classes_) <= 2 else "multinomial"

@@ -51,15 +51,16 @@ class Feed:
     """Reads each column once, however many sections and periods use it."""
 
     def __init__(
-        self, name: str, spec: SourceSpec, path: Path, zone: str, parameters: Mapping[str, Any], wanted: list[str]
+        self, name: str, spec: SourceSpec, path: Path, zone: str | None, parameters: Mapping[str, Any], wanted: list[str]
     ) -> None:
-        self.name, self.spec, self._zone, self._parameters = name, spec, zone, parameters
+        self.name, self.spec, self._zone, self._parameters = name, spec, zone or "UTC", parameters
+        self._names_no_zone = zone is None and spec.timezone is None
         options = {
             key: filled(getattr(spec, key), parameters)
             for key in ("table", "sheet", "encoding", "decimal", "date_format", "drop_first", "drop_last")
         }
         opened = source(path, sql=spec.sql, **options)
-        self.source = replace(opened, parameters=tuple(parameters.items()), report_zone=zone)
+        self.source = replace(opened, parameters=tuple(parameters.items()), report_zone=self._zone)
         self.table = open_table(self.source, [*as_names(spec.time), *wanted])
         self._columns: dict[str, pl.Series] = {}
         self._state = self._file_state()
@@ -105,16 +106,18 @@ class Feed:
         return times
 
     def clock_times(self, name: str) -> pl.Series:
-        return on_clock(
-            self._read([self.table.resolve(name)]).to_series(), self.table.spelling, self._zone, self.spec.timezone
-        )
+        return self._on_clock(self._read([self.table.resolve(name)]).to_series(), self._zone)
+
+    def _on_clock(self, written: pl.Series, zone: str) -> pl.Series:
+        if self._names_no_zone and written.dtype == pl.String:  # then an offset says whose clock it is
+            return to_datetimes(written, self.table.spelling).alias(written.name)
+        return on_clock(written, self.table.spelling, zone, self.spec.timezone)
 
     def has_zone(self) -> bool:
         """Whether its times are moments, which read differently on different clocks."""
         if (times := self.times) is None:
             return False
-        written, spelling = self._read([times.name]).to_series(), self.table.spelling
-        here, there = (on_clock(written, spelling, zone, self.spec.timezone) for zone in ("UTC", "Etc/GMT-1"))
+        here, there = (self._on_clock(self._read([times.name]).to_series(), zone) for zone in ("UTC", "Etc/GMT-1"))
         return not here.equals(there)
 
     def holds(self, span: Span) -> pl.Series:

@@ -42,7 +42,7 @@ class Opener:
                 ]
                 with at_key(f"sources.{name}"):
                     path = plan.beside(filled(spec.path, parameters))
-                    self._feeds[name] = Feed(name, spec, path, plan.spec.timezone, parameters, wanted)
+                    self._feeds[name] = Feed(name, spec, path, plan.spec.named_zone, parameters, wanted)
         return Job(plan, period, parameters, dict(self._feeds), self.job)
 
 

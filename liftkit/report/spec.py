@@ -131,6 +131,10 @@ class Spec(Keys):
     alerts: list[Annotated[AlertSpec, Field(discriminator="kind")]] = []
     mail: MailSpec | None = None
 
+    @property
+    def named_zone(self) -> str | None:
+        return self.timezone if "timezone" in self.model_fields_set else None
+
     def periods(self, as_of: object) -> list[Period]:
         """If the spec names no zone, a run on Monday morning means the week just ended, wherever it is Monday."""
-        return periods_for(as_of, self.period, self.timezone if "timezone" in self.model_fields_set else None, self.lag)
+        return periods_for(as_of, self.period, self.named_zone, self.lag)

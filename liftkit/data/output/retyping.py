@@ -27,7 +27,7 @@ def with_numbers(batches: Batches, is_number: dict[str, bool]) -> Reader[pl.Data
 
     def retyped(column: pl.Series, dtype: type[pl.DataType] | None) -> pl.Series:
         if dtype == pl.Float64 and column.name in spellings:
-            return to_numbers(column, spellings[column.name])
+            return to_numbers(column, spellings[column.name]).alias(column.name)
         return column.cast(dtype) if dtype else column
 
     return lambda frame: pl.DataFrame(run_all(lambda pair: retyped(*pair), list(zip(frame, types, strict=True))))
@@ -39,7 +39,7 @@ def _number_type(batches: Batches, name: str, known: bool | None) -> type[pl.Dat
     if not batches.first_texts(name).str.contains(f"^{_WHOLE}$" if known else _PLAIN).all():
         return pl.Float64 if known else None
     tally, spelling = batches.survey(name), batches.table.spelling
-    column = tally.values
+    column = tally.values.alias("text")
     if not tally.present:
         return None
     is_whole = column.str.contains(f"^{_WHOLE}$").all()

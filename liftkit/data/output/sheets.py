@@ -12,6 +12,7 @@ from typing import Any
 import polars as pl
 
 from liftkit.data.output.flattening import flattened
+from liftkit.data.values.distinct import safely_named
 from liftkit.data.values.labels import is_text
 from liftkit.errors import LimitError
 
@@ -62,6 +63,7 @@ def write_workbook(sheets: Sequence[Sheet], path: Path) -> None:
 
 
 def _longest(column: pl.Series) -> int:
+    column = column.alias("cell")
     return int(column.cast(pl.String).str.len_chars().fill_null(0).to_numpy().max(initial=0)) if is_text(column) else 0
 
 
@@ -104,6 +106,7 @@ def _fill(sheet: Any, frame: pl.DataFrame, formats: Mapping[str, str | Sequence[
 
 def _for_excel(column: pl.Series) -> pl.Series:
     """Excel has no infinity or NaN, and rounds long ids."""
+    column = safely_named(column)
     if column.dtype.is_float():
         return column.set(~column.is_finite().fill_null(False), None)
     if column.dtype.is_integer() and (column.cast(pl.Float64).abs() >= 10**_DIGITS).any():

@@ -17,6 +17,7 @@ from liftkit.data.values.labels import is_text
 from liftkit.errors import DataError
 from liftkit.runtime import progress
 
+_ROW_GROUP_BYTES = 2**24
 _FORMULA_START = r"^\s*[=+\-@]|^[\t\r]"
 _NUMBER_OR_PHONE = r"^[+-](?:[\d .,()-]*(?:[eE][+-]?\d+)?%?)$"
 
@@ -74,7 +75,7 @@ def keeps_types(path: Path) -> bool:
 
 def _defused(text: pl.Series) -> pl.Series:
     """Text that a spreadsheet would run as a formula gets a leading apostrophe."""
-    text = text.cast(pl.String)
+    text = text.alias("text").cast(pl.String)
     suspect = text.str.contains(_FORMULA_START).fill_null(False)
     if not suspect.any():
         return text
@@ -127,7 +128,8 @@ def _as_parquet(frames: Iterator[pl.DataFrame], path: Path) -> None:
         except BaseException as failure:  # polars would pass on only its text
             failures.append(failure)
 
-    register_io_source(source, schema=first.schema).sink_parquet(path)
+    rows = _ROW_GROUP_BYTES * len(first) // max(int(first.estimated_size()), 1)  # a row group is held whole
+    register_io_source(source, schema=first.schema).sink_parquet(path, row_group_size=min(max(rows, 1), 2**17))
     if failures:
         raise failures[0]
 
