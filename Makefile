@@ -33,8 +33,8 @@ bench-scale: .venv/has-liftkit
 reference: .venv/has-liftkit
 	$(BIN)/python docs/make_reference.py
 
-coverage: .venv/has-liftkit
-	$(BIN)/python -m benchmarks.coverage
+coverage: .venv/has-test
+	$(BIN)/python -m benchmarks.coverage $(WORKLOADS)
 
 .venv/has-liftkit: pyproject.toml
 	$(PYTHON) -m venv .venv

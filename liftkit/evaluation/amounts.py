@@ -25,12 +25,18 @@ def amounts_above(parts: Parts[tuple[Rows, Floats]], cuts: Cuts) -> Floats:
         )
         return reduce(np.add, totals)
 
-    ahead, at = np.moveaxis(parts.total(tally), 2, 0)
+    return totals_above(parts.total(tally), cuts)
+
+
+def totals_above(by_band: Floats, cuts: Cuts) -> Floats:
+    """`by_band` runs by group and cut; then over the rows since the last cut, and those tied at this; then anything."""
+    ahead, at = np.moveaxis(by_band, 2, 0)
+    keys, spread = -cuts.scores, (..., *[None] * (ahead.ndim - 2))
     # Several cuts may fall in one tie, whose rows are all at the first.
     is_first = np.diff(keys, axis=1, prepend=-np.inf) > 0
     first = np.maximum.accumulate(is_first * np.arange(keys.shape[1]), axis=1)
-    tied = np.take_along_axis(at, first[..., None, None], axis=1)
-    return np.asarray(np.cumsum(ahead + at, axis=1) - (1 - cuts.share[..., None, None]) * tied)
+    tied = np.take_along_axis(at, first[spread], axis=1)
+    return np.asarray(np.cumsum(ahead + at, axis=1) - (1 - cuts.share[spread]) * tied)
 
 
 @kernel

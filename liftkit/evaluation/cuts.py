@@ -26,6 +26,11 @@ class Cuts:
     def above(self) -> Floats:
         return self.better + self.share[..., None] * self.tied
 
+    def shares_above(self, cut: int, scores: Floats, groups: Ints) -> Floats:
+        """How much of each row lies above one cut."""
+        edges = self.scores[:, cut].take(groups)
+        return np.where(scores == edges, self.share[:, cut].take(groups), scores > edges)
+
 
 def group_sizes(ranking: Ranking) -> Floats:
     """As a column, to broadcast against cuts."""

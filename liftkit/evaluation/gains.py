@@ -12,7 +12,7 @@ from liftkit.evaluation.condensing import condensed_parts
 from liftkit.evaluation.cuts import Cuts, cut, group_sizes, score_sums, scores_after
 from liftkit.evaluation.depths import check_size, depths_at, marks_of
 from liftkit.evaluation.gains_intervals import Bins, rates_at, reach_around
-from liftkit.evaluation.inputs import Column, read_scored
+from liftkit.evaluation.inputs import Column, Scored, read_scored
 from liftkit.evaluation.ranking import OTHERS, Ranking, rank
 from liftkit.runtime.arrays import Array, Floats, ratio
 from liftkit.runtime.spill import releasing
@@ -31,6 +31,7 @@ def gains(
     value: Column = None,
     positive: object = None,
     base_rate: float | None = None,
+    customer: Column = "auto",
     level: float = 0.95,
 ) -> pl.DataFrame:
     """How many of the events do the best-scored rows hold? A row a bin, highest scores first.
@@ -41,7 +42,8 @@ def gains(
     Columns: `bin`, `depth`, `score_min`, `score_max`, `mean_score`; the bin's own `n`, `events`, `rate` and `lift`;
     `cum_n`, `cum_events`, `cum_rate`, `cum_lift`, `capture` and `ks` down to its depth. Rates and lifts have
     `_low` and `_high` beside them. `value`, a column such as spend or one number for every event, adds `value`,
-    `mean_value`, `value_lift`, `cum_value`, `cum_value_lift` and `value_capture`.
+    `mean_value`, `value_lift`, `cum_value`, `cum_value_lift` and `value_capture`. Intervals allow for a `customer`
+    who has several rows.
 
         lk.gains(scored, "bought", "score", by="region")
     """
@@ -50,12 +52,16 @@ def gains(
     if is_number(value):
         check_amount("value", value, "a column, or what one event is worth")
     amount = None if is_number(value) else value
-    scored = read_scored(data, outcome, score, by, weight, positive, base_rate, amount, may_stream=True)
+    scored = read_scored(
+        data, outcome, score, by, weight, positive, base_rate, amount, may_stream=True, customer=customer
+    )
     groups = scored.groups.keys.height if scored.groups else 1
     check_size(groups * (len(marks) - 1))
-    ranking = rank(condensed_parts(scored.parts(scored.only_score), lambda sizes: _every_depth(sizes, marks)))
+    ranking = rank(
+        condensed_parts(scored.parts(scored.only_score), lambda sizes: _every_depth(sizes, marks, scored.unit))
+    )
     cuts = cut(ranking, depths_at(group_sizes(ranking), marks))
-    columns = _columns(ranking, cuts, marks, level)
+    columns = _columns(scored, ranking, cuts, marks, level)
     if amount is not None:
         columns |= _value_columns(amounts_above(scored.with_amounts(), cuts)[:, 1:, 0] @ ranking.class_weights, columns)
     elif value is not None:
@@ -66,10 +72,10 @@ def gains(
     return scored.table(flat, np.repeat(np.arange(groups), shape[1]))
 
 
-def _every_depth(sizes: Floats, marks: Floats) -> Floats:
+def _every_depth(sizes: Floats, marks: Floats, unit: float) -> Floats:
     """The bins' edges, and the depths around them that their intervals look at."""
     depths = depths_at(sizes, marks)
-    reach = reach_around(sizes, depths)
+    reach = reach_around(sizes, depths, unit)
     return np.hstack([depths - reach, depths, depths + reach])
 
 
@@ -86,11 +92,11 @@ def _value_columns(so_far: Floats, counts: dict[str, Array]) -> dict[str, Array]
     }
 
 
-def _columns(ranking: Ranking, cuts: Cuts, marks: Floats, level: float) -> dict[str, Array]:
-    rates = rates_at(ranking, cuts)
+def _columns(scored: Scored, ranking: Ranking, cuts: Cuts, marks: Floats, level: float) -> dict[str, Array]:
+    rates = rates_at(ranking, cuts, scored.unit)
     numbers = np.arange(1, len(marks))
-    own = Bins(ranking, cuts, rates, numbers - 1, numbers)
-    so_far = Bins(ranking, cuts, rates, numbers * 0, numbers)
+    own = Bins(ranking, cuts, rates, numbers - 1, numbers, scored.dependence)
+    so_far = Bins(ranking, cuts, rates, numbers * 0, numbers, scored.dependence)
     score_min, score_max = cuts.scores[:, 1:], scores_after(ranking, cuts.depths[:, :-1])
 
     columns: dict[str, Array] = {

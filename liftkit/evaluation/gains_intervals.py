@@ -4,11 +4,13 @@ A bin's edges and the overall rate come from the same rows as its events, so a b
 deep bins. The variance here is that of each row's influence on the estimate. With u and v a row's shares above the
 upper and lower cut, r and s the event rates at those cuts, and c the bin's share of all events, a row with
 outcome y moves the bin's events by (y - s) v - (y - r) u, and moves c, times all events, by that less c y.
+Where customers repeat or weights are sampling weights, the same influences give the design effect.
 """
 
 import numpy as np
 
 from liftkit.evaluation.cuts import Cuts, cut, group_sizes
+from liftkit.evaluation.dependence import Dependence
 from liftkit.evaluation.ranking import EVENTS, Ranking
 from liftkit.runtime.arrays import Floats, Ints, ratio
 from liftkit.stats.intervals import wilson
@@ -16,14 +18,14 @@ from liftkit.stats.intervals import wilson
 _OUTCOME = np.array([0.0, 1.0])
 
 
-def reach_around(sizes: Floats, depths: Floats) -> Floats:
-    """How far on each side of a cut its event rate is taken."""
-    return np.asarray(np.minimum(sizes ** (2 / 3), np.minimum(depths, sizes - depths)) / 2)
+def reach_around(sizes: Floats, depths: Floats, unit: float) -> Floats:
+    """How far on each side of a cut its event rate is taken. `unit` is the weight of one observation."""
+    return np.asarray(np.minimum(unit * (sizes / unit) ** (2 / 3), np.minimum(depths, sizes - depths)) / 2)
 
 
-def rates_at(ranking: Ranking, cuts: Cuts) -> Floats:
+def rates_at(ranking: Ranking, cuts: Cuts, unit: float) -> Floats:
     """The event rate at each cut: that of a wide tie across it, or else that of the rows on both sides."""
-    reach, weights = reach_around(group_sizes(ranking), cuts.depths), ranking.class_weights
+    reach, weights = reach_around(group_sizes(ranking), cuts.depths, unit), ranking.class_weights
     nearby = (cut(ranking, cuts.depths + reach).above - cut(ranking, cuts.depths - reach).above) * weights
     tied = cuts.tied * weights
     rows = np.where(((tied.sum(-1) >= reach) & (cuts.share < 1))[..., None], tied, nearby)
@@ -33,8 +35,10 @@ def rates_at(ranking: Ranking, cuts: Cuts) -> Floats:
 class Bins:
     """The rows between the cuts numbered `upper` and `lower`."""
 
-    def __init__(self, ranking: Ranking, cuts: Cuts, rates: Floats, upper: Ints, lower: Ints) -> None:
-        self._ranking = ranking
+    def __init__(
+        self, ranking: Ranking, cuts: Cuts, rates: Floats, upper: Ints, lower: Ints, dependence: Dependence | None
+    ) -> None:
+        self._ranking, self._cuts, self._edges, self._dependence = ranking, cuts, (upper, lower), dependence
         above, share = cuts.above, cuts.share[..., None]
         self._u, self._v = above[:, upper], above[:, lower]
         squares = cuts.better + share**2 * cuts.tied
@@ -55,14 +59,30 @@ class Bins:
         variance = self._variance(np.zeros_like(self.n)) / self.n**2
         # With no event, or nothing else, the doubt is about the class that is absent.
         seen = self.n / self._ranking.class_weights[(self.rate < 0.5).astype(int)]
-        return wilson(self.rate, _effective_trials(self.rate, variance, seen), level)
+        trials = _effective_trials(self.rate, variance, seen) / self._design_effects(np.zeros_like(self.n))
+        return wilson(self.rate, trials, level)
 
     def lift_interval(self, level: float) -> tuple[Floats, Floats]:
         events_seen = self._ranking.seen[:, EVENTS, None]
         variance = ratio(self._variance(self.capture), (events_seen * self._ranking.class_weights[EVENTS]) ** 2)
         trials = _effective_trials(self.capture, variance, np.where(events_seen > 0, events_seen, np.nan))
+        trials /= self._design_effects(np.nan_to_num(self.capture))
         low, high = wilson(self.capture, np.where(self._depth < 1, trials, np.inf), level)
         return low / self._depth, high / self._depth
+
+    def _design_effects(self, capture: Floats) -> Floats | float:
+        if self._dependence is None:
+            return 1.0
+        design, rows = self._dependence.design, self._dependence.sample.rows
+        groups, classes = design.groups, rows.events.astype(np.intp)
+
+        def influence(place: int) -> Floats:
+            u, v = (self._cuts.shares_above(edge[place], rows.scores, groups) for edge in self._edges)
+            upper, lower = (each[groups, place, classes] for each in (self._at_upper, self._at_lower))
+            moved = (lower * v - upper * u - capture[groups, place] * classes) * self._ranking.class_weights[classes]
+            return design.centred(moved, None if self._ranking.base_rate is None else classes)
+
+        return design.effects(influence, self.n.shape[1])
 
     def _variance(self, capture: Floats) -> Floats:
         seen, weights = self._ranking.seen[:, None], self._ranking.class_weights

@@ -8,20 +8,25 @@ import numpy as np
 import polars as pl
 
 from liftkit.data.batches import Batches
+from liftkit.data.customers import customer_column, customer_keys, named_customer
 from liftkit.data.sources.opening import Data, open_table
 from liftkit.data.table import Spelling, Table, as_names
 from liftkit.data.values.columns import amounts_of, finite_numbers
 from liftkit.data.values.groups import Groups
 from liftkit.data.values.outcomes import binary_outcome, one_class
 from liftkit.errors import DataError, listed, merged_notes
+from liftkit.evaluation.dependence import Dependence, Observations, dependence_of
 from liftkit.evaluation.ranking import Rows
 from liftkit.runtime import progress
 from liftkit.runtime.arrays import Flags, Floats, Ints
 from liftkit.runtime.parts import Parts, whole
 from liftkit.stats.checks import check_base_rate
+from liftkit.stats.design import WeightSummary
 
 # A column's name or, where `data` is left out, its values.
 Column: TypeAlias = Any
+
+AMOUNTS = "\0amounts"  # which no score is named
 
 _ARRAY_NAMES = {"by": "group"}
 
@@ -31,10 +36,16 @@ class _Part:
     scores: dict[str, Floats]
     rows: Rows  # with the first score
     amounts: Floats | None
+    customers: Ints | None
     notes: list[str]
 
-    def has_classes(self) -> Flags:
-        return np.array([not self.rows.events.all(), self.rows.events.any()])
+    def weighed(self) -> tuple[Flags, WeightSummary]:
+        """Also which classes have any weight."""
+        return np.array([not self.rows.events.all(), self.rows.events.any()]), WeightSummary.of(self.rows.weights)
+
+    def observations(self) -> Observations:
+        amounts = {} if self.amounts is None else {AMOUNTS: self.amounts}
+        return Observations(self.rows, self.customers, self.scores | amounts)
 
 
 @dataclass(frozen=True)
@@ -44,6 +55,8 @@ class Scored:
     counts_are_whole: bool
     notes: list[str]
     _parts: Parts[_Part]
+    unit: float  # the weight of one observation
+    dependence: Dependence | None  # whose sample's columns are the scores, and any amounts
 
     def parts(self, name: str) -> Parts[Rows]:
         progress.begin(f"Ranking {name!r}")
@@ -78,15 +91,18 @@ def read_scored(
     value: Column = None,
     *,
     may_stream: bool = False,
+    customer: Column = None,
 ) -> Scored:
     check_base_rate(base_rate)
     if outcome is None or score is None:
         raise DataError("Both outcome and score are needed: (data, 'bought', 'score'), or (outcome=y, score=p).")
-    table, names = open_roles(data, outcome=outcome, score=score, by=by, weight=weight, value=value)
+    table, names = open_roles(data, outcome=outcome, score=score, by=by, weight=weight, value=value, customer=customer)
     if not names["score"]:
         raise DataError("Name at least one score.")
     every = [name for each in names.values() for name in each]
-    batches = Batches(table, every, labels=names["outcome"] + names["by"], may_stream=may_stream)
+    batches = Batches(
+        table, every, labels=names["outcome"] + names["by"], passing=names["customer"], may_stream=may_stream
+    )
     outcomes = batches.tally(names["outcome"][0])
     target = binary_outcome(outcomes, positive)
     spellings = {name: batches.number_spelling(name) for name in names["score"] + names["weight"] + names["value"]}
@@ -103,23 +119,42 @@ def read_scored(
         events, notes = outcomes.spread(frame, target.events), list[str]()
         amounts = [amounts_of(frame.get_column(name), spellings[name], events, notes) for name in names["value"]]
         scores = {name: finite_numbers(frame.get_column(name), spellings[name], "score") for name in names["score"]}
-        weights = weights_of(frame)
+        weights, customers = weights_of(frame), [customer_keys(frame.get_column(name)) for name in names["customer"]]
         if weights is not None and (kept := kept_rows(frame)) is not None:
             events, weights, amounts = events[kept], weights[kept], [each[kept] for each in amounts]
             scores = {name: each[kept] for name, each in scores.items()}
+            customers = [each[kept] for each in customers]
         rows = Rows(scores[names["score"][0]], events, weights, groups_of(frame), group_count, base_rate)
-        return _Part(scores, rows, next(iter(amounts), None), notes)
+        return _Part(scores, rows, next(iter(amounts), None), next(iter(customers), None), notes)
 
     parts, notes = batches.converted(part), list(target.notes)
     if names["value"]:
         notes += merged_notes(parts.each(lambda part: part.notes))
+    weighed = WeightSummary.of(None)
     if names["weight"]:
-        has_classes = parts.total(_Part.has_classes)
+        has_classes, weighed = parts.total(_Part.weighed)
         if not has_classes.all():
             raise one_class(outcomes.values.name, outcomes.values.filter(target.events == has_classes[1])[0])
     notes += groups.notes if groups else []
     scores = [(name, batches.empty.get_column(name).dtype) for name in names["score"]]
-    return Scored(scores, groups, weight is None and base_rate is None, notes, parts)
+    dependence = None
+    if names["customer"] or weighed.are_sampling:
+        dependence = dependence_of(parts.map(_Part.observations), are_sampling=weighed.are_sampling)
+    notes += repeat_notes(dependence, names["customer"], customer)
+    return Scored(scores, groups, weight is None and base_rate is None, notes, parts, weighed.unit, dependence)
+
+
+def repeat_notes(dependence: Dependence | None, used: list[str], asked: Column) -> list[str]:
+    """A column that the caller did not name is reported, if it made a difference."""
+    if dependence is None or not dependence.has_repeats or not _is_auto(asked):
+        return []
+    return [
+        f"Intervals allow for customers with several rows, by {used[0]!r}. customer=None takes rows as independent."
+    ]
+
+
+def _is_auto(customer: Column) -> bool:
+    return isinstance(customer, str) and customer == "auto"
 
 
 def read_roles(data: Data, **roles: Column) -> tuple[dict[str, list[pl.Series]], Spelling]:
@@ -130,6 +165,9 @@ def read_roles(data: Data, **roles: Column) -> tuple[dict[str, list[pl.Series]],
 
 def open_roles(data: Data, **roles: Column) -> tuple[Table, dict[str, list[str]]]:
     """Each role's columns: by name or, with no data, from an array or a dict of arrays. Only some take several."""
+    is_auto = _is_auto(roles.get("customer"))
+    if isinstance(roles.get("customer"), str):
+        roles["customer"] = next(iter(named_customer(roles["customer"])), None)
     if data is None:
         if any(isinstance(values, str) for values in roles.values()):
             raise DataError("Column names need data. Without it, pass arrays: (outcome=y, score=p).")
@@ -145,7 +183,8 @@ def open_roles(data: Data, **roles: Column) -> tuple[Table, dict[str, list[str]]
     for role, each in names.items():
         if role not in ("score", "by") and len(each) != 1 and roles[role] is not None:
             raise DataError(f"Name one column as {role}; got {listed(each)}.")
-    return open_table(data, every), names
+    table = open_table(data, every)
+    return table, names | ({"customer": as_names(customer_column(table, "auto", apart=every))} if is_auto else {})
 
 
 def _by_name(role: str, values: Column) -> Mapping[object, Column]:

@@ -1,6 +1,7 @@
 """`evaluate`: how good a score is, in one row."""
 
 import math
+from dataclasses import replace
 
 import numpy as np
 import polars as pl
@@ -8,7 +9,8 @@ import polars as pl
 from liftkit.data.sources.opening import Data
 from liftkit.errors import DataError, warn
 from liftkit.evaluation.confusion import Confusion, as_count
-from liftkit.evaluation.inputs import Column, read_scored
+from liftkit.evaluation.inputs import Column, Scored, read_scored
+from liftkit.evaluation.placements import auc_design_effect, placements_of
 from liftkit.evaluation.ranges import ranges_of
 from liftkit.evaluation.ranking import EVENTS, OTHERS
 from liftkit.evaluation.sums import Sums, sums_of
@@ -30,6 +32,7 @@ def evaluate(
     weight: Column = None,
     positive: object = None,
     base_rate: float | None = None,
+    customer: Column = "auto",
     level: float = 0.95,
 ) -> pl.DataFrame:
     """How well does a score tell events from the rest? A row for each score named, within each group.
@@ -37,14 +40,14 @@ def evaluate(
     Columns: `score`, `n`, `events`; `auc` with DeLong's interval, `gini`, `average_precision` and `ks`; `brier` and
     `log_loss`; predicting an event where `score >= threshold`, `tp`, `fp`, `fn`, `tn`, `accuracy`, `precision`,
     `recall`, `specificity`, `f1` and `mcc`; and `calibration_slope` and `calibration_intercept`. Those two and the
-    losses are null for scores outside [0, 1].
+    losses are null for scores outside [0, 1]. The interval allows for a `customer` who has several rows.
 
         lk.evaluate(scored, "bought", ["score", "old_score"], threshold=0.2)
     """
     check_level(level)
     if not is_number(threshold) or math.isnan(threshold):
         raise DataError(f"threshold must be a number on the score's scale; got {threshold!r}.")
-    scored = read_scored(data, outcome, score, by, weight, positive, base_rate, may_stream=True)
+    scored = read_scored(data, outcome, score, by, weight, positive, base_rate, may_stream=True, customer=customer)
     results, notes, whole = [], list(scored.notes), scored.counts_are_whole
     for name, dtype in scored.scores:
         ranges = ranges_of(scored.parts(name))
@@ -63,7 +66,7 @@ def evaluate(
                 "score": np.full(len(totals), name, object),
                 "n": as_count(confusion.events + confusion.others, whole),
                 "events": as_count(confusion.events, whole),
-                **_order_metrics(sums, ranges.totals, level),
+                **_order_metrics(sums, ranges.totals, scored.unit, _design_effects(scored, name), level),
                 **dict(zip(("brier", "log_loss"), losses, strict=True)),
                 "threshold": np.full(len(totals), float(threshold)),
                 **confusion.counts(whole),
@@ -77,14 +80,21 @@ def evaluate(
     return scored.table(columns | {"score": columns["score"].tolist()}, groups)
 
 
-def _order_metrics(sums: Sums, totals: Floats, level: float) -> dict[str, Array]:
+def _design_effects(scored: Scored, name: str) -> Floats | float:
+    if (dependence := scored.dependence) is None:
+        return 1.0
+    sample = dependence.sample
+    return auc_design_effect(dependence, placements_of(replace(sample.rows, scores=sample.columns[name])))
+
+
+def _order_metrics(sums: Sums, totals: Floats, unit: float, effects: Floats | float, level: float) -> dict[str, Array]:
     outranked, event_squares, other_squares, precision = sums.order.T
     others, events = totals.T
     auc = 1 - ratio(outranked, events * others)
     # DeLong: the variance, within each class, of a row's share of the other class that it is ranked right against.
-    variance = ratio(ratio(event_squares, events * others**2) - (1 - auc) ** 2, np.maximum(events - 1, 0))
-    variance += ratio(ratio(other_squares, others * events**2) - auc**2, np.maximum(others - 1, 0))
-    reach = z_value(level) * np.sqrt(np.maximum(variance, 0))
+    variance = ratio(ratio(event_squares, events * others**2) - (1 - auc) ** 2, np.maximum(events - unit, 0))
+    variance += ratio(ratio(other_squares, others * events**2) - auc**2, np.maximum(others - unit, 0))
+    reach = z_value(level) * np.sqrt(np.maximum(variance, 0) * effects)
     return {
         "auc": auc,
         "auc_low": np.maximum(auc - reach, 0),

@@ -8,7 +8,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from liftkit.evaluation.ranking import Ranking, Rows, rank, worth_of_classes
+from liftkit.evaluation.ranking import Ranking, Rows, class_totals, rank, worth_of_classes
 from liftkit.runtime.arrays import Flags, Floats, Ints, frozen
 from liftkit.runtime.jit import kernel
 from liftkit.runtime.keys import rows_by_key
@@ -46,7 +46,9 @@ def ranges_of(parts: Parts[Rows]) -> Ranges:
         return Ranges(Whole(only), ranking.seen, ranking.class_weights)
     groups, scores, size = _pivots(parts)
     pieces = parts.dealt(lambda rows: _dealt(rows, groups, scores), _merged, 2 * len(scores) + 2, size).kept()
-    found = list(pieces.each(lambda piece: (piece.key, piece.first_group, _seen(piece.rows), piece.rows.base_rate)))
+    found = list(
+        pieces.each(lambda piece: (piece.key, piece.first_group, class_totals(piece.rows), piece.rows.base_rate))
+    )
     totals, ahead = np.zeros((max(first + len(seen) for _, first, seen, _ in found), 2)), {}
     for key, first, seen, _ in found:
         ahead[key] = totals[first].copy()  # only a range's first group can have begun earlier
@@ -107,11 +109,6 @@ def _merged(key: int, pieces: Iterator[Rows]) -> _Piece:
         return _Piece(key, 0, replace(rows, groups=None))
     first, last = int(rows.groups.min()), int(rows.groups.max())
     return _Piece(key, first, replace(rows, groups=rows.groups - np.int32(first), group_count=last - first + 1))
-
-
-def _seen(rows: Rows) -> Floats:
-    runs = rows.events + (0 if rows.groups is None else 2 * rows.groups)
-    return np.bincount(runs, rows.weights, 2 * rows.group_count).reshape(-1, 2).astype(np.float64)
 
 
 @kernel

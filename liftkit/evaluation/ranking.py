@@ -74,6 +74,13 @@ class Ranking:
         return worth_of_classes(self.seen, self.base_rate) if given is None else given
 
 
+def class_totals(rows: Rows, values: Floats | None = None) -> Floats:
+    """By group and class: the total weight, or the weighted total of some values."""
+    runs = rows.events.astype(np.intp) + (0 if rows.groups is None else 2 * rows.groups)
+    weighted = rows.weights if values is None else values if rows.weights is None else values * rows.weights
+    return np.bincount(runs, weighted, 2 * rows.group_count).reshape(-1, 2).astype(np.float64)
+
+
 def worth_of_classes(seen: Floats, base_rate: float | None) -> Floats:
     """What a row of each class stands for, once the whole table is brought to the base rate."""
     if base_rate is None:

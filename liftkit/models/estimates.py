@@ -72,8 +72,8 @@ class Uncertainty:
 class Results:
     """Arrays here run over each predictor's intercept and terms, then the gaps."""
 
-    def __init__(self, problem: Problem, fit: Fit, shift: float) -> None:
-        """`shift` is added to the intercept."""
+    def __init__(self, problem: Problem, fit: Fit, shift: float, *, are_sampling: bool) -> None:
+        """`shift` is added to the intercept. `are_sampling` says what kind the weights are."""
         self._problem, self._fit, self._shift = problem, fit, shift
         design, family, slots = problem.design, problem.family, problem.design.term_slots
         numbers, levels = design.numbers, design.levels
@@ -97,7 +97,8 @@ class Results:
         slopes = np.ascontiguousarray((table[:, slots] / units)[:, 1:])
         self.coefficients = Coefficients(table[:, slots] @ self._at_mean + shift, slopes)
         self._intercepts = np.arange(family.predictors) * len(slots)
-        self._covariance = None if fit.top is None or problem.options.is_penalised else self._design_covariance()
+        has_errors, is_robust = fit.top and not problem.options.is_penalised, are_sampling and not problem.options.firth
+        self._covariance = self._design_covariance(is_robust) if has_errors else None
         self.notes: list[str] = []
 
     def _picker(self) -> tuple[Ints, Ints]:
@@ -110,10 +111,15 @@ class Results:
         reference = np.append(np.tile(places[-1], family.predictors), np.full(family.gaps, len(parameters)))
         return np.append(places[:-1], gaps), reference
 
-    def _design_covariance(self) -> Floats:
+    def _design_covariance(self, is_robust: bool) -> Floats:
         assert self._fit.top
         own, reference = self._picker()
-        padded = np.pad(inverse(self._fit.top.expansion.information) / self._problem.unit, (0, 1))
+        top, likelihood = self._fit.top, self._fit.objective.likelihood
+        covariance = inverse(top.expansion.information) / self._problem.unit
+        if is_robust:  # a sandwich, in which any prior counts as it does in the information
+            assumed = likelihood.expansion(top.anchor, likelihood.parameters.slot_count).information
+            covariance += covariance @ (likelihood.gradient_variance(top.point) - assumed) @ covariance
+        padded = np.pad(covariance, (0, 1))
         rows = padded[own] - padded[reference]
         return np.asarray(rows[:, own] - rows[:, reference])
 

@@ -39,7 +39,8 @@ class Refit:
 
 
 def likelihood_ratio_tests(model: "Regression", data: Data) -> tuple[pl.DataFrame, list[str]]:
-    training = _training_rows(model, data)
+    rows, weights = _training_rows(model, data).effective()
+    training = rows.whole()
     readings, surprises = model.encoder.read(training.columns)
     if surprises:
         raise _other_rows()
@@ -54,7 +55,7 @@ def likelihood_ratio_tests(model: "Regression", data: Data) -> tuple[pl.DataFram
             return problem, solve(problem)
 
     problem, full = fitted(blocks)
-    if not math.isclose(full.log_likelihood, model.summary.log_likelihood or 0, rel_tol=1e-6):
+    if not math.isclose(full.log_likelihood * weights.design_effect, model.summary.log_likelihood or 0, rel_tol=1e-6):
         raise _other_rows()
     features = {part.feature: part for part in reversed(model.encoder.parts)}
     names, degrees, drops = list(dict.fromkeys(part.feature for part in model.encoder.parts)), [], []
@@ -109,7 +110,7 @@ def _firth_drop(problem: Problem, full: Fit, kept: list[Number | Levels]) -> tup
     return len(parameters) - len(free), (full.top.expansion.value - top.expansion.value) * problem.unit
 
 
-def _training_rows(model: "Regression", data: Data) -> Training:
+def _training_rows(model: "Regression", data: Data) -> TrainingParts:
     refit = model.refit
     names = [model.outcome, *as_names(refit.weight), *model.columns]
     table = open_table(data, names)
@@ -125,7 +126,7 @@ def _training_rows(model: "Regression", data: Data) -> Training:
         whole(batches.map(batches.weights(refit.weight))),
     )
     training = Training(model.outcome, refit.weight, refit.missing, [], columns, classes, weights, [])
-    return TrainingParts.of(training).usable().whole()
+    return TrainingParts.of(training).usable()
 
 
 def _other_rows() -> DataError:

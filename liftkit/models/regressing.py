@@ -177,6 +177,7 @@ def _regress(
     rows = rows.usable()
     if "cv" in (options.l1, options.l2):
         rows = rows.with_folds(tuning.FOLDS, options.seed)
+    rows, weights = rows.effective()
     training, (encoder, _, coded, encoding_notes) = rows.outline, learn_encoder(rows)
     with single_threaded_blas():
         problem = Problem(matrix_of(encoder, coded, family.classes), family, options)
@@ -186,14 +187,14 @@ def _regress(
         if isinstance(l1, str) or isinstance(l2, str):
             l1, l2 = tuning.chosen_strengths(problem)
         fit = solve(problem, l1, l2)
-        results = Results(problem, fit, shift)
+        results = Results(problem, fit, shift, are_sampling=weights.are_sampling)
         estimates = results.estimates(level)
     notes = [first_note, *training.notes, *encoding_notes, *shift_notes, *_fit_notes(problem, fit, encoder)]
     return kind(
         training.outcome,
         training.classes.names,
         encoder,
-        _summary(problem, fit, int(results.is_estimated.sum()), float(l1), float(l2)),
+        _summary(problem, fit, int(results.is_estimated.sum()), float(l1), float(l2), weights.design_effect),
         notes + results.notes,
         results.coefficients,
         results.gaps,
@@ -204,8 +205,13 @@ def _regress(
     )
 
 
-def _summary(problem: Problem, fit: Fit, parameters: int, l1: float, l2: float) -> Summary:
-    totals, n = problem.class_totals, problem.design.total_weight
+def _summary(problem: Problem, fit: Fit, parameters: int, l1: float, l2: float, scale: float) -> Summary:
+    """`scale` takes the fit's weights back to those given."""
+    totals, n, log_likelihood = (
+        problem.class_totals * scale,
+        problem.design.total_weight * scale,
+        fit.log_likelihood * scale,
+    )
     events = float(totals[1]) if isinstance(problem.family, Binomial) else None
     if not problem.design.is_weighted:
         n, events = int(n), events and int(events)
@@ -215,10 +221,10 @@ def _summary(problem: Problem, fit: Fit, parameters: int, l1: float, l2: float) 
     return Summary(
         n=n,
         events=events,
-        log_likelihood=fit.log_likelihood,
-        aic=None if is_shrunk else 2 * parameters - 2 * fit.log_likelihood,
-        bic=None if is_shrunk else math.log(n) * parameters - 2 * fit.log_likelihood,
-        pseudo_r2=1 - fit.log_likelihood / flat_log_likelihood,
+        log_likelihood=log_likelihood,
+        aic=None if is_shrunk else 2 * parameters - 2 * log_likelihood,
+        bic=None if is_shrunk else math.log(n) * parameters - 2 * log_likelihood,
+        pseudo_r2=1 - log_likelihood / flat_log_likelihood,
         iterations=int(fit.iterations),
         solver=problem.solver,
         l1=l1,

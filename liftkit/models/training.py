@@ -1,5 +1,6 @@
 """Rows for a model to learn from, in memory."""
 
+from collections.abc import Collection
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -11,6 +12,7 @@ from liftkit.errors import counted, listed
 from liftkit.models.encoding.formulas import Formula
 from liftkit.runtime.arrays import Array, Flags, Floats, Ints
 from liftkit.runtime.threads import run_all
+from liftkit.stats.design import WeightSummary
 from liftkit.stats.folds import Folds, dealt, row_hashes
 from liftkit.stats.log_odds import logit
 
@@ -53,6 +55,10 @@ class Training:
             weights=None if self.weights is None else self.weights.take(rows),
         )
 
+    def without(self, names: Collection[str]) -> "Training":
+        formulas = [formula for formula in self.formulas if not any(name in names for name in formula.columns)]
+        return replace(self, formulas=formulas, columns=[each for each in self.columns if each.name not in names])
+
     def hashes(self, seed: int) -> Ints:
         """A random number for each row, which follows from what the row holds."""
         weights = [] if self.weights is None else [self.weights]
@@ -64,12 +70,12 @@ class Training:
     def folds(self, count: int, seed: int) -> Folds:
         """Each has its share of every class.
 
-        In a table of counts, holding out a cell's events would leave only its non-events to learn from. So a weighted
-        row whose features recur with another outcome is split at random. Others, perhaps sampled customers, stay whole.
+        In a table of counts, holding out a cell's events would leave only its non-events to learn from. So a counted
+        row whose features recur with another outcome is split at random. Others, and sampled customers, stay whole.
         """
         hashes, classes = self.hashes(seed), self.classes.codes
         whole = Folds(np.arange(self.size), self.weights, dealt(hashes, classes, count))
-        if self.weights is None or self.weights.max() < 2:
+        if self.weights is None or self.weights.max() < 2 or WeightSummary.of(self.weights).are_sampling:
             return whole
         cells = pl.DataFrame({"cell": row_hashes(self._feature_values(), self.size, seed), "class": classes})
         is_mixed = cells.select(pl.col("class").min().over("cell") != pl.col("class").max().over("cell")).to_series()

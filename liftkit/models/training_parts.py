@@ -10,6 +10,7 @@ from liftkit.models.training import Training, left_out_notes, usable_rows
 from liftkit.runtime.arrays import Floats
 from liftkit.runtime.keys import keys_of, rows_by_key
 from liftkit.runtime.parts import Parts, Whole, whole
+from liftkit.stats.design import WeightSummary
 from liftkit.stats.folds import Folds, dealt
 
 
@@ -53,14 +54,25 @@ class TrainingParts:
             raise DataError(f"The outcome {outline.outcome!r} has {lacks} in the rows left. {' '.join(notes)}")
         return left
 
+    def effective(self) -> tuple["TrainingParts", WeightSummary]:
+        """With sampling weights scaled to the effective number of rows, so that their own scale plays no part."""
+        if self.outline.weights is None:
+            return self, WeightSummary.of(None)
+        weights = self.parts.total(lambda part: WeightSummary.of(part.weights))
+        if not weights.are_sampling:
+            return self, weights
+        scaled = self.parts.map(lambda part: replace(part, weights=np.asarray(part.weights) / weights.design_effect))
+        return replace(self, parts=scaled), weights
+
     def with_folds(self, count: int, seed: int) -> "TrainingParts":
         """The folds follow the order of class and hash, so rows in parts are dealt into ranges of that order."""
         if isinstance(self.parts, Whole):
             return replace(self, parts=self.parts.map(lambda part: replace(part, pieces=part.folds(count, seed))))
-        if self.parts.total(lambda part: part.weights is not None and bool((part.weights >= 2).any())):
+        weights = self.parts.total(lambda part: WeightSummary.of(part.weights))
+        if weights.total > weights.rows and not weights.are_sampling:
             raise LimitError(
-                "'cv' splits weights of 2 or more between folds, which needs every row in memory. Give the strength "
-                "as a number, chosen on a sample."
+                "'cv' splits whole weights of 2 or more between folds, which needs every row in memory. Give the "
+                "strength as a number, chosen on a sample."
             )
         size = 8 * (len(self.outline.columns) + 2) * self.parts.total(lambda part: part.size)
         ranges, classes = self.parts.keys_for(size), len(self.outline.classes.names)

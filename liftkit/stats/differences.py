@@ -1,11 +1,15 @@
 """The difference between two groups' means, from their totals. NaN where it is undefined."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
 
-from liftkit.runtime.arrays import Array, Floats, ratio
+from liftkit.runtime.arrays import Array, Flags, Floats, ratio
 from liftkit.stats.intervals import chi_square_p, two_sided_p, wilson, z_value
+from liftkit.stats.permutation import Reference
+
+_ROUNDS = 20
 
 
 @dataclass(frozen=True)
@@ -27,6 +31,17 @@ class Sample:
     def variance_of_mean(self) -> Floats:
         return ratio(self.squares, self.n * np.maximum(self.n - 1, 0))
 
+    def deflated(self, design_effects: Floats | float) -> "Sample":
+        """The sample of independent rows that says as much."""
+        return Sample(self.n / design_effects, self.mean, self.squares / design_effects)
+
+
+def sampled(weighted: Sample, twice_weighted: Sample) -> Sample:
+    """The unweighted sample that says as much as one with sampling weights, given it also with the weights squared."""
+    n = np.nan_to_num(ratio(weighted.n**2, twice_weighted.n))
+    squares = twice_weighted.squares + twice_weighted.n * np.nan_to_num(twice_weighted.mean - weighted.mean) ** 2
+    return Sample(n, weighted.mean, np.nan_to_num(squares * ratio(n, weighted.n) ** 2))
+
 
 def sample_of(n: Floats, total: Floats, total_of_squares: Floats) -> Sample:
     mean = ratio(total, n)
@@ -39,44 +54,65 @@ class Difference:
     low: Floats
     high: Floats
     p_value: Floats
-    variance: Floats
+    relative_low: Floats  # of first / second - 1, where both means are above zero
+    relative_high: Floats
+    variance_below: Floats  # the estimate's, if the truth is below it
+    variance_above: Floats
 
 
 def of_rates(first: Sample, second: Sample, level: float) -> Difference:
     """Newcombe's interval, which holds with few or no events, and the pooled z test."""
     rates = [np.clip(each.mean, 0, 1) for each in (first, second)]
+    sizes = [_trials(each) for each in (first, second)]
     (first_low, first_high), (second_low, second_high) = (
-        wilson(rate, each.n, level) for rate, each in zip(rates, (first, second), strict=True)
+        wilson(*each, level) for each in zip(rates, sizes, strict=True)
     )
     estimate = rates[0] - rates[1]
-    pooled = ratio(rates[0] * first.n + rates[1] * second.n, first.n + second.n)
-    null_error = np.sqrt(np.abs(pooled * (1 - pooled)) * ratio(first.n + second.n, first.n * second.n))
+    pooled = ratio(rates[0] * sizes[0] + rates[1] * sizes[1], sizes[0] + sizes[1])
+    null_error = np.sqrt(np.abs(pooled * (1 - pooled)) * ratio(sizes[0] + sizes[1], sizes[0] * sizes[1]))
     # With one event and one non-event added to each, so that a group with none is not taken for certain.
-    drawn_in = [
-        ((rate * each.n + 1) / (each.n + 2), each.n + 2) for rate, each in zip(rates, (first, second), strict=True)
-    ]
+    drawn_in = [((rate * n + 1) / (n + 2), n + 2) for rate, n in zip(rates, sizes, strict=True)]
+    variance = np.add(*(rate * (1 - rate) / n for rate, n in drawn_in))
     return Difference(
         estimate,
         estimate - np.hypot(rates[0] - first_low, second_high - rates[1]),
         estimate + np.hypot(first_high - rates[0], rates[1] - second_low),
         two_sided_p(np.where(estimate == 0, 0, ratio(estimate, null_error))),
-        np.add(*(rate * (1 - rate) / n for rate, n in drawn_in)),
+        *_log_ratio_interval(first, second, level),
+        variance,
+        variance,
     )
 
 
-def of_means(first: Sample, second: Sample, level: float) -> Difference:
-    """Welch's interval and test."""
+def _trials(sample: Sample) -> Floats:
+    """How many yes/no trials would vary as much. It differs from `n` under sampling weights or strata."""
+    binomial = sample.n * sample.mean * (1 - sample.mean)
+    return np.where((binomial > 1e-9) & (sample.squares > 1e-9), sample.n * ratio(binomial, sample.squares), sample.n)
+
+
+def of_means(first: Sample, second: Sample, level: float, references: Sequence[Reference | None]) -> Difference:
+    """Welch's t, read against each comparison's own reference where skew gives it one, and else against Student's."""
     from scipy.special import stdtr, stdtrit
 
     estimate, variance = first.mean - second.mean, first.variance_of_mean + second.variance_of_mean
     degrees = ratio(variance**2, np.add(*(ratio(each.variance_of_mean**2, each.n - 1) for each in (first, second))))
-    reach = stdtrit(degrees, (1 + level) / 2) * np.sqrt(variance)
-    p_value = 2 * stdtr(degrees, -np.abs(ratio(estimate, np.sqrt(variance))))
-    return Difference(estimate, estimate - reach, estimate + reach, p_value, variance)
+    errors, z = np.sqrt(variance), z_value(level)
+    t, highest = ratio(estimate, errors), stdtrit(degrees, (1 + level) / 2)
+    lowest, p_value, is_skewed = -highest, 2 * stdtr(degrees, -np.abs(t)), np.zeros(t.shape, bool)
+    for place, reference in enumerate(references):
+        if reference is not None and np.isfinite(t.flat[place]):
+            lowest.flat[place], highest.flat[place] = min(reference.t_at(-z), 0), max(reference.t_at(z), 0)
+            p_value.flat[place], is_skewed.flat[place] = two_sided_p(np.array(reference.z_of(t.flat[place]))), True
+    least, most = np.where(
+        is_skewed, _fieller(first, second, lowest, highest), _log_ratio_interval(first, second, level)
+    )
+    below, above = (np.where(is_skewed, variance * (edge / z) ** 2, variance) for edge in (highest, lowest))
+    return Difference(
+        estimate, estimate - highest * errors, estimate - lowest * errors, p_value, least, most, below, above
+    )
 
 
-def relative_interval(first: Sample, second: Sample, level: float) -> tuple[Floats, Floats]:
-    """For first / second - 1, on the log scale. Both means must be above zero."""
+def _log_ratio_interval(first: Sample, second: Sample, level: float) -> tuple[Floats, Floats]:
     means = [np.where(each.mean > 0, each.mean, np.nan) for each in (first, second)]
     error = np.sqrt(first.variance_of_mean / means[0] ** 2 + second.variance_of_mean / means[1] ** 2)
     with np.errstate(over="ignore"):
@@ -84,9 +120,21 @@ def relative_interval(first: Sample, second: Sample, level: float) -> tuple[Floa
     return means[0] / means[1] / factor - 1, means[0] / means[1] * factor - 1
 
 
-def heterogeneity_p(estimates: Floats, variances: Floats) -> Floats:
+def _fieller(first: Sample, second: Sample, lowest: Floats, highest: Floats) -> tuple[Floats, Floats]:
+    """The ratios r for which the t of first - r second lies between these limits. There may be no upper end."""
+    a, b = (np.where(each.mean > 0, each.mean, np.nan) for each in (first, second))
+    u, v = first.variance_of_mean, second.variance_of_mean
+    low_root, high_root = (np.sqrt(np.maximum(a**2 * v + b**2 * u - t**2 * u * v, 0)) for t in (highest, lowest))
+    low = ratio(np.maximum(a**2 - highest**2 * u, 0), a * b + highest * low_root)
+    return low - 1, ratio(a * b - lowest * high_root, np.maximum(b**2 - lowest**2 * v, 0)) - 1
+
+
+def heterogeneity_p(found: Difference, is_tested: Flags) -> Floats:
     """Cochran's Q test that the estimates down each column are of one quantity."""
-    weights = np.nan_to_num(ratio(np.where(np.isnan(estimates), np.nan, 1), variances))
-    estimates = np.nan_to_num(estimates)
-    common = ratio((weights * estimates).sum(axis=0), weights.sum(axis=0))
+    is_tested = is_tested & ~np.isnan(found.estimate)
+    estimates, variances = np.nan_to_num(found.estimate), (found.variance_below + found.variance_above) / 2
+    for _ in range(_ROUNDS):  # each estimate has the variance of the side on which the common one lies
+        weights = np.nan_to_num(ratio(is_tested * 1.0, variances))
+        common = ratio((weights * estimates).sum(axis=0), weights.sum(axis=0))
+        variances = np.where(common < estimates, found.variance_below, found.variance_above)
     return chi_square_p((weights * (estimates - common) ** 2).sum(axis=0), np.count_nonzero(weights, axis=0) - 1.0)

@@ -1,4 +1,4 @@
-"""Exact tail probabilities of counts, summed outward from the count seen."""
+"""Exact tail probabilities of counts."""
 
 import math
 
@@ -7,13 +7,13 @@ import numpy as np
 from liftkit.runtime.arrays import Floats
 from liftkit.runtime.jit import kernel
 
-_NEGLIGIBLE = 1e-10
+_NEGLIGIBLE = 1e-11
 _SMALL_LOG_FACTORIALS = np.array([math.lgamma(n + 1) for n in range(4096)])
 
 
 @kernel
 def _log_factorial(n: float) -> float:
-    return _SMALL_LOG_FACTORIALS[int(n)] if n < len(_SMALL_LOG_FACTORIALS) else math.lgamma(n + 1)
+    return _SMALL_LOG_FACTORIALS[int(n)] if n < len(_SMALL_LOG_FACTORIALS) and n == int(n) else math.lgamma(n + 1)
 
 
 @kernel
@@ -23,14 +23,23 @@ def _log_choose(n: float, k: float) -> float:
 
 @kernel
 def _binomial_from(count: float, trials: float, chance: float) -> float:
-    """P(X >= count), for a count above the mean, where the terms only shrink."""
-    if count > trials or chance <= 0:
+    """P(X >= count), for a count that is not below the mean by more than about one.
+
+    This is the incomplete beta function, by its continued fraction, so the count and the trials need not be whole.
+    """
+    if count >= trials + 1 or chance <= 0:
         return 0.0
-    log_first = _log_choose(trials, count) + count * math.log(chance) + (trials - count) * math.log1p(-chance)
-    odds, term, total = chance / (1 - chance), 1.0, 1.0
-    while term > _NEGLIGIBLE * total:
-        term *= (trials - count) / (count + 1) * odds
-        total, count = total + term, count + 1
+    log_first = _log_choose(trials, count) + count * math.log(chance) + (trials - count + 1) * math.log1p(-chance)
+    upper, lower = 1.0, 1 / (1 - (trials + 1) * chance / (count + 1))
+    total, step, change = lower, 0.0, 0.0
+    while abs(change - 1) > _NEGLIGIBLE:
+        step, at = step + 1, count + 2 * (step + 1)
+        even = step * (trials - count + 1 - step) * chance / ((at - 1) * at)
+        odd = -(count + step) * (trials + 1 + step) * chance / (at * (at + 1))
+        for term in (even, odd):
+            upper, lower = 1 + term / upper, 1 / (1 + term * lower)
+            change = upper * lower
+            total *= change
     return math.exp(log_first) * total
 
 
@@ -38,7 +47,7 @@ def _binomial_from(count: float, trials: float, chance: float) -> float:
 def binomial_at_least(counts: Floats, trials: Floats, chances: Floats) -> Floats:
     tails = np.ones(len(counts))
     for row, count in enumerate(counts):
-        if count > trials[row] * chances[row] and chances[row] < 1:
+        if count > 0 and count + 1 > (trials[row] + 3) * chances[row] and chances[row] < 1:
             tails[row] = _binomial_from(count, trials[row], chances[row])
         elif count > 0 and chances[row] < 1:
             tails[row] = 1 - _binomial_from(trials[row] - count + 1, trials[row], 1 - chances[row])

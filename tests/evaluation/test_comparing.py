@@ -6,6 +6,7 @@ import pytest
 import statsmodels.api as sm
 from polars.testing import assert_frame_equal
 from scipy.special import expit, logit
+from statsmodels.stats.multitest import multipletests
 
 import liftkit as lk
 
@@ -46,7 +47,8 @@ def test_compare_by_group_with_weights_is_each_group_repeated():
     data = scored(600, decimals=1)
     together = lk.compare(data, "y", ["a", "b", "spend"], by="g", weight="w")
     apart = [lk.compare(repeated(data).filter(g=group), "y", ["a", "b", "spend"]) for group in range(3)]
-    assert_frame_equal(together.drop("g"), pl.concat(apart))
+    assert_frame_equal(together.drop("g", "p_adjusted"), pl.concat(apart).drop("p_adjusted"))
+    np.testing.assert_allclose(together["p_adjusted"], multipletests(together["p_value"], method="holm")[1])
     assert together["second"][:3].to_list() == ["b", "spend", "spend"]
 
 

@@ -3,6 +3,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 from scipy import stats
+from scipy.special import betainc
 from statsmodels.stats.proportion import proportion_confint
 
 import liftkit as lk
@@ -59,3 +60,11 @@ def test_tails_match_scipy():
 def test_q_values_count_the_tests_not_made(p_values, more):
     expected = stats.false_discovery_control(p_values + [1] * more)[: len(p_values)]
     np.testing.assert_allclose(q_values(np.array(p_values), len(p_values) + more), expected, atol=1e-300)
+
+
+def test_binomial_tails_of_fractional_counts_are_the_incomplete_beta():
+    random = np.random.default_rng(0)
+    trials, chances = 10 ** random.uniform(-1, 5, 5000), 10 ** random.uniform(-5, 0, 5000)
+    counts = np.minimum(trials * chances * 10 ** random.uniform(-1, 1, 5000), trials)
+    expected = betainc(counts, trials - counts + 1, chances)
+    np.testing.assert_allclose(binomial_at_least(counts, trials, chances), expected, rtol=1e-7, atol=1e-200)

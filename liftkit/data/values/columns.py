@@ -15,6 +15,13 @@ _QUANTITY_NAMES = ("quantity", "qty")
 _ID_WORDS = {"id", "ids", "uid", "uuid", "guid", "key", "code", "sku", "index", "zip", "zipcode", "postcode", "phone"}
 _ID_ENDINGS = {"no", "nr", "num", "number", "번호"}
 
+CUSTOMER_WORDS = r"(?i:cust|customer|client|user|member|account|household|hh|subscriber|shopper|buyer|donor|고객|회원)"
+_PERSONAL = (
+    rf"(?i)({CUSTOMER_WORDS}|contact|first|last|full|given|family|billing|shipping|home|work|street)?[\W_]*"
+    r"((sur)?name|e-?mail([\W_]*address)?|(tele)?phone([\W_]*(no|number))?|mobile|address([\W_]*(line)?[\W_]*\d)?"
+    r"|street|이름|성명|명|이메일|전화번호|휴대폰|주소)"
+)
+
 
 def is_unnamed(name: str) -> bool:
     """The index column that pandas and R write without a header."""
@@ -27,6 +34,24 @@ def named_like_id(name: str) -> bool:
         return True
     run_together = re.fullmatch(r"(cust|customer|client|user|member|account|order|row)id|\w+번호", words[-1])
     return bool(run_together) or words[0] == "id" or words[-1] in _ID_WORDS | _ID_ENDINGS
+
+
+def named_like_customer(name: str) -> bool:
+    return bool(
+        re.fullmatch(rf"(?i)({CUSTOMER_WORDS}|loyalty)[\W_]*(id|no|nr|num|number|key|code|uuid|번호)", name.strip())
+    )
+
+
+def named_like_person(name: str) -> bool:
+    """A customer's name, address or telephone number."""
+    return bool(re.fullmatch(_PERSONAL, name.strip()))
+
+
+def are_email_addresses(values: pl.Series) -> bool:
+    return (
+        values.dtype == pl.String
+        and values.alias("text").str.contains(r"^\s*[^@\s]+@[^@\s]+\.\w+\s*$").sum() * 2 > values.count()
+    )
 
 
 def quantity_column(table: Table) -> str | None:

@@ -1,7 +1,7 @@
 """How linear predictors become class probabilities, and what each row then says about them."""
 
 from collections.abc import Callable
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import TypeAlias
 
 import numpy as np
@@ -21,6 +21,21 @@ class RowTerms:
     curvature: Callable[[int, int], Floats]  # between two predictors
     gap_gradient: Floats = field(default_factory=lambda: np.zeros(0))
     gap_curvature: Callable[[], tuple[Floats, Floats]] | None = None  # against the predictor, by row; among gaps
+    gap_residuals: Callable[[], Floats] | None = None  # each row's part of `gap_gradient`
+
+    def outer_products(self) -> "RowTerms":
+        """With each row's gradient times itself in place of its curvature: the filling of a sandwich variance."""
+
+        def of_gaps() -> tuple[Floats, Floats]:
+            assert self.gap_residuals
+            by_row = self.gap_residuals()
+            return by_row * self.residuals[0], by_row @ by_row.T
+
+        return replace(
+            self,
+            curvature=lambda first, second: self.residuals[first] * self.residuals[second],
+            gap_curvature=self.gap_curvature and of_gaps,
+        )
 
 
 def _logistic_terms(margins: Floats, weights: Floats | None) -> tuple[float, Floats, Floats]:
@@ -148,12 +163,18 @@ class Ordinal:
             by_row = -(upper_curvatures * (classes > gap) + lower_curvatures * (classes > gap + 1))
             return by_row, among + np.diag(between * np.exp(-gaps) / width**2)
 
+        def gap_residuals() -> Floats:
+            gap = np.arange(self.gaps)[:, None]
+            own = (classes == gap + 1) * (np.exp(-gaps) / width)[:, None] * (1 if weights is None else weights)
+            return np.asarray(upper_slopes * (classes > gap) - lower_slopes * (classes > gap + 1) + own)
+
         return RowTerms(
             upper_value + lower_value + float(between @ np.log(width)),
             (lower_slopes - upper_slopes)[None],
             lambda *_: upper_curvatures + lower_curvatures,
             past_each_gap(upper_slopes, -lower_slopes) + between * np.exp(-gaps) / width,
             gap_curvature if self.gaps else None,
+            gap_residuals,
         )
 
 

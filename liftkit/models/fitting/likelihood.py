@@ -129,7 +129,11 @@ class Likelihood:
             self._last = point.copy(), width, self._expansion(point, width)
         return self._last[2]
 
-    def _expansion(self, point: Floats, width: int) -> Expansion:
+    def gradient_variance(self, point: Floats) -> Floats:
+        """Measured from the rows, each as one observation whatever it weighs."""
+        return self._expansion(point, self.parameters.slot_count, of_products=True).information
+
+    def _expansion(self, point: Floats, width: int, *, of_products: bool = False) -> Expansion:
         parameters, predictors = self.parameters, self.family.predictors
         coefficients, gaps = parameters.coefficients(point)
         pairs = [(first, second) for first in range(predictors) for second in range(first + 1)]
@@ -145,6 +149,7 @@ class Likelihood:
             grams, across, among = pieces(flat)
             for batch in batches:
                 terms, narrow = self._terms(batch, coefficients, gaps), batch.within(width)
+                terms = terms.outer_products() if of_products else terms
                 value += terms.value
                 narrow.add_transposed_times(terms.residuals, gradient[: predictors * width].reshape(predictors, width))
                 gradient[predictors * width :] += terms.gap_gradient

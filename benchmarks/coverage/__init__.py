@@ -1,0 +1,1 @@
+"""How often intervals miss, and how often nothing passes for a finding, where the truth is known."""

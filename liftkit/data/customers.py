@@ -1,0 +1,74 @@
+"""Which column says who the customer is, and which rows are one customer's."""
+
+import re
+from collections.abc import Sequence
+from operator import or_
+
+import numpy as np
+import polars as pl
+
+from liftkit.data.batches import Batches
+from liftkit.data.table import Table
+from liftkit.data.values.columns import CUSTOMER_WORDS, named_like_customer
+from liftkit.data.values.distinct import in_chunks, safely_named
+from liftkit.data.values.labels import id_text
+from liftkit.runtime.arrays import Ints
+
+UNKNOWN = 0  # the key of a row with no customer
+
+_FEW_VALUES = 20
+# What tills and exports write for a shopper whom they do not know.
+_NOBODY = (
+    "-1",
+    "guest",
+    "anonymous",
+    "unknown",
+    "walk-in",
+    "walk in",
+    "none",
+    "null",
+    "nan",
+    "na",
+    "n/a",
+    "\\n",
+    "비회원",
+)
+
+
+def named_customer(customer: str | None) -> list[str]:
+    """The column that `customer=` names itself, if any. Commands and specs write None as "none"."""
+    return [] if customer is None or customer in ("auto", "none") else [customer]
+
+
+def customer_column(table: Table, customer: str | None, *, apart: Sequence[str] = ()) -> str | None:
+    """What `customer=` means for this table. "auto" passes over the columns `apart`, which play other parts."""
+    if customer != "auto":
+        return next(map(table.resolve, named_customer(customer)), None)
+    taken = {table.resolve(name) for name in apart}
+    names = [name for name in table.columns if name not in taken and table.columns.count(name) == 1]
+    # A bare "customer" or "household" may be an id, but also a kind of customer or a size.
+    bare = (name for name in names if re.fullmatch(CUSTOMER_WORDS, name.strip()) and _has_many_values(table, name))
+    return next(filter(named_like_customer, names), None) or next(bare, None)
+
+
+def _has_many_values(table: Table, name: str) -> bool:
+    def some(frame: pl.DataFrame) -> set[int]:
+        column = frame.get_column(name)
+        is_amount = column.dtype.is_float() and (column != column.round()).any()
+        return set() if is_amount or column.dtype == pl.Object else set(column.hash().unique().head(_FEW_VALUES + 1))
+
+    return len(Batches(table, [name], passing=[name], allow_empty=True).map(some).total(set, or_)) > _FEW_VALUES
+
+
+def customer_keys(ids: pl.Series) -> Ints:
+    """A 64-bit hash for each row, the same for one customer in every part of a table."""
+    ids, nobody = safely_named(ids), pl.Series(dtype=pl.Int64)
+    if ids.dtype.is_signed_integer():
+        nobody = pl.Series([-1], dtype=ids.dtype)
+    elif not (ids.dtype.is_integer() or ids.dtype.is_nested() or ids.dtype == pl.Binary):
+        ids = id_text(ids)
+        nobody = pl.Series([spell(word) for word in _NOBODY for spell in (str.lower, str.upper, str.title)])
+    keys = in_chunks(pl.Series.hash, ids)
+    is_unknown = (keys.is_in(nobody.hash().implode()) | ids.is_null()).to_numpy()
+    # The last bit is set because polars may hash an id to the very key that stands for nobody.
+    return np.where(is_unknown, np.uint64(UNKNOWN), keys.to_numpy() | np.uint64(1))

@@ -1,0 +1,108 @@
+"""The rows from which a ranking's design effects are measured: whole customers, and few enough to hold."""
+
+from dataclasses import dataclass
+
+import numpy as np
+import polars as pl
+
+from liftkit.data.customers import UNKNOWN
+from liftkit.evaluation.cuts import Cuts
+from liftkit.evaluation.ranking import Rows
+from liftkit.runtime.arrays import Array, Flags, Floats, Ints, ratio
+from liftkit.runtime.parts import Parts
+from liftkit.stats.design import Design
+from liftkit.stats.folds import row_hashes
+
+_SAMPLE_ROWS = 400_000
+_ROWS_A_GROUP = 400
+
+
+@dataclass(frozen=True)
+class Observations:
+    """Some rows, with each one's customer key and any further columns."""
+
+    rows: Rows
+    customers: Ints | None
+    columns: dict[str, Floats]
+
+    def take(self, rows: Ints) -> "Observations":
+        customers = None if self.customers is None else self.customers.take(rows)
+        return Observations(
+            self.rows.take(rows), customers, {name: each.take(rows) for name, each in self.columns.items()}
+        )
+
+    def groups(self) -> Ints:
+        return (
+            np.zeros(len(self.rows.scores), np.intp) if self.rows.groups is None else self.rows.groups.astype(np.intp)
+        )
+
+    def sizes(self) -> Ints:
+        rows = self.rows
+        return np.array([len(rows.scores)]) if rows.groups is None else np.bincount(rows.groups, None, rows.group_count)
+
+    def sampled(self, shares: Floats) -> "Observations":
+        """Each group's share of its customers. A row's fate follows from its contents, not from its place."""
+        rows, draws = self.rows, self.customers
+        if draws is None or not draws.all():  # equal rows are numbered, so that each has a draw of its own
+            contents = [rows.scores, rows.events, self.groups()]
+            alike = pl.DataFrame({"row": row_hashes(contents, len(rows.scores), 0)})
+            alike = alike.with_columns(weight=0 if rows.weights is None else pl.Series(rows.weights))
+            copies = alike.select(pl.col("weight").rank("ordinal").over("row")).to_series().to_numpy()
+            own = row_hashes([*contents, copies], len(rows.scores), 0)
+            draws = own if draws is None else np.where(draws == UNKNOWN, own, draws)
+        limits = (shares * 2.0**53).astype(np.uint64)
+        return self.take(
+            np.flatnonzero(draws >> np.uint64(11) < (limits[0] if rows.groups is None else limits[rows.groups]))
+        )
+
+
+@dataclass(frozen=True)
+class Dependence:
+    sample: Observations
+    design: Design
+
+    @property
+    def has_repeats(self) -> bool:
+        return self.design.customers is not None
+
+
+def dependence_of(parts: Parts[Observations], *, are_sampling: bool) -> Dependence | None:
+    """None if the rows are independent counts."""
+    sizes = parts.total(Observations.sizes)
+    shares = np.nan_to_num(np.minimum(ratio(max(_SAMPLE_ROWS / len(sizes), _ROWS_A_GROUP), sizes), 1))
+    pieces = list(parts.each(lambda part: part if (shares == 1).all() else part.sampled(shares)))
+    keys = None if pieces[0].customers is None else np.concatenate([np.asarray(each.customers) for each in pieces])
+    columns = {name: np.concatenate([each.columns[name] for each in pieces]) for name in pieces[0].columns}
+    sample = Observations(Rows.joined([each.rows for each in pieces]), keys, columns)
+    groups = sample.groups()
+    customers = None if keys is None else _numbered(keys, groups)
+    if customers is None and not are_sampling:
+        return None
+    weights = np.ones(len(groups)) if sample.rows.weights is None else sample.rows.weights
+    return Dependence(sample, Design(weights, are_sampling, groups, len(sizes), customers))
+
+
+def mean_design_effects(
+    dependence: Dependence, cuts: Cuts, upper: Ints, lower: Ints, values: Array, chosen: Flags | bool = True
+) -> Floats:
+    """For the mean of the sample's `values`, over its `chosen` rows between each two cuts of its only group."""
+    design, scores = dependence.design, dependence.sample.rows.scores
+
+    def influence(place: int) -> Floats:
+        above, through = (cuts.shares_above(edge[place], scores, design.groups) for edge in (upper, lower))
+        inside = (through - above) * chosen
+        mean = np.nan_to_num(ratio(inside * values @ design.weights, inside @ design.weights))
+        return np.asarray(inside * (values - mean))
+
+    return np.asarray(design.effects(influence, len(lower))[0])
+
+
+def _numbered(keys: Ints, groups: Ints) -> Ints | None:
+    """Each row's customer within its group; None if nobody repeats."""
+    known = np.flatnonzero(keys != UNKNOWN)
+    own = keys[known] + groups[known].astype(np.uint64)
+    if np.diff(np.sort(own)).all():
+        return None
+    customers = np.arange(len(keys)) + len(known)
+    customers[known] = np.unique(own, return_inverse=True)[1]
+    return customers
