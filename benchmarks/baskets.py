@@ -8,6 +8,7 @@ import polars as pl
 from polars.testing import assert_frame_equal
 
 import liftkit as lk
+from benchmarks.coverage import logs
 from benchmarks.timing import Contender, Workload
 
 DATA = Path(os.environ.get("LIFTKIT_PUBLIC", Path(__file__).resolve().parents[2] / "shared")) / "data"
@@ -134,6 +135,20 @@ def adjustment():
         {"plain columns": pairs_with("plain")},
         check,
     )
+
+
+def customers():
+    """The same with customers, whose repeats are counted for every pair."""
+    lines = logs.complete_journey().select("customer_id", "basket", "item").rechunk()
+
+    def pairs_with(customer, measures):
+        return Contender(lambda: lk.baskets(lines, "basket", "item", customer=customer).pairs(measures=measures))
+
+    def check(default, plain):
+        assert_frame_equal(*(each.drop("lift_low", "lift_high") for each in (default[plain.columns], plain)))
+
+    title = "all pairs with adjusted lift, q-values and customers, Complete Journey"
+    return Workload(title, 0.33, pairs_with("auto", None), {"plain columns": pairs_with(None, "plain")}, check)
 
 
 def bought_with():

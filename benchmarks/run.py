@@ -33,6 +33,7 @@ QUERIES = {
     "rules-online-retail": partial(baskets.rules, "Online Retail", 80, 1),
     "rules-any-consequent": partial(baskets.rules, "Online Retail", 80, None),
     "adjustment": baskets.adjustment,
+    "customers": baskets.customers,
     "bought-with": baskets.bought_with,
 }
 MODELS = {

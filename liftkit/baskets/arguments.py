@@ -82,9 +82,9 @@ def view_of(
 ) -> View:
     check_level(level)
     check_count("top", top)
-    columns = measure_names(measures, loaded.has_amounts)
+    columns = measure_names(measures, loaded)
     if sort is not None:
-        check_measure(sort, loaded.has_amounts)
+        check_measure(sort, loaded)
         if measures is None and sort not in columns:
             columns.append(sort)
     return View(columns, level, sort, top, single_items)

@@ -9,6 +9,7 @@ from liftkit.baskets import evidence
 from liftkit.baskets.measures import Measures
 from liftkit.baskets.mining import mine
 from liftkit.baskets.population import Population
+from liftkit.baskets.repeats import design_effects, with_repeats
 from liftkit.baskets.rules import ANTECEDENT, CONSEQUENT, SET, Rules, recount
 from liftkit.baskets.tables import column
 from liftkit.errors import DataError
@@ -47,9 +48,12 @@ def change_table(
         for whole in wholes
         for place in range(whole.shape[1])
     ]
-    later = evidence.with_expectations(recount(now, sides))
-    earlier = evidence.with_expectations(
-        recount(before, [(to_before[left], to_before[right]) for left, right in sides])
+    later, earlier = (
+        with_repeats(evidence.with_expectations(rules))
+        for rules in (
+            recount(now, sides),
+            recount(before, [(to_before[left], to_before[right]) for left, right in sides]),
+        )
     )
 
     p_values, q = _p_values(later, earlier), np.empty(len(later))
@@ -90,7 +94,10 @@ def _p_values(later: Rules, earlier: Rules) -> Floats:
     When baskets grow, chance fills more of them, so the adjusted lift of a real pair falls although nobody's habit
     has. What then holds still, or rises, is the share of each side's other baskets that the habit fills.
     """
-    counts, expected = (later.counts(), earlier.counts()), (later.known["expected"], earlier.known["expected"])
+    # If nothing has changed, either period could have had the other's habits.
+    effects = np.maximum(design_effects(later), design_effects(earlier))
+    counts = later.counts() / effects, earlier.counts() / effects
+    expected = later.known["expected"] / effects, earlier.known["expected"] / effects
     both, total = counts[0][0], counts[0][0] + counts[1][0]
     share = np.nan_to_num(ratio(expected[0], expected[0] + expected[1]))
     rose = both > total * share
@@ -102,7 +109,7 @@ def _p_values(later: Rules, earlier: Rules) -> Floats:
             pooled = (beyond[0] + beyond[1]) / (room[0] + room[1])
             variance = np.zeros(len(later))
             for count, chance, free in zip(counts, expected, room, strict=True):
-                mean = np.clip(chance + pooled * free, 0.5, count[side] - 0.5)
+                mean = np.clip(chance + pooled * free, 0.5 / effects, count[side] - 0.5 / effects)
                 variance += mean * (1 - mean / count[side]) / free**2
             z = (beyond[0] / room[0] - beyond[1] / room[1]) / np.sqrt(variance)
             p_values = np.maximum(p_values, np.where(((z > 0) == rose) & np.isfinite(z), two_sided_p(z), 1))

@@ -24,6 +24,7 @@ class Encoding:
     holders: Ints
     amounts: Floats | None  # beside `items`
     repeats: int  # lines that repeated an item within its basket
+    comes_back: Flags | None  # by basket: whether the basket before it is the same customer's
 
     @property
     def n_baskets(self) -> int:
@@ -33,13 +34,19 @@ class Encoding:
     def sizes(self) -> Ints:
         return np.diff(self.starts)
 
+    @cached_property
+    def owners(self) -> Ints:
+        """Numbers the baskets' customers, rising from 1."""
+        is_first = np.ones(self.n_baskets, bool) if self.comes_back is None else ~self.comes_back
+        return np.cumsum(is_first, dtype=np.uint32)
+
     def rows(self, baskets: Ints | None = None) -> "Rows":
         """These baskets, or all, ready to be encoded anew."""
         if baskets is None:
-            return Rows(self.starts.copy(), self.codes[self.items], self.amounts)
+            return Rows(self.starts.copy(), self.codes[self.items], self.amounts, self.comes_back)
         starts = offsets_of(self.sizes[baskets])
         lines = np.repeat(self.starts[baskets] - starts[:-1], self.sizes[baskets]) + np.arange(starts[-1])
-        return Rows(starts, self.codes[self.items[lines]], None)
+        return Rows(starts, self.codes[self.items[lines]], None, None)
 
 
 @dataclass(frozen=True)
@@ -49,21 +56,24 @@ class Rows:
     starts: Ints
     codes: Ints
     amounts: Floats | None
+    comes_back: Flags | None
 
     def part(self, first: int, last: int) -> "Rows":
         lines = slice(self.starts[first], self.starts[last])
         amounts = None if self.amounts is None else self.amounts[lines]
-        return Rows(self.starts[first : last + 1] - lines.start, self.codes[lines], amounts)
+        comes_back = None if self.comes_back is None else self.comes_back[first:last]
+        return Rows(self.starts[first : last + 1] - lines.start, self.codes[lines], amounts, comes_back)
 
     @staticmethod
     def none(has_amounts: bool) -> "Rows":
-        return Rows(np.zeros(1, np.int64), np.empty(0, np.uint32), np.empty(0) if has_amounts else None)
+        return Rows(np.zeros(1, np.int64), np.empty(0, np.uint32), np.empty(0) if has_amounts else None, None)
 
     @staticmethod
     def joined(parts: list["Rows"]) -> "Rows":
         starts = offsets_of(np.concatenate([np.diff(each.starts) for each in parts]))
-        amounts = None if parts[0].amounts is None else np.concatenate([np.asarray(each.amounts) for each in parts])
-        return Rows(starts, np.concatenate([each.codes for each in parts]), amounts)
+        optional = zip(*((each.amounts, each.comes_back) for each in parts), strict=True)
+        amounts, comes_back = (None if each[0] is None else np.concatenate(each) for each in optional)
+        return Rows(starts, np.concatenate([each.codes for each in parts]), amounts, comes_back)
 
 
 def group_lines(baskets: Ints, basket_count: int, codes: Ints, amounts: Floats | None) -> tuple[Rows, Ints]:
@@ -72,7 +82,7 @@ def group_lines(baskets: Ints, basket_count: int, codes: Ints, amounts: Floats |
     starts, kept, grouped, grouped_amounts = _group(
         frozen(baskets.astype(np.int32, copy=False)), basket_count, frozen(codes), line_amounts
     )
-    return Rows(starts, grouped, None if amounts is None else grouped_amounts), kept
+    return Rows(starts, grouped, None if amounts is None else grouped_amounts, None), kept
 
 
 def item_counts(rows: Rows, hidden: Flags) -> Ints:
@@ -104,7 +114,7 @@ def encode(rows: Rows, hidden: Flags, codes: Ints | None = None) -> Encoding:
     holder_starts, holders = transpose(rows.starts, rank_of_code.take(rows.codes[: rows.starts[-1]]), counts[codes])
     starts, items = transpose(holder_starts, holders, sizes)
     amounts = None if lines is None else _item_amounts(*lines, starts, codes[items], len(counts))
-    return Encoding(codes, counts[codes], starts, items, holder_starts, holders, amounts, repeats)
+    return Encoding(codes, counts[codes], starts, items, holder_starts, holders, amounts, repeats, rows.comes_back)
 
 
 @kernel

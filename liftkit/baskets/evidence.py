@@ -1,21 +1,18 @@
 """What chance would give each rule, and whether its count is more than chance."""
 
-from collections.abc import Callable
-
 import numpy as np
 
 from liftkit.baskets import splitting
+from liftkit.baskets.repeats import design_effects, with_repeats
 from liftkit.baskets.rules import ANTECEDENT, CONSEQUENT, SET, Rules
 from liftkit.runtime import progress
 from liftkit.runtime.arrays import Flags, Floats, Ints, offsets_of, ratio
 from liftkit.runtime.jit import kernel
 from liftkit.runtime.threads import gathered, run_all, spans
 from liftkit.stats.discovery import q_values
-from liftkit.stats.tails import binomial_at_least
+from liftkit.stats.tails import binomial_at_least, binomial_at_most
 
 _RULES_A_TASK = 2**15
-
-Tail = Callable[[Floats, Floats, Floats], Floats]
 
 
 def is_pair(rules: Rules) -> Flags:
@@ -71,11 +68,11 @@ def _longer_expectations(rules: Rules) -> Floats:
     return np.minimum(expected, sets.counts[rules.numbers[:, ANTECEDENT]])
 
 
-def with_tests(rules: Rules, tail: Tail = binomial_at_least, *, keep_p: bool = True) -> Rules:
-    """No rule may be listed twice, except a pair in its two directions."""
+def with_tests(rules: Rules, *, shortfall: bool = False, keep_p: bool = True) -> Rules:
+    """For too many baskets or, with `shortfall`, too few. Only a pair, in its two directions, may be listed twice."""
     if "q_value" in rules.known:
         return rules
-    rules = with_expectations(rules)
+    rules = with_repeats(with_expectations(rules))
     progress.begin("Testing rules")
     stand_ins, test_of_rule = _tests(rules.numbers, rules.sets.numbers(2).stop)
 
@@ -83,7 +80,10 @@ def with_tests(rules: Rules, tail: Tail = binomial_at_least, *, keep_p: bool = T
         tested = rules[stand_ins[rows]]
         both, with_a, with_b = tested.counts()
         most = trials(tested, with_a, with_b)
-        return tail(both, most, tested.known["expected"] / np.maximum(most, 1))
+        effects, chances = design_effects(tested, shortfall=shortfall), tested.known["expected"] / np.maximum(most, 1)
+        if shortfall:
+            return binomial_at_most(both / effects, most / effects, chances)
+        return np.maximum(binomial_at_least(both / effects, most / effects, chances), tested.known.get("is_habit", 0))
 
     p_values = np.concatenate([[], *run_all(task, spans(len(stand_ins), _RULES_A_TASK))])
     q = _controlled(rules, stand_ins, p_values)
@@ -136,7 +136,7 @@ def improves_significantly(rules: Rules, max_q: float) -> Flags:
     sets, holding = rules.sets, rules.population.holding
     longer = np.flatnonzero(rules.numbers[:, ANTECEDENT] >= sets.numbers(1).stop)
     sub_rule_counts = 2 ** sets.lengths(rules.numbers[longer, ANTECEDENT]) - 2
-    lookup = sets.lookup
+    lookup, effects = sets.lookup, np.broadcast_to(design_effects(rules), len(rules))
 
     def task(places: Ints) -> Floats:
         numbers, counts = rules.numbers[longer[places]], sub_rule_counts[places]
@@ -144,7 +144,8 @@ def improves_significantly(rules: Rules, max_q: float) -> Flags:
         used, rows = np.unique(np.stack([part, whole, numbers[rule, ANTECEDENT]]), return_inverse=True)
         fewest, most, mean = _overlap_ranges(holding.by_size(*sets.flat(used)), rows.reshape(3, -1))
         seen = sets.counts[numbers[rule, SET]] - fewest
-        p_values = binomial_at_least(seen, most - fewest, (mean - fewest) / np.maximum(most - fewest, 1))
+        room, own = most - fewest, effects[longer[places][rule]]
+        p_values = binomial_at_least(seen / own, room / own, (mean - fewest) / np.maximum(room, 1))
         return np.maximum.reduceat(p_values, offsets_of(counts)[:-1])
 
     keep = np.ones(len(rules), bool)

@@ -1,7 +1,7 @@
 """The baskets that hold given sets of items, counted and totalled."""
 
 from collections.abc import Callable, Sequence
-from functools import cached_property
+from functools import cached_property, partial
 
 import numpy as np
 
@@ -14,9 +14,12 @@ from liftkit.runtime.jit import inner_kernel, kernel
 from liftkit.runtime.parts import Parts, Whole
 from liftkit.runtime.threads import Result, Task, run_all, spans
 
+CUSTOMERS, SQUARES, LARGEST = 0, 1, 2
+
 _BITSET_SHARE = 128  # items in at least one basket of this many get a bitset, so bitsets grow with the lines
 _BASKETS_A_TASK = 2**25
 _CELLS_A_PASS = 2**22
+_WALKS_A_TASK = 256
 
 
 class _Shard:
@@ -47,6 +50,19 @@ def _sets_a_task(baskets: int) -> int:
 def _baskets_with(shard: _Shard, ranks: Ints) -> Ints:
     found = np.empty(shard.encoding.n_baskets + 1, np.uint32)
     return found[: _find(shard.arrays, ranks, found)]
+
+
+def _by_customer(ranks: Ints, shard: _Shard) -> Floats:
+    arrays, owners = shard.arrays, shard.encoding.owners
+    walks = np.flatnonzero(np.append(True, (ranks[1:, 1:] != ranks[:-1, 1:]).any(axis=1)))
+    tasks = np.split(ranks, walks[_WALKS_A_TASK::_WALKS_A_TASK])
+    return np.vstack(run_all(lambda some: _tally_customers(arrays, owners, some), tasks))
+
+
+def _with_largest(first: Floats, second: Floats) -> Floats:
+    both = first + second
+    both[:, LARGEST] = np.maximum(first[:, LARGEST], second[:, LARGEST])
+    return both
 
 
 class Holding:
@@ -86,6 +102,23 @@ class Holding:
             return shard.for_sets(_total, offsets, ranks, own.amounts, by_basket.astype(np.float64, copy=False))
 
         return self._shards.total(totals)
+
+    def by_customer(self, sets: Itemsets, numbers: Ints) -> Floats:
+        """For each set, over its customers' counts of baskets: how many they are, their squares' sum and the largest.
+
+        `numbers` rise. Sets that differ only in their commonest item share one walk over the other items' baskets.
+        """
+        tallies = np.zeros((len(numbers), 3))
+        for length in range(1, sets.longest + 1):
+            own = sets.numbers(length)
+            rows = np.arange(*np.searchsorted(numbers, [own.start, own.stop]))
+            rows = rows[sets.counts[numbers[rows]] > 0]
+            if len(rows):
+                ranks = np.sort(self._items.ranks[sets.matrix(length)[numbers[rows] - own.start]], axis=1)
+                small = np.min_scalar_type(len(self._items.codes))  # which numpy sorts by radix
+                order = np.lexsort(ranks.T[min(1, length - 1) :].astype(small))
+                tallies[rows[order]] = self._shards.total(partial(_by_customer, ranks[order]), _with_largest)
+        return tallies
 
     def collect(self, matrices: Sequence[Ints]) -> tuple[Itemsets, list[Ints]]:
         """Any sets, given as matrices with sorted rows, counted; and the number that each row has among them."""
@@ -175,3 +208,40 @@ def _total(arrays: tuple[Ints, ...], offsets: Ints, ranks: Ints, amounts: Floats
                 totals[row, 0] += amounts[_place_in(arrays[0], arrays[1], basket, rank)]
             totals[row, 1] += basket_totals[basket]
     return totals
+
+
+@kernel
+def _tally_customers(arrays: tuple[Ints, ...], owners: Ints, ranks: Ints) -> Floats:
+    """`ranks` has a row a set, commonest item first. Rows that agree in the other items stand together."""
+    starts, items, holder_starts = arrays[0], arrays[1], arrays[2]
+    tallies, found = np.zeros((len(ranks), 3)), np.empty(len(owners) + 1, np.uint32)
+    # By item: its latest customer, that customer's baskets so far, the customers, and the largest count.
+    seen, squares = np.zeros((len(holder_starts), 4), np.uint32), np.zeros(len(holder_starts), np.uint64)
+    first = 0
+    while first < len(ranks):
+        last, highest, is_alike = first, 0, True
+        while is_alike:
+            item, last = ranks[last, 0], last + 1
+            seen[item, 0] = seen[item, 2] = seen[item, 3] = squares[item] = 0
+            highest, is_alike = max(highest, item), last < len(ranks)
+            for place in range(1, ranks.shape[1] if is_alike else 0):
+                is_alike &= ranks[last, place] == ranks[first, place]
+        is_single = ranks.shape[1] == 1
+        for walked in range(len(owners) if is_single else _find(arrays, ranks[first, 1:], found)):
+            basket = np.uint64(walked) if is_single else np.uint64(found[walked])
+            owner = owners[basket]
+            for place in range(np.uint64(starts[basket]), np.uint64(starts[basket + np.uint64(1)])):
+                other = items[place]
+                if other > highest:
+                    break
+                before = seen[other, 1] * np.uint32(seen[other, 0] == owner)
+                seen[other, 0], seen[other, 1] = owner, before + np.uint32(1)
+                seen[other, 2] += np.uint32(before == 0)
+                seen[other, 3] = max(seen[other, 3], seen[other, 1])
+                squares[other] += np.uint64(2) * before + np.uint64(1)
+        for row in range(first, last):
+            item = ranks[row, 0]
+            tallies[row, CUSTOMERS], tallies[row, LARGEST] = seen[item, 2], seen[item, 3]
+            tallies[row, SQUARES] = squares[item]
+        first = last
+    return tallies

@@ -10,11 +10,13 @@ from liftkit.baskets.grouping import Columns, Lines, Sharded, in_memory, long_li
 from liftkit.baskets.keys import Keys, basket_keys
 from liftkit.baskets.shards import sharded
 from liftkit.data.batches import Batches
+from liftkit.data.customers import customer_column
 from liftkit.data.sources.frames import is_one_column
 from liftkit.data.sources.lines import read_lines, split_lines
 from liftkit.data.sources.opening import Data, as_source, open_table
 from liftkit.data.table import Table, as_names
-from liftkit.data.values.columns import is_unnamed, quantity_column
+from liftkit.data.values.columns import is_unnamed, named_like_customer, quantity_column
+from liftkit.data.values.dates import to_datetimes
 from liftkit.data.values.labels import encode_labels, is_text
 from liftkit.data.values.numbers import to_numbers
 from liftkit.data.values.outcomes import truth_of
@@ -35,8 +37,8 @@ def read_layout(data: Data, columns: Columns, layout: str, separator: str | None
 def _in_layout(data: Data, columns: Columns, layout: str, separator: str | None) -> Sharded:
     if separator is not None and layout != "lines":
         raise DataError("separator= is for layout='lines'. A table's own separator is found without it.")
-    if (columns.quantity not in ("auto", None) or columns.amount) and layout != "long":
-        raise DataError("quantity= and amount= are for layout='long', which has a row for each item bought.")
+    if (columns.quantity not in ("auto", None) or columns.amount or columns.time) and layout != "long":
+        raise DataError("quantity=, amount= and time= are for layout='long', which has a row for each item bought.")
     if layout == "lines" and not columns.named() and (source := as_source(data)):
         lists, notes = read_lines(source, separator)
         warn(notes)
@@ -46,6 +48,20 @@ def _in_layout(data: Data, columns: Columns, layout: str, separator: str | None)
             raise DataError("data is one column, with a basket in each row. Pass layout='lists' or layout='lines'.")
         data = {columns.item or "item": data}
     table = open_table(data, columns.named())
+    columns = replace(columns, customer=_customer_of(table, columns))
+    return replace(_from_table(table, columns, layout, separator), customer=columns.customer)
+
+
+def _customer_of(table: Table, columns: Columns) -> str | None:
+    if columns.customer == "auto":
+        if any(map(named_like_customer, columns.by)):  # then each customer's own habits are the question
+            return None
+        if own := [name for name in columns.basket if named_like_customer(name)]:
+            return own[0]
+    return customer_column(table, columns.customer, apart=columns.named())
+
+
+def _from_table(table: Table, columns: Columns, layout: str, separator: str | None) -> Sharded:
     if layout == "long":
         return _from_long(table, columns)
     if layout == "onehot":
@@ -64,10 +80,10 @@ def _in_layout(data: Data, columns: Columns, layout: str, separator: str | None)
     return _from_lists(column, _keys_of(frame, columns))
 
 
-def _keys_of(frame: pl.DataFrame, columns: Columns) -> Keys:
+def _keys_of(frame: pl.DataFrame, columns: Columns, times: pl.Series | None = None) -> Keys:
     progress.begin("Encoding baskets")
     ids, by = ([frame.get_column(name) for name in names] for names in (columns.basket, columns.by))
-    return basket_keys(ids, by, frame.height)
+    return basket_keys(ids, by, frame.height, frame.get_column(columns.customer) if columns.customer else None, times)
 
 
 def _only_other_column(table: Table, named: list[str]) -> str:
@@ -87,14 +103,18 @@ def _from_long(table: Table, columns: Columns) -> Sharded:
     if table.resolve(item) in map(table.resolve, basket):
         raise DataError(f"{item!r} cannot be both the basket and the item. Name two columns.")
     columns = replace(columns, quantity=quantity_column(table) if quantity == "auto" else quantity)
-    batches = Batches(
-        table, [*columns.named(), *as_names(columns.quantity)], labels=[item, *columns.by], passing=basket
-    )
+    names, passing = [*columns.named(), *as_names(columns.quantity)], [*basket, *as_names(columns.customer)]
+    batches = Batches(table, names, labels=[item, *columns.by], passing=passing)
+    time, clock = columns.time, batches.date_spelling(columns.time) if columns.time else table.spelling
+
+    def times_of(frame: pl.DataFrame) -> pl.Series | None:
+        return to_datetimes(frame.get_column(time), clock).alias(time) if time else None
+
     if isinstance(batches.empty.get_column(item).dtype, pl.List | pl.Array):
         raise DataError(f"{item!r} holds lists of items. Pass layout='lists'.")
     if (frame := batches.frame) is None:
-        return sharded(batches, columns)
-    keys, items = both(lambda: _keys_of(frame, columns), lambda: encode_labels(frame.get_column(item)))
+        return sharded(batches, columns, times_of)
+    keys, items = both(lambda: _keys_of(frame, columns, times_of(frame)), lambda: encode_labels(frame.get_column(item)))
     quantities, amounts = (
         to_numbers(frame.get_column(name), table.spelling).to_numpy() if name else None
         for name in (columns.quantity, columns.amount)

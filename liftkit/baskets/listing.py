@@ -38,7 +38,7 @@ def searched(
     notes = []
     if not has_threshold and sort is None:
         notes.append("Ranked by excess: a rule's baskets beyond those expected by chance. sort= picks another measure.")
-    if max(floors) > 1:
+    if max(floors) > (1 if filters.max_q is None else 2):  # one basket is no evidence
         where = " in some groups" if loaded.groups else ""
         notes.append(
             f"Rules in fewer than {max(floors):,} baskets were not all searched{where}. "

@@ -19,6 +19,8 @@ from liftkit.runtime import progress
 from liftkit.runtime.spill import releasing
 from liftkit.stats.checks import check_choice
 
+_CATCH_ALL, _FEW_BASKETS = 0.2, 100
+
 
 @releasing(on_success=False)
 def baskets(
@@ -32,20 +34,26 @@ def baskets(
     by: str | Sequence[str] | None = None,
     exclude: object = (),
     separator: str | None = None,
+    customer: str | None = "auto",
+    time: str | None = None,
 ) -> Baskets:
     """Load transactions, to ask what sells together.
 
     `layout` is "long" (a row an item bought), "lists" (a list column), "lines" (a basket a line, split at
     `separator`) or "onehot" (a true/false column an item). `basket` may be several columns. An item counts once a
     basket. Lines whose `quantity` is zero or less are returns and are left out; "auto" uses a column named quantity
-    or qty, and None keeps every line. `amount` is each line's total. With `by`, every query answers for each group
-    on its own. `exclude` hides items, such as postage, without removing their baskets.
+    or qty, and None keeps every line. `amount` is each line's total; results give it net of returns. With `by`,
+    every query answers for each group on its own. `exclude` hides items, such as postage, but not their baskets.
+
+    `customer` keeps one household's habit from passing for a rule: "auto" uses a column named like a customer's id,
+    and None takes baskets as independent. The customer and `time` also tell apart orders that share a number.
 
         b = lk.baskets("order_lines.csv", "order_id", "product")
         b.rules(top=20, max_q=0.05, redundant=False)
     """
     check_choice("layout", layout, LAYOUTS)
-    found = read_layout(data, Columns(as_names(basket), item, quantity, amount, as_names(by)), layout, separator)
+    columns = Columns(as_names(basket), item, quantity, amount, as_names(by), customer, time)
+    found = read_layout(data, columns, layout, separator)
     labels = replace(found.labels, codes=found.labels.codes[:0].copy())
     refuse_rounded_codes(labels.values)
     notes = found.notes + labels.notes
@@ -66,11 +74,26 @@ def baskets(
             notes.append(f"{counted(len(empty), 'group')} with no basket left out: {listed(empty)}.")
         groups = replace(groups, keys=groups.keys.filter(is_filled))
     progress.begin("Encoding baskets")
-    populations = [Population(rows, count, labels, hidden) for rows, count in found.rows.values()]
+    refunds = found.refunds.partition_by("group", as_dict=True)
+    populations = [Population(*shards, labels, hidden, refunds.get((group,))) for group, shards in found.rows.items()]
     if repeats := sum(each.repeats for each in populations):
         notes.append(f"{counted(repeats, 'repeat')} of an item within a basket counted once.")
     if found.unfilled:
         notes.append(f"{counted(found.unfilled, 'basket')} with no item left not counted.")
     if found.lines == sum(each.n_baskets for each in populations) > 1:
         notes.append("Every basket has one line only, so nothing sells together. Check basket= or separator=.")
-    return Baskets(Populations(populations, groups), list(map(str, notes)))
+    notes += _customer_notes(found.customer, populations) if found.customer else []
+    return Baskets(Populations(populations, groups, found.customer is not None), list(map(str, notes)))
+
+
+def _customer_notes(name: str, populations: list[Population]) -> list[str]:
+    customers = sum(int(each.visits.sum()) for each in populations)
+    within = ", each counted within its groups" if len(populations) > 1 else ""
+    notes = [f"Intervals and q-values allow for repeats by {name!r}: {counted(customers, 'customer')}{within}."]
+    busiest, baskets = sum(len(each.visits) - 1 for each in populations), sum(each.n_baskets for each in populations)
+    if busiest > max(_CATCH_ALL * baskets, _FEW_BASKETS * len(populations)):
+        notes.append(
+            f"One {name!r} has {busiest / baskets:.0%} of the baskets, which count as one customer's. If that id "
+            "stands for unknown shoppers, blank it. If the column is no customer's id, pass customer=None."
+        )
+    return notes

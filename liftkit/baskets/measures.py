@@ -7,6 +7,8 @@ from functools import cached_property
 import numpy as np
 
 from liftkit.baskets import evidence
+from liftkit.baskets.populations import Populations
+from liftkit.baskets.repeats import design_effects, with_repeats
 from liftkit.baskets.rules import ANTECEDENT, SET, Rules
 from liftkit.data.table import as_names
 from liftkit.errors import DataError, did_you_mean
@@ -25,29 +27,34 @@ ALL = (
 )
 ON_SUB_RULES = {"sub_rule_confidence", "improvement", "redundant"}
 _ON_EXPECTATION = {"adjusted_lift", "adjusted_lift_low", "adjusted_lift_high", "expected_count", "excess"}
+_ON_REPEATS = {"customers", "lift_low", "lift_high", "adjusted_lift_low", "adjusted_lift_high", "excess"}
 ON_TESTS = {"p_value", "q_value"}
 LOWEST_FIRST = {"p_value", "q_value", "fisher_p_value", "adjusted_lift_high"}
 
 
-def measure_names(measures: str | Sequence[str] | None, has_amounts: bool) -> list[str]:
-    amounts = AMOUNTS if has_amounts else ()
-    groups = {"default": DEFAULT + amounts, "plain": PLAIN, "all": ALL + amounts}
+def measure_names(measures: str | Sequence[str] | None, loaded: Populations) -> list[str]:
+    more = ("customers",) * loaded.has_customers + AMOUNTS * loaded.has_amounts
+    groups = {"default": DEFAULT + more, "plain": PLAIN, "all": ALL + more}
     asked = ["default"] if measures is None else as_names(measures)
     names = list(dict.fromkeys(name for each in asked for name in groups.get(str(each), [each])))
     for name in names:
-        check_measure(name, has_amounts)
+        check_measure(name, loaded)
     return names
 
 
-def check_measure(name: str, has_amounts: bool) -> None:
-    if name in AMOUNTS and not has_amounts:
+def check_measure(name: str, loaded: Populations) -> None:
+    if name in AMOUNTS and not loaded.has_amounts:
         raise DataError(f"The measure {name!r} needs baskets loaded with amount=.")
-    if name not in ALL + AMOUNTS:
+    if name == "customers" and not loaded.has_customers:
+        raise DataError(f"The measure {name!r} needs baskets loaded with customer=.")
+    if name not in (*ALL, *AMOUNTS, "customers"):
         raise DataError(f"There is no measure {name!r}.{did_you_mean(str(name), ALL)} There are: {', '.join(ALL)}.")
 
 
 def prepared(rules: Rules, names: Sequence[str]) -> Rules:
     """With the work done that these measures need beyond the counts."""
+    if _ON_REPEATS.intersection(names):
+        rules = with_repeats(rules)
     if ON_TESTS.intersection(names):
         rules = evidence.with_tests(rules, keep_p="p_value" in names)
     if _ON_EXPECTATION.intersection(names):
@@ -71,6 +78,7 @@ class Measures:
     def __init__(self, rules: Rules, level: float) -> None:
         self._rules, self._level, self._n = rules, level, float(rules.population.n_baskets)
         self._both, self._a, self._b = rules.counts()
+        self._effects = design_effects(rules)
 
     def __getitem__(self, name: str) -> Array:
         with np.errstate(divide="ignore", invalid="ignore"):
@@ -79,6 +87,11 @@ class Measures:
     @property
     def count(self) -> Ints:
         return self._both.astype(np.int64)
+
+    @property
+    def customers(self) -> Ints:
+        """Where nobody comes back."""
+        return self.count
 
     @property
     def antecedent_count(self) -> Ints:
@@ -107,7 +120,8 @@ class Measures:
     @cached_property
     def _lift_factor(self) -> Floats:
         """The interval is normal in log lift, with the delta method's variance."""
-        reach = _log_lift_errors(self._both, self._a, self._b, self._n) * z_value(self._level)
+        reach = _log_lift_errors(self._both, self._a, self._b, self._n)
+        reach *= z_value(self._level) * np.sqrt(self._effects)
         return np.asarray(np.exp(reach, out=reach))
 
     @property
@@ -119,7 +133,8 @@ class Measures:
         high = self.lift * self._lift_factor
         if self._both.all():
             return high
-        poisson_limit = _finite(-math.log((1 - self._level) / 2) * self._n / (self._a * self._b))
+        unseen = -math.log((1 - self._level) / 2) * design_effects(self._rules, shortfall=True)
+        poisson_limit = _finite(unseen * self._n / (self._a * self._b))
         return np.where(self._both == 0, poisson_limit, high)
 
     @property
@@ -128,7 +143,7 @@ class Measures:
 
     @property
     def excess(self) -> Floats:
-        return self._both - self.expected_count
+        return (self._both - self.expected_count) / self._effects
 
     @cached_property
     def adjusted_lift(self) -> Floats:
@@ -137,7 +152,10 @@ class Measures:
     @cached_property
     def _adjusted_interval(self) -> tuple[Floats, Floats]:
         trials = evidence.trials(self._rules, self._a, self._b)
-        low, high = wilson(self._both / trials, trials, self._level)
+        share = self._both / trials
+        low, high = wilson(share, trials / self._effects, self._level)
+        if np.ndim(self._effects):
+            high = wilson(share, trials / design_effects(self._rules, shortfall=True), self._level)[1]
         scale = _finite(np.divide(trials, self.expected_count, out=trials))
         # Rounding must not leave the estimate outside.
         np.minimum(np.multiply(low, scale, out=low), self.adjusted_lift, out=low)

@@ -14,7 +14,6 @@ from liftkit.runtime.arrays import Ints
 from liftkit.runtime.jit import kernel
 from liftkit.runtime.limits import MAX_RESULTS
 from liftkit.runtime.threads import run_all, spans
-from liftkit.stats.tails import binomial_at_most
 
 _CELLS_A_PASS = 2**22
 
@@ -53,7 +52,7 @@ def substitutes(population: Population, code: int | None, max_q: float | None) -
         parts.append(fewer_than_expected(ranks[some]))
         if (total := total + parts[-1].shape[1]) > MAX_RESULTS:
             raise too_many("pairs", MAX_RESULTS, "Name an item, or roll the items up", adjustable=False)
-    rules = evidence.with_tests(_pair_rules(population, *np.hstack(parts)), binomial_at_most)
+    rules = evidence.with_tests(_pair_rules(population, *np.hstack(parts)), shortfall=True)
     return rules if max_q is None else rules[rules.known["q_value"] <= max_q]
 
 

@@ -2,10 +2,11 @@
 
 import math
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
+import polars as pl
 
 from liftkit.baskets.chance import Chance
 from liftkit.baskets.encoding import Encoding, Rows, encode, item_counts, ranked
@@ -13,7 +14,7 @@ from liftkit.baskets.holding import Holding
 from liftkit.baskets.items import Items
 from liftkit.data.values.labels import Labels
 from liftkit.errors import LimitError
-from liftkit.runtime.arrays import Flags, Floats, Ints
+from liftkit.runtime.arrays import Flags, Floats, Ints, ratio
 from liftkit.runtime.limits import MAX_BASKETS
 from liftkit.runtime.parts import Parts
 
@@ -25,32 +26,61 @@ class _Totals:
     amounts: Floats | None
     by_size: Ints
     repeats: int
+    visits: Ints  # how many customers have so many baskets
 
     @staticmethod
     def of(shard: Encoding) -> "_Totals":
         amounts = (
             None if shard.amounts is None else np.bincount(shard.items, shard.amounts, len(shard.codes)).astype(float)
         )
-        return _Totals(shard.codes, shard.counts, amounts, np.bincount(shard.sizes), shard.repeats)
+        visits = (
+            np.array([0, shard.n_baskets]) if shard.comes_back is None else np.bincount(np.bincount(shard.owners)[1:])
+        )
+        return _Totals(shard.codes, shard.counts, amounts, np.bincount(shard.sizes), shard.repeats, visits)
 
     def __add__(self, other: "_Totals") -> "_Totals":
         amounts = None if self.amounts is None or other.amounts is None else self.amounts + other.amounts
-        width = max(len(self.by_size), len(other.by_size))
-        by_size = np.add(*(np.pad(each.by_size, (0, width - len(each.by_size))) for each in (self, other)))
-        return _Totals(self.codes, self.counts + other.counts, amounts, by_size, self.repeats + other.repeats)
+        by_size, visits = _added(self.by_size, other.by_size), _added(self.visits, other.visits)
+        return _Totals(self.codes, self.counts + other.counts, amounts, by_size, self.repeats + other.repeats, visits)
+
+
+def _added(first: Ints, second: Ints) -> Ints:
+    width = max(len(first), len(second))
+    return np.pad(first, (0, width - len(first))) + np.pad(second, (0, width - len(second)))
+
+
+@dataclass(frozen=True)
+class Concentration:
+    """Chances, for lines or pairs of lines that are drawn at random."""
+
+    same_basket: float  # that two lines are in one basket
+    same_customer: float  # that two lines are in different baskets of one customer
+    same_customer_for_pairs: float  # the same, for two pairs
 
 
 class Population:
-    def __init__(self, rows: Parts[Rows], shard_count: int, labels: Labels, hidden: Flags | None = None) -> None:
-        """Each of the `shard_count` parts holds whole baskets."""
+    def __init__(
+        self,
+        rows: Parts[Rows],
+        shard_count: int,
+        labels: Labels,
+        hidden: Flags | None = None,
+        refunds: pl.DataFrame | None = None,
+    ) -> None:
+        """Each of the `shard_count` parts holds whole customers. `refunds` are shared among their item's lines."""
         unseen = np.zeros(len(labels.values), bool) if hidden is None else hidden
         codes = ranked(rows.total(lambda own: item_counts(own, unseen)), unseen) if shard_count > 1 else None
         shards = rows.map(lambda own: encode(own, unseen, codes))
         # Small groups are encoded anew for each query, so that thousands of them need no file each.
         self.shards, self.shard_count = shards.kept() if shard_count > 1 else shards, shard_count
         totals = self.shards.total(_Totals.of)
-        self.items = Items(labels, totals.codes, totals.counts, totals.amounts, totals.by_size)
-        self.n_baskets, self.repeats = self.items.n_baskets, totals.repeats
+        amounts = totals.amounts
+        if refunds is not None and amounts is not None:
+            amounts = amounts - np.bincount(refunds["item"], refunds["amount"], len(labels.values))[totals.codes]
+            shares = np.nan_to_num(ratio(amounts, np.asarray(totals.amounts)), nan=1)
+            self.shards = self.shards.map(lambda own: replace(own, amounts=np.asarray(own.amounts) * shares[own.items]))
+        self.items = Items(labels, totals.codes, totals.counts, amounts, totals.by_size)
+        self.n_baskets, self.repeats, self.visits = self.items.n_baskets, totals.repeats, totals.visits
         if self.n_baskets > MAX_BASKETS:
             raise LimitError(
                 f"That is {self.n_baskets:,} baskets, past the limit of {MAX_BASKETS:,}. Split them with by=."
@@ -66,6 +96,20 @@ class Population:
     @cached_property
     def chance(self) -> Chance:
         return Chance(self.items)
+
+    @property
+    def has_regulars(self) -> bool:
+        return len(self.visits) > 2
+
+    @cached_property
+    def concentration(self) -> Concentration:
+        def sums(shard: Encoding) -> Floats:
+            sizes = shard.sizes.astype(np.float64)
+            both = sizes, sizes * (sizes - 1)
+            return np.array([[each.sum(), (np.bincount(shard.owners, each) ** 2).sum() - each @ each] for each in both])
+
+        (lines, same_lines), (pairs, same_pairs) = np.maximum(self.shards.total(sums), 1e-9)
+        return Concentration(pairs / lines**2, same_lines / lines**2, same_pairs / pairs**2)
 
     @cached_property
     def lines_ahead(self) -> Floats:

@@ -15,8 +15,8 @@ from liftkit.runtime.fork import check_fork
 
 
 class Populations:
-    def __init__(self, each: list[Population], groups: Groups | None) -> None:
-        self.each, self.groups = each, groups
+    def __init__(self, each: list[Population], groups: Groups | None, has_customers: bool) -> None:
+        self.each, self.groups, self.has_customers = each, groups, has_customers
         self.labels, self.has_amounts = each[0].items.labels, each[0].items.amounts is not None
 
     @cached_property

@@ -113,6 +113,7 @@ class Baskets:
 
         Columns: `antecedent` and `consequent` (lists), `count`, `antecedent_count`, `consequent_count`, `support`,
         `confidence`, `lift` and `adjusted_lift` with their intervals, and `q_value`; or those in `measures`.
+        With a customer, `customers` counts the different ones, and intervals and `q_value` allow for their repeats.
         `antecedent` and `consequent` name items that each side must hold. `redundant=False` drops a rule that a
         sub-rule matches in confidence; with `max_q`, it must beat each one significantly. `sort` is "lift" or, when
         `top` stands in for a threshold, "excess": the baskets beyond chance.
@@ -268,7 +269,7 @@ class Baskets:
         parents = hierarchies.read_parents(hierarchy, item, to, self._loaded.labels, self._loaded.sold)
         populations = (hierarchies.rolled_up(population, parents) for population in self._loaded.each)
         return Baskets(
-            Populations(list(populations), self._loaded.groups),
+            Populations(list(populations), self._loaded.groups, self._loaded.has_customers),
             [*self.notes, *parents.notes, f"Items are rolled up to {to!r}."],
         )
 

@@ -4,6 +4,7 @@ import numpy as np
 import polars as pl
 
 from liftkit.baskets.measures import Measures, prepared
+from liftkit.baskets.repeats import design_effects
 from liftkit.baskets.rules import ANTECEDENT, CONSEQUENT, Rules
 from liftkit.baskets.scoring import ItemLists
 from liftkit.baskets.tables import column
@@ -56,7 +57,7 @@ def recommendations(pairs: Rules, ids: pl.Series, carts: ItemLists, top: int, le
     """An item's score is the most that any item of the cart surely adds to its chance of being bought."""
     pairs = prepared(pairs, ["q_value"])
     both, with_a, _ = pairs.counts()
-    scores = wilson(both / with_a, with_a, level)[0] - pairs.known["expected"] / with_a
+    scores = wilson(both / with_a, with_a / design_effects(pairs), level)[0] - pairs.known["expected"] / with_a
     pairs, scores = pairs[scores > 0], scores[scores > 0]
     singles, labels = pairs.sets.matrix(1).ravel().astype(np.uint32), pairs.sets.labels
     reasons, offers = singles[pairs.numbers[:, ANTECEDENT]], singles[pairs.numbers[:, CONSEQUENT]]

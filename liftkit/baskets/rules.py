@@ -9,7 +9,7 @@ import numpy as np
 from liftkit.baskets.itemsets import Itemsets
 from liftkit.baskets.population import Population
 from liftkit.errors import LimitError
-from liftkit.runtime.arrays import Flags, Floats, Ints
+from liftkit.runtime.arrays import Array, Flags, Floats, Ints
 from liftkit.runtime.jit import kernel
 from liftkit.runtime.limits import MAX_RESULTS
 
@@ -21,7 +21,7 @@ class Rules:
     population: Population
     sets: Itemsets
     numbers: Ints  # a row a rule: its whole set, its antecedent and its consequent
-    known: dict[str, Floats] = field(default_factory=dict)
+    known: dict[str, Array] = field(default_factory=dict)
     min_confidence: float = 0.0  # of the query that found them
 
     def __len__(self) -> int:
@@ -36,7 +36,7 @@ class Rules:
         known = {name: each.take(places) for name, each in self.known.items()}
         return replace(self, numbers=_rows(self.numbers, places.astype(np.int64, copy=False)), known=known)
 
-    def knowing(self, **values: Floats) -> "Rules":
+    def knowing(self, **values: Array) -> "Rules":
         return replace(self, known=self.known | values)
 
     def counts(self) -> Floats:

@@ -1,17 +1,21 @@
-"""Order lines that do not fit in memory, dealt into shards that each hold whole baskets of one group."""
+"""Order lines that do not fit in memory, dealt into shards that each hold whole customers of one group."""
 
 from collections import Counter
 from collections.abc import Iterator
 from dataclasses import replace
+from operator import itemgetter
 
 import numpy as np
 import polars as pl
 
 from liftkit.baskets.encoding import Rows
 from liftkit.baskets.grouping import Columns, Grouped, Sharded, grouped, long_lines
-from liftkit.baskets.keys import basket_keys
-from liftkit.data.batches import Batches
+from liftkit.baskets.keys import Keys, basket_keys
+from liftkit.baskets.returns import NO_REFUNDS, totalled
+from liftkit.data.batches import Batches, Reader
+from liftkit.data.customers import UNKNOWN
 from liftkit.data.dealing import dealt_by_id
+from liftkit.data.table import as_names
 from liftkit.data.values.labels import encode_labels
 from liftkit.data.values.numbers import to_numbers
 from liftkit.errors import merged_notes
@@ -21,40 +25,73 @@ from liftkit.runtime.arrays import offsets_of
 _BYTES_A_LINE = 16
 
 
-def sharded(batches: Batches, columns: Columns) -> Sharded:
+def sharded(batches: Batches, columns: Columns, times_of: Reader[pl.Series | None]) -> Sharded:
     tally = batches.tally(str(columns.item))
     labels = encode_labels(tally)
     groups, groups_of = batches.groups(columns.by) if columns.by else (None, None)
     numbers = {role: name for role, name in (("quantity", columns.quantity), ("amount", columns.amount)) if name}
     spellings = {role: batches.number_spelling(name) for role, name in numbers.items()}
     ids = {f"id {place}": name for place, name in enumerate(columns.basket)}
-    size = _BYTES_A_LINE * batches.rows + batches.size_of(columns.basket)
+    size = _BYTES_A_LINE * batches.rows + batches.size_of(
+        [*columns.basket, *as_names(columns.customer), *as_names(columns.time)]
+    )
     keys, item_codes = batches.keys_for(size), labels.codes
 
     def coded(frame: pl.DataFrame) -> pl.DataFrame:
         lines = {role: to_numbers(frame.get_column(name), spellings[role]) for role, name in numbers.items()}
         lines |= {own: frame.get_column(name) for own, name in ids.items()}
         lines |= {"group": pl.Series(groups_of(frame))} if groups_of else {}
+        lines |= {"customer": frame.get_column(columns.customer)} if columns.customer else {}
+        lines |= {} if (times := times_of(frame)) is None else {"time": times}
         return pl.DataFrame(lines | {"item": pl.Series(tally.spread(frame, item_codes))})
+
+    def orders_in(frame: pl.DataFrame, by: list[pl.Series]) -> Keys:
+        roles = ("customer", columns.customer), ("time", columns.time)
+        customers, times = (frame[role].alias(name) if name else None for role, name in roles)
+        return basket_keys([frame[own].alias(name) for own, name in ids.items()], by, frame.height, customers, times)
+
+    def with_owners(key: int, pieces: Iterator[pl.DataFrame]) -> tuple[pl.DataFrame, list[str]]:
+        """Only all of an id's lines show whose basket it is. A basket with no customer stands for one."""
+        frame = pl.concat(pieces, rechunk=True)
+        found = orders_in(frame, [])
+        assert found.customers is not None
+        frame, codes = frame.filter(found.baskets >= 0), found.baskets[found.baskets >= 0]
+        baskets = pl.Series(codes.astype(np.uint64)) * keys + key
+        customers = pl.Series(found.customers.take(codes)).replace(UNKNOWN, None)
+        known = {"basket": baskets, "customer": customers, "owner": customers.fill_null(baskets)}
+        return frame.drop(*ids, "time", strict=False).with_columns(**known), found.notes
 
     def gather(key: int, pieces: Iterator[pl.DataFrame]) -> tuple[int, Grouped]:
         frame = pl.concat(pieces, rechunk=True)
         by = [frame["group"]] if groups_of else []
-        found = basket_keys([frame[own].alias(name) for own, name in ids.items()], by, frame.height)
+        if columns.customer:
+            found = basket_keys([frame["basket"]], by, frame.height, frame["customer"])
+        else:
+            found = orders_in(frame, by)
         quantities, amounts = (frame[role].to_numpy() if role in numbers else None for role in ("quantity", "amount"))
         part = grouped(long_lines(found, frame["item"].to_numpy(), quantities, amounts, columns))
         if found.groups:
-            part = replace(part, rows={found.groups.keys.item(own, 0): rows for own, rows in part.rows.items()})
+            numbered = found.groups.keys.to_series().cast(pl.Int64)
+            rows = {numbered[own]: rows for own, rows in part.rows.items()}
+            part = replace(part, rows=rows, refunds=part.refunds.with_columns(numbered[part.refunds["group"]]))
         return key, part
 
     progress.begin("Gathering baskets")
-    parts = batches.map(coded).dealt(lambda frame: dealt_by_id(frame, list(ids), keys), gather, keys, size).kept()
+    frames, together, notes = batches.map(coded), list(ids), list[str]()
+    if columns.customer:
+        owned = frames.dealt(lambda frame: dealt_by_id(frame, list(ids), keys), with_owners, keys, size).kept()
+        frames, together, notes = owned.map(itemgetter(0)), ["owner"], merged_notes(owned.each(itemgetter(1)))
+    parts = frames.dealt(lambda frame: dealt_by_id(frame, together, keys), gather, keys, size).kept()
     found = list(parts.each(lambda part: _summary(part[1])))
     lines = sum((Counter(sizes) for _, sizes in found), Counter[int]())
-    notes, unfilled = merged_notes(part.notes for part, _ in found), sum(part.unfilled for part, _ in found)
+    notes += merged_notes(part.notes for part, _ in found)
+    unfilled = sum(part.unfilled for part, _ in found)
+    refunds = totalled(pl.concat([NO_REFUNDS, *(part.refunds for part, _ in found)]))
     if groups is None:
         shards = parts.map(lambda part: part[1].rows.get(0) or Rows.none(columns.amount is not None))
-        return Sharded(labels, None, {0: (shards, len(found))} if lines else {}, notes, unfilled, lines.total())
+        return Sharded(
+            labels, None, {0: (shards, len(found))} if lines else {}, notes, unfilled, lines.total(), refunds
+        )
     counts = {group: min(parts.keys_for(_BYTES_A_LINE * lines[group]), keys) for group in sorted(lines)}
     firsts = dict(zip(counts, offsets_of(np.array(list(counts.values()), int)).tolist(), strict=False))
 
@@ -64,7 +101,7 @@ def sharded(batches: Batches, columns: Columns) -> Sharded:
     total = _BYTES_A_LINE * lines.total()
     shards = parts.dealt(by_group, lambda _, pieces: Rows.joined(list(pieces)), sum(counts.values()) or 1, total).kept()
     own = {group: (shards.only(range(firsts[group], firsts[group] + count)), count) for group, count in counts.items()}
-    return Sharded(labels, groups, own, notes + groups.notes, unfilled, lines.total())
+    return Sharded(labels, groups, own, notes + groups.notes, unfilled, lines.total(), refunds)
 
 
 def _summary(part: Grouped) -> tuple[Grouped, dict[int, int]]:

@@ -24,6 +24,7 @@ COEFFICIENTS = {
 UPLIFT = {"app": 0.10, "store": 0.0, "web": 0.05}
 
 _HOLDOUT = 0.3
+_SPEND_SPREAD = 1.2  # so that, as in a real shop, a tenth of the buyers spend about half of the money
 
 
 def make_customers(count: int, random: np.random.RandomState) -> pl.DataFrame:
@@ -61,7 +62,7 @@ def make_campaign(customers: pl.DataFrame, random: np.random.RandomState) -> pl.
     contacted = random.random_sample(count) >= _HOLDOUT
     chance = _propensity(customers) / 2 + contacted * customers["channel"].replace_strict(UPLIFT).to_numpy()
     bought = random.random_sample(count) < chance
-    spend = bought * customers["average_spend"].to_numpy() * random.lognormal(0, 0.4, count)
+    spend = bought * customers["average_spend"].to_numpy() * random.lognormal(0, _SPEND_SPREAD, count)
     return customers.select("customer_id", "channel").with_columns(
         arm=pl.Series(["holdout", "contact"]).gather(contacted.astype(np.int64)),
         bought=bought.astype(np.int64),

@@ -8,11 +8,14 @@ from liftkit.runtime.arrays import Floats, Ints
 
 _FIRST_DAY = np.datetime64("2025-01-01")
 _DAYS = 365
-_TYPICAL_ITEMS = 4.0
+_TYPICAL_ITEMS = 3.0
 _SIZE_SPREAD = 0.7
 _FOLLOW_CHANCE = 0.5  # that a complement's first item brings its second
 _SWITCH_CHANCE = 0.9  # that a basket with both substitutes gives one up
 _RETURN_CHANCE = 0.015
+_LOYALTY_SPREAD = 1.5
+_FAVOURITES = 3
+_HABIT_SHARE, _HABIT_CHANCE = 0.6, 0.7  # of the customers who have favourites; that an order of theirs holds one
 
 _PLACE = {name: place for place, (name, _, _) in enumerate(STAPLES)}
 
@@ -20,14 +23,16 @@ _PLACE = {name: place for place, (name, _, _) in enumerate(STAPLES)}
 def make_order_lines(
     customers: pl.DataFrame, products: pl.DataFrame, orders: int, random: np.random.RandomState
 ) -> pl.DataFrame:
+    loyalty = random.lognormal(0, _LOYALTY_SPREAD, customers.height)
+    buyer = random.choice(customers.height, orders, p=loyalty / loyalty.sum())
     order, product = _independent_lines(orders, _popularity(products.height, random), random)
+    order, product = _with_habits(order, product, buyer, products.height, random)
     order, product = _with_planted_pairs(order, product, random)
     lines = random.permutation(len(order))
     lines = lines[np.argsort(order[lines], kind="stable")]
     order, product = order[lines], product[lines]
 
-    loyalty = random.gamma(2.0, size=customers.height)
-    buyer = random.choice(customers.height, orders, p=loyalty / loyalty.sum())[order]
+    buyer = buyer[order]
     day = np.sort(random.randint(_DAYS, size=orders, dtype=np.int64))[order]
     quantity = random.geometric(0.7, len(order)).astype(np.int64)
 
@@ -71,6 +76,18 @@ def _independent_lines(orders: int, popularity: Floats, random: np.random.Random
     odds = appetite[order] * popularity[product]
     kept = random.random_sample(len(order)) < np.log1p(odds) / odds
     order, product = np.divmod(np.unique(order[kept] * len(popularity) + product[kept]), len(popularity))
+    return order, product
+
+
+def _with_habits(
+    order: Ints, product: Ints, buyer: Ints, count: int, random: np.random.RandomState
+) -> tuple[Ints, Ints]:
+    """Regulars keep buying a few favourites, which have nothing to do with each other for anyone else."""
+    favourites = random.randint(count, size=(buyer.max() + 1, _FAVOURITES), dtype=np.int64)
+    chances = _HABIT_CHANCE * (random.random_sample(len(favourites)) < _HABIT_SHARE)
+    orders, places = np.nonzero(random.random_sample((len(buyer), _FAVOURITES)) < chances[buyer, None])
+    lines = np.append(order * count + product, orders * count + favourites[buyer[orders], places])
+    order, product = np.divmod(np.unique(lines), count)
     return order, product
 
 

@@ -129,7 +129,10 @@ def test_bought_with_is_one_products_pairs_best_first():
 def test_recommendations_match_brute_force():
     loaded = shop()
     pairs = loaded.pairs(measures="all")
-    low = proportion_confint(pairs["count"].to_numpy(), pairs["antecedent_count"].to_numpy(), method="wilson")[0]
+    effects = (pairs["count"] - pairs["expected_count"]) / pairs["excess"]
+    low = proportion_confint(
+        *((pairs[name] / effects).to_numpy() for name in ("count", "antecedent_count")), method="wilson"
+    )[0]
     pairs = pairs.with_columns(score=pl.Series(low) - pl.col("expected_count") / pl.col("antecedent_count"))
     pairs, lines = pairs.filter(pl.col("score") > 0), LINES.head(4000)
     carts = lines.filter(pl.col("quantity") > 0).select("order_id", "product")
@@ -193,9 +196,14 @@ def test_amounts():
 
 
 def test_rolling_up_equals_loading_the_parents():
-    rolled = shop(amount="total").roll_up(SHOP.products, "product", "category")
-    direct = lk.baskets(LINES.join(SHOP.products, on="product"), "order_id", "category", amount="total")
-    assert_frame_equal(rolled.rules(min_support=0.02), direct.rules(min_support=0.02))
+    def both_ways(lines):
+        rolled = shop(lines, amount="total").roll_up(SHOP.products, "product", "category")
+        return rolled, lk.baskets(lines.join(SHOP.products, on="product"), "order_id", "category", amount="total")
+
+    assert_frame_equal(*(each.rules(min_support=0.02) for each in both_ways(LINES.filter(pl.col("quantity") > 0))))
+    # Only the product says which of a customer's baskets a refund belongs to.
+    assert_frame_equal(*(each.rules(min_support=0.02).drop("amount", "basket_amount") for each in both_ways(LINES)))
+    assert_frame_equal(*(each.items for each in both_ways(LINES)))
 
 
 def test_a_hierarchy_gives_each_item_one_parent():

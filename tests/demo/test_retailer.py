@@ -47,7 +47,7 @@ def test_the_planted_coefficients_are_recovered(shop):
 
 def test_the_planted_pairs_stand_out(shop):
     baskets = lk.baskets(shop.order_lines, "order_id", "product")
-    top = baskets.pairs(sort="lift_low").head(2 * len(shop.truth.complements))
+    top = baskets.pairs(sort="lift_low", max_q=0.05).head(2 * len(shop.truth.complements))
     assert set(map(frozenset, top["antecedent", "consequent"].rows())) == set(map(frozenset, shop.truth.complements))
     assert all(baskets.lift(*pair)["lift_high"].item() < 1 for pair in shop.truth.substitutes)
 
