@@ -5,11 +5,10 @@ from dataclasses import dataclass, replace
 from functools import partial
 
 import numpy as np
-import polars as pl
 
-from liftkit.campaign.arms import Arms, Assigned
-from liftkit.data.batches import Batches, Reader
-from liftkit.data.values.kinds import LeftOut, TypedColumn
+from liftkit.campaign.arms import Assigned
+from liftkit.campaign.comparisons import Comparisons
+from liftkit.data.values.kinds import TypedColumn
 from liftkit.data.values.outcomes import Classes
 from liftkit.errors import DataError
 from liftkit.models.encoding.encoder import Standardiser, some_rows
@@ -26,12 +25,6 @@ from liftkit.stats.intervals import chi_square_p
 _CHUNK_CELLS = 2**20
 _PRODUCT_CELLS = 2**23
 _ROWS_A_TERM = 20
-
-
-@dataclass(frozen=True)
-class _Known:
-    rows: Assigned
-    training: Training
 
 
 @dataclass(frozen=True)
@@ -57,21 +50,14 @@ class _Terms:
 
 
 class Covariates:
-    """Everything is measured within cells, each a group's arm, so the arms' effects stay out."""
+    """Everything is measured within cells, each a stratum's arm, so the arms' effects stay out."""
 
-    def __init__(self, batches: Batches, names: list[str], read: Reader[Assigned], shape: tuple[int, int]) -> None:
-        found = [batches.typed(name, categorical=False, optional=False) for name in dict.fromkeys(names)]
-        typed = [each for each in found if not isinstance(each, LeftOut)]
-        readers = [reader for _, reader in typed]
+    def __init__(self, known: list[TypedColumn], parts: Parts[Assigned], comparisons: Comparisons) -> None:
+        def training_of(rows: Assigned) -> Training:
+            return _training(rows.known, len(rows.cells), rows.weights)
 
-        def known(frame: pl.DataFrame) -> _Known:
-            rows = read(frame)
-            return _Known(rows, _training([each(frame) for each in readers], len(rows.cells), rows.weights))
-
-        parts = batches.converted(known)
-        training = TrainingParts(
-            _training([column for column, _ in typed], 0, None), parts.map(lambda each: each.training)
-        )
+        shape, self._comparisons = comparisons.cells.shape, comparisons
+        training = TrainingParts(_training(known, 0, None), parts.map(training_of))
         encoder, code, deviations, self.notes = standardised_terms(training)
         standardiser, width = Standardiser(encoder, deviations), len(deviations)
         self._shape, cells = shape, shape[0] * shape[1]
@@ -88,16 +74,16 @@ class Covariates:
                 with_outcome += values @ weighted
             return [sizes, totals, sums, products, with_outcome]
 
-        self._terms = parts.map(lambda each: _Terms(each.rows, code(each.training).readings, standardiser, width))
+        self._terms = parts.map(lambda each: _Terms(each, code(training_of(each)).readings, standardiser, width))
         self._sizes, totals, sums, products, with_outcome = self._terms.total(moments)
-        if width * _ROWS_A_TERM > self._sizes.sum():
+        if width * _ROWS_A_TERM > comparisons.by_cell.n.sum():
             raise DataError(f"pre makes {width:,} terms, too many to estimate from these rows. Name fewer columns.")
         self._means = np.nan_to_num(ratio(sums, self._sizes[:, None]))
         inverse = _inverse(products - sums.T @ self._means, self._sizes.sum())[0]
         self._slopes = inverse @ (with_outcome - totals @ self._means)
 
     def adjusted(self) -> Parts[Assigned]:
-        """The outcome less what the covariates predict of it, leaving each group's mean as it was."""
+        """The outcome less what the covariates predict of it, leaving each stratum's mean as it was."""
         slopes, arms, sizes = self._slopes, self._shape[1], self._sizes.reshape(self._shape)
         by_group = np.nan_to_num(
             ratio(((self._means @ slopes).reshape(self._shape) * sizes).sum(axis=1), sizes.sum(axis=1))
@@ -109,39 +95,45 @@ class Covariates:
             )
             return replace(terms.rows, values=np.concatenate([[], *parts]))
 
-        return self._terms.map(adjusted)
+        return self._terms.map(adjusted).kept()
 
-    def balance(self, arms: Arms) -> dict[str, Array]:
+    def balance(self) -> dict[str, Array]:
         """By group and arm: the largest gap from the control, in standard deviations, and a test of all the gaps.
 
-        Each group has its own covariance, that of its rows dealt to the arms at random.
+        Each group has its own covariance, that of its rows dealt to the arms at random within their strata.
         """
+        cells, (treated, control) = self._comparisons.cells, (side.n for side in self._comparisons.sides)
         means, sizes = self._means.reshape(*self._shape, -1), self._sizes.reshape(self._shape)
-        gaps = means[:, arms.treated] - means[:, [arms.control]]
-        treated, control = sizes[:, arms.treated], sizes[:, [arms.control]]
+        gaps = means[:, cells.arms.treated] - means[:, [cells.arms.control]]
+        gaps = cells.by_group(gaps * self._comparisons.shares[..., None])
         evidence = np.where(treated * control > 0, ratio(treated * control, treated + control), np.nan)
         statistic, ranks, imbalance = (np.full(evidence.shape, np.nan) for _ in range(3))
-        centres = np.nan_to_num(ratio(np.einsum("ga,gat->gt", sizes, means), sizes.sum(axis=1, keepdims=True)))
+        centres = np.nan_to_num(ratio(np.einsum("sa,sat->st", sizes, means), sizes.sum(axis=1, keepdims=True)))
         arm_count, width = means.shape[1:]
 
         def products_of(groups: slice, terms: _Terms) -> Floats:
-            found, of_row = np.zeros((groups.stop - groups.start, width, width)), terms.rows.cells // arm_count
+            found = np.zeros((groups.stop - groups.start, width, width))
+            of_row = cells.groups.take(terms.rows.cells // arm_count)
             order = np.argsort(of_row, kind="stable")
             ends = np.searchsorted(of_row[order], np.arange(groups.start, groups.stop + 1))
-            for place, centre in enumerate(centres[groups]):
-                for matrix, _, weights, _ in terms.chunks(order[ends[place] : ends[place + 1]]):
-                    found[place] += (matrix - centre).T * weights @ (matrix - centre)
+            for place in range(len(found)):
+                for matrix, own, weights, _ in terms.chunks(order[ends[place] : ends[place + 1]]):
+                    centred = matrix - centres[own // arm_count]
+                    found[place] += centred.T * weights @ centred
             return found
 
-        passes = spans(len(sizes), _PRODUCT_CELLS // width**2 + 1)
+        weights, rows = (cells.by_group(each.sum(axis=1)) for each in (sizes, self._comparisons.by_cell.n))
+        free = rows - np.bincount(cells.groups)  # each stratum's mean is estimated
+        passes = spans(len(weights), _PRODUCT_CELLS // width**2 + 1)
         every = (each for groups in passes for each in self._terms.total(partial(products_of, groups)))
         for group, products in enumerate(every):
-            if (size := sizes[group].sum()) > 1:
+            if free[group] > 0:
+                size, own = weights[group], gaps[group]
                 inverse, ranks[group] = _inverse(products, size)
-                statistic[group] = (gaps[group] @ inverse * gaps[group]).sum(axis=1) * (size - 1) * evidence[group]
-                imbalance[group] = (np.abs(gaps[group]) / np.sqrt(np.maximum(np.diag(products) / size, 1e-9))).max(
-                    axis=1
+                statistic[group] = (
+                    (own @ inverse * own).sum(axis=1) * size * free[group] / rows[group] * evidence[group]
                 )
+                imbalance[group] = (np.abs(own) / np.sqrt(np.maximum(np.diag(products) / size, 1e-9))).max(axis=1)
         return {"imbalance": imbalance + 0 * evidence, "balance_p_value": chi_square_p(statistic, ranks)}
 
 

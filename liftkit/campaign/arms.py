@@ -1,22 +1,22 @@
 """A trial's arms and outcome, read and checked once."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 import polars as pl
 
 from liftkit.data.table import Spelling
 from liftkit.data.values.columns import finite_numbers
-from liftkit.data.values.labels import Labels, as_text, encode_labels, is_text
+from liftkit.data.values.kinds import TypedColumn
+from liftkit.data.values.labels import Labels, as_text, encode_labels, is_text, tidied
 from liftkit.data.values.numbers import to_numbers
 from liftkit.data.values.outcomes import binary_outcome, class_labels, find_classes, flags_of, truth_of
 from liftkit.data.values.tallies import Tally, as_tally
 from liftkit.errors import DataError, counted, listed
-from liftkit.runtime.arrays import Floats, Ints, frozen
-from liftkit.stats import differences
-from liftkit.stats.differences import Difference, Sample
+from liftkit.runtime.arrays import Array, Flags, Floats, Ints, frozen, ratio
 
 _GLANCE = 1000
+_TOO_MANY_TO_MISS = 30  # buyers
 
 
 @dataclass(frozen=True)
@@ -56,54 +56,82 @@ class Assigned:
     """Some customers of a trial."""
 
     values: Floats
-    cells: Ints  # each one's group and arm, as one number
+    cells: Ints  # each one's stratum and arm, as one number
     weights: Floats | None
+    known: list[TypedColumn]  # from before the campaign
 
 
 @dataclass(frozen=True)
 class Response:
-    values: Floats
+    values: Floats  # 0 where blank
     is_yes_no: bool
     notes: list[str]
+    is_blank: Flags | None = None  # None if none is
 
-    def difference(self, treated: Sample, control: Sample, level: float) -> Difference:
-        return (differences.of_rates if self.is_yes_no else differences.of_means)(treated, control, level)
+    def with_blanks(self) -> Floats:
+        return self.values if self.is_blank is None else np.where(self.is_blank, np.nan, self.values)
 
 
-def read_response(source: pl.Series | Tally, spelling: Spelling, positive: object) -> Response:
+def read_response(source: pl.Series | Tally, spelling: Spelling, positive: object, missing: str = "zero") -> Response:
     """Yes or no, or an amount such as spend. Everyone assigned counts, so a blank amount is nothing spent."""
     tally = as_tally(source)
+    response, name = _response(tally, spelling, positive), tally.values.name
+    if response.is_blank is None:
+        return response
+    blanks = counted(tally.rows(response.is_blank), "row")
+    if response.is_yes_no and missing != "drop":
+        raise DataError(
+            f"The outcome {name!r} is null in {blanks}. If that means no, fill it in: dropping those who did not "
+            "respond would overstate every rate. If it means not recorded, leave those rows out."
+        )
+    note = f"{name!r} is null in {blanks}, which {'are left out' if missing == 'drop' else 'count as 0'}."
+    return replace(response, notes=[*response.notes, note])
+
+
+def _response(tally: Tally, spelling: Spelling, positive: object) -> Response:
     column = tally.values
     if positive is not None:
-        outcome = binary_outcome(tally, positive)
-        return Response(frozen(outcome.events.astype(np.float64)), True, outcome.notes)
+        is_blank = tidied(as_text(column)).is_null().to_numpy() if is_text(column) or column.has_nulls() else np.False_
+        kept = np.flatnonzero(~is_blank) if is_blank.any() else slice(None)
+        outcome = binary_outcome(Tally(column[kept], None if tally.counts is None else tally.counts[kept]), positive)
+        values = np.zeros(len(column))
+        values[kept] = outcome.events
+        return Response(frozen(values), True, outcome.notes, np.asarray(is_blank) if is_blank.any() else None)
     if is_text(column) and not tally.glance(_GLANCE).cast(pl.String).str.contains(r"\d").any():
         labels = encode_labels(tally)
-        if not as_text(labels.values).str.contains(r"\d").any():
-            _refuse_blanks(column.name, tally.rows(labels.codes < 0))
+        if len(labels.values) and not as_text(labels.values).str.contains(r"\d").any():
             if None in truth_of(labels):
                 binary_outcome(tally)  # raises, with the way out
-            return Response(frozen(flags_of(column, "outcome").astype(np.float64)), True, labels.notes)
-    values, is_blank = outcome_amounts(tally, spelling)
-    ones, blanks = np.count_nonzero(values == 1), tally.rows(is_blank)
-    is_yes_no = ones == np.count_nonzero(values)
-    if is_yes_no:
-        _refuse_blanks(column.name, blanks)
+            values = frozen(flags_of(column, "outcome").astype(np.float64))
+            return Response(values, True, labels.notes, labels.codes < 0 if labels.null_count else None)
+    amounts = outcome_amounts(tally, spelling)
+    values = amounts.values
+    ones = np.count_nonzero(values == 1)
     if ones and ones + np.count_nonzero(values == 2) == len(values) > ones:
         binary_outcome(tally)  # raises for classes coded 1 and 2
-    notes = [f"{column.name!r} is null in {counted(blanks, 'row')}, which count as 0."] if blanks else []
-    return Response(values, bool(is_yes_no), notes)
+    return replace(amounts, is_yes_no=bool(ones == np.count_nonzero(values)))
 
 
-def outcome_amounts(column: pl.Series | Tally, spelling: Spelling) -> tuple[Floats, pl.Series]:
-    """With blanks as 0; and which those are."""
+def outcome_amounts(column: pl.Series | Tally, spelling: Spelling) -> Response:
     numbers = to_numbers(column, spelling).fill_nan(None)
-    return finite_numbers(numbers.fill_null(0), spelling, "outcome"), numbers.is_null()
+    is_blank = numbers.is_null().to_numpy() if numbers.has_nulls() else None
+    return Response(finite_numbers(numbers.fill_null(0), spelling, "outcome"), False, [], is_blank)
 
 
-def _refuse_blanks(name: str, nulls: int) -> None:
-    if nulls:
+def refuse_blank_arms(name: str, arms: Arms, rows: Array, recorded: Array) -> None:
+    """Blanks that fill a whole arm come from a failed join, and as zeros they would be a huge effect.
+
+    The counts are by stratum and arm. In one small stratum, an arm may simply have had no buyer.
+    """
+    rates = np.nan_to_num(
+        ratio(recorded.sum(axis=1, keepdims=True), (rows * (recorded > 0)).sum(axis=1, keepdims=True))
+    )
+    is_blank = (recorded == 0) & (rows > 0) & ((rows * rates > _TOO_MANY_TO_MISS) | ~recorded.any(axis=0))
+    if is_blank.any():
+        arm = int(np.argmax(is_blank.any(axis=0)))
+        where = "" if not recorded[:, arm].any() else f" within {counted(is_blank[:, arm].sum(), 'group')}"
         raise DataError(
-            f"The outcome {name!r} is null in {counted(nulls, 'row')}. If that means no, fill it in: dropping those "
-            "who did not respond would overstate every rate."
+            f"The outcome {name!r} is null in all {counted(rows[:, arm] @ is_blank[:, arm], 'row')} of the arm "
+            f"{arms.labels.values[arm]!r}{where}, as after a join that missed them. Mend the join or, if none of them "
+            "bought, fill in 0."
         )

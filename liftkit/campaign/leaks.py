@@ -1,5 +1,6 @@
 """Features that know more about the outcome than anything known beforehand usually does."""
 
+from collections.abc import Collection
 from dataclasses import replace
 
 import numpy as np
@@ -14,21 +15,20 @@ from liftkit.runtime.arrays import Flags, Floats, Ints
 from liftkit.runtime.threads import run_all
 from liftkit.stats.binning import quantile_edges
 
-LOOKS_LIKE_A_LEAK = "looks like a leak"
-
 _ROWS_A_CLASS = 20_000
 _FEWEST_ROWS = 20
 _BINS = 50
 _SUSPECT_ALONE = 0.95  # AUC
-_SUSPECT_BESIDE_OTHERS, _MARGIN, _ENOUGH_OTHERS = 0.75, 0.02, 4
+_SUSPECT_BESIDE_OTHERS, _MARGIN, _ENOUGH_OTHERS, _ANY_SIGNAL = 0.75, 0.02, 4, 0.55
 _BY_CHANCE = 1e-12
-_ADVICE = "If it is recorded during or after the campaign, prospects will not have it: leave it out with exclude=."
+_GRADUAL = 0.75  # an event rate from which values with nothing but events are just the top of a slope
 
 
-def leak_notes(training: Training, events: Flags, hashes: Ints) -> list[str]:
+def find_leaks(training: Training, events: Flags, hashes: Ints, trusted: Collection[str]) -> dict[str, str]:
+    """The reason for suspecting each."""
     counts = np.bincount(events, minlength=2)
-    if not training.columns or counts.min() < _FEWEST_ROWS:
-        return []
+    if all(column.name in trusted for column in training.columns) or counts.min() < _FEWEST_ROWS:
+        return {}
     rows = np.flatnonzero(hashes >> np.uint64(11) < np.minimum(_ROWS_A_CLASS / counts, 1).take(events) * 2.0**53)
     sample = replace(
         training.take(rows), classes=Classes(events[rows].view(np.uint8), ["no", "yes"], []), missing="keep"
@@ -36,22 +36,30 @@ def leak_notes(training: Training, events: Flags, hashes: Ints) -> list[str]:
     weights = np.ones(len(rows)) if sample.weights is None else sample.weights
     cells = sample.classes.codes + 2 * (hashes[rows] & np.uint64(1)).astype(np.intp)
     bins = run_all(_bins, sample.columns)
-    aucs, notes = [_held_out_auc(_tables(codes, cells, weights)) for codes in bins], []
-    rate = float(sample.classes.codes.mean())
+    aucs, reasons = [_held_out_auc(_tables(codes, cells, weights)) for codes in bins], {}
     for column, codes, auc in zip(sample.columns, bins, aucs, strict=True):
-        by_bin, reason = _tables(codes, cells, None).sum(axis=1), None
-        sure = by_bin[(by_bin[:, 0] == 0) & (by_bin[:, 1] * np.log(rate) < np.log(_BY_CHANCE)), 1].sum()
+        if column.name in trusted:
+            continue
+        sure = _rows_sure_of_the_event(column, _tables(codes, cells, None).sum(axis=1))
         if auc >= _SUSPECT_ALONE:
-            reason = f"alone it has an AUC of {auc:.2f}"
+            reasons[column.name] = f"alone it has an AUC of {auc:.2f}"
         elif sure and counts[1] < counts[0]:
-            reason = f"some of its values occur only with the event (in at least {counted(sure, 'row')})"
+            reasons[column.name] = f"some of its values occur only with the event (in at least {counted(sure, 'row')})"
         elif auc == max(aucs) >= _SUSPECT_BESIDE_OTHERS and len(aucs) > _ENOUGH_OTHERS:
             others = _auc_without(sample, column, cells, weights)
-            if auc > others + _MARGIN:
-                reason = f"alone it predicts better (AUC {auc:.2f}) than all other features together ({others:.2f})"
-        if reason:
-            notes.append(f"{column.name!r} {LOOKS_LIKE_A_LEAK}: {reason}. {_ADVICE}")
-    return notes
+            if _ANY_SIGNAL < others < auc - _MARGIN:  # any real feature beats noise
+                reasons[column.name] = (
+                    f"alone it predicts better (AUC {auc:.2f}) than all other features together ({others:.2f})"
+                )
+    return reasons
+
+
+def _rows_sure_of_the_event(column: TypedColumn, by_bin: Floats) -> float:
+    others, events = by_bin.T
+    is_sure = (others == 0) & (events * np.log(events.sum() / by_bin.sum()) < np.log(_BY_CHANCE))
+    # One bin may straddle a cliff. Two or more that are nearly all events lead up a slope.
+    is_slope = np.count_nonzero((others > 0) & (events > _GRADUAL * (events + others))) > 1
+    return 0 if is_slope and isinstance(column, NumberColumn) else float(events[is_sure].sum())
 
 
 def _bins(column: TypedColumn) -> Ints:
@@ -80,10 +88,10 @@ def _held_out_auc(tables: Floats) -> float:
 
 
 def _auc_without(sample: Training, suspect: TypedColumn, cells: Ints, weights: Floats) -> float:
-    columns = [column for column in sample.columns if column is not suspect]
+    rest = sample.without([suspect.name])
     try:
-        model = logistic(replace(sample, columns=columns, formulas=[plain(each.name) for each in columns]), "", l2=1e-3)
+        model = logistic(replace(rest, formulas=[plain(each.name) for each in rest.columns]), "", l2=1e-3)
     except LiftkitError:  # the real fit will say why
         return 1.0
-    codes = _bins(NumberColumn("", model.chances(columns, sample.size)[0]))
+    codes = _bins(NumberColumn("", model.chances(rest.columns, sample.size)[0]))
     return _held_out_auc(_tables(codes, cells, weights))

@@ -2,18 +2,18 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
-from typing import Any
 
 import numpy as np
 import polars as pl
 
 from liftkit.campaign.arms import read_arms
-from liftkit.campaign.leaks import leak_notes
+from liftkit.campaign.overlap import widened
+from liftkit.campaign.profit import trial_revenue
 from liftkit.campaign.qini import uplift_gains
-from liftkit.campaign.results import Campaign, earnings_of, economics_of, profit_sentence
+from liftkit.campaign.results import DEPTHS, Campaign, advised, economics_of
 from liftkit.campaign.study import read_study
 from liftkit.data.sources.opening import Data
-from liftkit.data.table import Names, frame_table
+from liftkit.data.table import Names
 from liftkit.data.values.labels import as_text
 from liftkit.data.values.outcomes import Classes, binary_outcome
 from liftkit.errors import collected_notes, counted
@@ -40,6 +40,7 @@ def uplift_model(
     cost: float | None = None,
     value: float | str | None = None,
     budget: float | None = None,
+    population: float | None = None,
     exclude: Names = (),
     categorical: Names = (),
     positive: object = None,
@@ -55,7 +56,8 @@ def uplift_model(
     """Scores what contact adds to each customer's chance of a yes/no outcome, from a randomised trial.
 
     `form` is "interaction" (the control's logistic model, plus a difference) or "two-model" (one an arm). The result
-    is like `target`'s, with `uplift_gains` out of fold as its `gains`. Use only features known before the campaign.
+    is like `target`'s, with `uplift_gains` out of fold as its `gains`. With `cost` and `value` it advises contacting
+    nobody, unless the trial shows that some depth pays.
 
         moved = lk.uplift_model(trial, "bought", "arm", ["channel", "age"], control="holdout", cost=0.6, value=12)
         moved.select(prospects, id="customer_id", salt="2025-autumn")
@@ -65,19 +67,20 @@ def uplift_model(
     check_level(level)
     marks_of(bins)
     options = Options(l1, l2, False, solver, seed)
-    economics = economics_of(cost, value, None, budget, has_control=True)
+    economics = economics_of(cost, value, None, budget, population, has_control=True)
     study = read_study(
         data, outcome, features, lambda column: binary_outcome(column, positive).as_classes(), id=id, time=time,
         folds=folds, others=[arm, *([value] if isinstance(value, str) else [])],
         exclude=exclude, categorical=categorical, weight=weight, missing=missing,
     )  # fmt: skip
     arms = read_arms(study.column(arm), control, treatment)
-    treated, codes, notes = arms.only_treated(), arms.labels.codes, list(study.notes)
+    treated, codes = arms.only_treated(), arms.labels.codes
     rows = np.flatnonzero((codes == treated) | (codes == arms.control))
     if len(rows) < len(codes):
-        notes.append(f"{counted(len(codes) - len(rows), 'row')} of other arms left out.")
-        study = study.take(rows)
+        others = f"{counted(len(codes) - len(rows), 'row')} of other arms left out."
+        study = replace(study.take(rows), notes=[*study.notes, others])
     events, is_treated = study.training.classes.codes == 1, codes[rows] == treated
+    study = study.without_leaks(events, seed)
     arm_names, outcome_names = as_text(arms.labels.values)[[arms.control, treated]], study.training.classes.names
     names = [f"{each} in {name}" for name in arm_names for each in outcome_names]
     classes = Classes((2 * is_treated + events).astype(np.uint8), names, [])
@@ -91,17 +94,20 @@ def uplift_model(
     fitted = fit(study.training)
     beside = {"arm": arms.labels.values[codes[rows]], "outcome": pl.Series(events.astype(np.int64))}
     beside |= {"value": study.column(value)} if isinstance(value, str) else {}
-    scores, how = study.held_out(folds, seed, fit, -1, beside)
+    held = study.held_out(folds, seed, fit, -1, beside)
 
-    judged = frame_table(scores, "the held-out scores", study.table.spelling)
-    shared: dict[str, Any] = {
-        "control": arms.labels.values[arms.control],
-        "weight": weight and "weight",
-        "level": level,
-    }
+    shared = held.roles | {"arm": "arm", "control": arms.labels.values[arms.control]}
     with collected_notes() as table_notes:
-        table, fine = (uplift_gains(judged, "outcome", "arm", "score", bins=each, **shared) for each in (bins, 100))
-        earnings = earnings_of(economics, judged, arm="arm", population=study.population(), **shared)
+        table, fine = (
+            widened(
+                uplift_gains(held.table, "outcome", score="score", bins=each, level=level, **shared), held.noise_share
+            )
+            for each in (bins, 100)
+        )
+    fitted, earnings, notes = advised(
+        fitted, None, study, held, economics,
+        lambda own: trial_revenue(held.table, "outcome", "score", own, DEPTHS, **shared), level,
+    )  # fmt: skip
     metrics = fine.select(
         n=pl.col("cum_n").last(),
         n_control=pl.col("cum_n_control").last(),
@@ -109,13 +115,17 @@ def uplift_model(
         incremental=pl.col("cum_incremental").last(),
         qini=(pl.col("cum_incremental") - pl.col("cum_random")).fill_null(0).mean(),
     )
-    headline = (
-        f"Contact adds {fine['cum_uplift'][19] or 0:.1%} to the response of the top 20% by score, and "
-        f"{metrics['uplift'][0]:.1%} to everyone's.{profit_sentence(earnings)}"
-    )
-    leaks = leak_notes(study.training, events, study.training.hashes(seed))
-    fitted.notes.extend(leaks)  # so that they stay with a saved model
-    notes = [*leaks, how, *notes, *fitted.notes, *table_notes]
-    return Campaign(
-        fitted, scores, table, metrics, earnings, list(dict.fromkeys(notes)), headline, study.customer, economics
-    )
+    top, everyone = (_effect_on(fine.filter(depth=depth)) for depth in (0.2, 1.0))
+    finding = f"For the top 20% by score, contact {top}. For everyone, it {everyone}."
+    notes = list(dict.fromkeys(notes + table_notes))
+    return Campaign(fitted, held.scores, table, metrics, earnings, notes, finding, study.customer)
+
+
+def _effect_on(depth: pl.DataFrame) -> str:
+    estimate, low, high = 100 * depth.select("cum_uplift", "cum_uplift_low", "cum_uplift_high").to_numpy()[0]
+    if np.isnan(estimate):
+        return "cannot be measured, since an arm has no rows there"
+    interval = f"(interval {low:.2f} to {high:.2f})"
+    if low <= 0 <= high:
+        return f"makes no clear difference to the response: {estimate:.2f} points {interval}"
+    return f"{'raises' if low > 0 else 'lowers'} the response by {abs(estimate):.2f} points {interval}"

@@ -1,27 +1,34 @@
 """`uplift_gains`: what contact adds, by depth of file."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 import polars as pl
 
-from liftkit.campaign.arms import Arms, Response, read_arms, read_response
+from liftkit.campaign.arms import Arms, Response, read_arms, read_response, refuse_blank_arms
+from liftkit.data.customers import customer_keys
 from liftkit.data.sources.opening import Data
 from liftkit.data.table import Spelling
 from liftkit.data.values.columns import finite_numbers, row_weights
 from liftkit.errors import DataError, warn
-from liftkit.evaluation.amounts import amounts_above
+from liftkit.evaluation.amounts import amounts_above, totals_above
 from liftkit.evaluation.condensing import condensed
 from liftkit.evaluation.cuts import cut, group_sizes, scores_after
+from liftkit.evaluation.dependence import Observations, dependence_of, mean_design_effects
 from liftkit.evaluation.depths import depths_at, marks_of
-from liftkit.evaluation.inputs import read_roles
-from liftkit.evaluation.ranking import Rows, rank
-from liftkit.runtime.arrays import Array, Floats
+from liftkit.evaluation.inputs import read_roles, repeat_notes
+from liftkit.evaluation.ranking import Rows, class_totals, rank
+from liftkit.runtime.arrays import Array, Floats, Ints, ratio
 from liftkit.runtime.parts import Whole
 from liftkit.runtime.threads import both
+from liftkit.stats import differences, permutation
 from liftkit.stats.checks import check_level
-from liftkit.stats.differences import sample_of
+from liftkit.stats.design import WeightSummary
+from liftkit.stats.differences import Difference, Sample, sample_of
+
+_MOST_REDRAWN_BINS = 2000
 
 
 def uplift_gains(
@@ -35,6 +42,7 @@ def uplift_gains(
     bins: int | Sequence[float] = 10,
     weight: str | None = None,
     positive: object = None,
+    customer: str | None = "auto",
     level: float = 0.95,
 ) -> pl.DataFrame:
     """Does a score find the customers whom contact moves? A row a bin, highest scores first, as in `gains`.
@@ -47,10 +55,11 @@ def uplift_gains(
     """
     check_level(level)
     marks = marks_of(bins)
-    columns, spelling = read_roles(data, outcome=outcome, arm=arm, score=score, weight=weight)
+    columns, spelling = read_roles(data, outcome=outcome, arm=arm, score=score, weight=weight, customer=customer)
     trial = read_trial(columns, spelling, control, treatment, positive)
-    tables = [pl.DataFrame(trial.qini(treated, marks, level), nan_to_null=True) for treated in trial.arms.treated]
-    warn(trial.response.notes + trial.arms.labels.notes)
+    ranked = [RankedTrial(trial, treated, lambda _: marks) for treated in trial.arms.treated]
+    tables = [pl.DataFrame(each.columns(level), nan_to_null=True) for each in ranked]
+    warn(trial.notes + repeat_notes(ranked[0].dependence, [each.name for each in columns["customer"]], customer))
     if len(tables) == 1:
         return tables[0]
     names = trial.arms.labels.values[np.repeat(trial.arms.treated, len(marks) - 1)]
@@ -63,34 +72,87 @@ class Trial:
     arms: Arms
     response: Response
     weights: Floats | None
+    customers: Ints | None
 
-    def rows(self, treated: int) -> tuple[Rows, Floats]:
-        """One arm and the control, ranked together with the arm as the class; and their outcomes."""
+    @property
+    def notes(self) -> list[str]:
+        return self.response.notes + self.arms.labels.notes
+
+    def observations(self, treated: int) -> Observations:
+        """One arm and the control, with the arm as the class."""
         codes, control = self.arms.labels.codes, self.arms.control
-        kept: slice | Array = slice(None)
+        rows = Rows(self.scores, codes == treated, self.weights, None, 1, None)
+        found = Observations(rows, self.customers, {"outcome": self.response.values})
         if len(self.arms.labels.values) > 2 or self.weights is not None:
-            kept = ((codes == treated) | (codes == control)) & (True if self.weights is None else self.weights > 0)
-        is_treated = codes[kept] == treated
-        if is_treated.all() or not is_treated.any():
+            is_kept = ((codes == treated) | (codes == control)) & (True if self.weights is None else self.weights > 0)
+            found = found.take(np.flatnonzero(is_kept))
+        if found.rows.events.all() or not found.rows.events.any():
             raise DataError("An arm has a weight of zero in every row, which leaves nothing to compare.")
-        weights = None if self.weights is None else self.weights[kept]
-        return Rows(self.scores[kept], is_treated, weights, None, 1, None), self.response.values[kept]
+        return found
 
-    def qini(self, treated: int, marks: Floats, level: float) -> dict[str, Array]:
-        rows, values = self.rows(treated)
-        ranking = rank(condensed(rows, lambda each: depths_at(each, marks)))
-        cuts = cut(ranking, depths_at(group_sizes(ranking), marks))
+
+class RankedTrial:
+    """One arm and the control, ranked together and cut. `marks_for` says where, given their rows."""
+
+    def __init__(self, trial: Trial, treated: int, marks_for: Callable[[Rows], Floats]) -> None:
+        found, self._is_yes_no = trial.observations(treated), trial.response.is_yes_no
+        self.rows, self._values = rows, values = found.rows, found.columns["outcome"]
+        self.marks, self._are_sampling = marks_for(rows), WeightSummary.of(rows.weights).are_sampling
+        self._ranking = rank(condensed(rows, lambda each: depths_at(each, self.marks)))
+        self.cuts = cut(self._ranking, depths_at(group_sizes(self._ranking), self.marks))
+        self.dependence = None
+        if found.customers is not None or self._are_sampling:
+            self.dependence = dependence_of(Whole(found), are_sampling=self._are_sampling)
         # By cut, then count, total and total of squares, then control and treated.
-        so_far = np.concatenate([cuts.above[0][:, None], amounts_above(Whole((rows, values)), cuts)[0]], axis=1)
+        amounts = amounts_above(Whole((rows, values)), self.cuts)[0]
+        self._so_far = np.concatenate([self.cuts.above[0][:, None], amounts], axis=1)
+
+    @cached_property
+    def _histograms(self) -> Floats:
+        """By cut and arm."""
+        rows, edges = self.rows, -self.cuts.scores[0]
+        everyone = sample_of(*self._so_far[-1].sum(axis=1, keepdims=True))
+        deviations, counts = (
+            (self._values - everyone.mean) / (np.sqrt(everyone.squares / everyone.n) or 1),
+            rows.weights,
+        )
+        if self._are_sampling:  # each row is one draw, which moves its arm's mean as far as it weighs
+            units = ratio(class_totals(rows)[0], np.bincount(rows.events))
+            deviations, counts = deviations * np.asarray(rows.weights) / units.take(rows.events), None
+        bands = np.searchsorted(edges, -rows.scores)
+        cells = 4 * bands + 2 * (edges.take(bands) == -rows.scores) + rows.events
+        by_band = permutation.histogram(cells, 4 * len(edges), deviations, counts)
+        return np.asarray(totals_above(by_band.reshape(1, len(edges), 2, 2, 2, -1), self.cuts)[0])
+
+    def bins(self, *, cumulative: bool) -> tuple[Sample, Sample, Callable[[float], Difference]]:
+        """The treated, the control, and their difference at any level."""
+        lower = np.arange(1, len(self.marks))
+        upper = lower * 0 if cumulative else lower - 1
+        totals = self._so_far[lower] - self._so_far[upper]
+        treated, control = sides = [sample_of(*totals[:, :, side].T) for side in (1, 0)]
+        if self.dependence is not None:
+            sample = self.dependence.sample
+            outcomes, arms = sample.columns["outcome"], (sample.rows.events, ~sample.rows.events)
+            sides = [
+                side.deflated(mean_design_effects(self.dependence, self.cuts, upper, lower, outcomes, is_own))
+                for side, is_own in zip(sides, arms, strict=True)
+            ]
+        if self._is_yes_no:
+            return treated, control, lambda level: differences.of_rates(sides[0], sides[1], level)
+        own = self._histograms[lower] - self._histograms[upper] if len(lower) <= _MOST_REDRAWN_BINS else np.empty(0)
+        references = permutation.references([(each[1:], each[:1], np.ones(1)) for each in own])
+        return treated, control, lambda level: differences.of_means(sides[0], sides[1], level, references)
+
+    def columns(self, level: float) -> dict[str, Array]:
         columns: dict[str, Array] = {
-            "bin": np.arange(1, len(marks)),
-            "depth": marks[1:] / marks[-1],
-            "score_min": cuts.scores[0, 1:],
-            "score_max": scores_after(ranking, cuts.depths[:, :-1])[0],
+            "bin": np.arange(1, len(self.marks)),
+            "depth": self.marks[1:] / self.marks[-1],
+            "score_min": self.cuts.scores[0, 1:],
+            "score_max": scores_after(self._ranking, self.cuts.depths[:, :-1])[0],
         }
-        for prefix, totals in (("", np.diff(so_far, axis=0)), ("cum_", so_far[1:])):
-            held_out, contacted = (sample_of(*totals[:, :, side].T) for side in (0, 1))
-            found = self.response.difference(contacted, held_out, level)
+        for prefix in ("", "cum_"):
+            contacted, held_out, difference = self.bins(cumulative=bool(prefix))
+            found = difference(level)
             columns |= {f"{prefix}n": contacted.n, f"{prefix}n_control": held_out.n}
             columns |= {} if prefix else {"mean": contacted.mean, "mean_control": held_out.mean}
             columns |= {
@@ -112,5 +174,9 @@ def read_trial(
         lambda: read_arms(columns["arm"][0], control, treatment),
         lambda: read_response(columns["outcome"][0], spelling, positive),
     )
+    if response.is_blank is not None:
+        rows, recorded = (np.bincount(arms.labels.codes, each)[None] for each in (None, ~response.is_blank))
+        refuse_blank_arms(columns["outcome"][0].name, arms, rows, recorded)
     weights = row_weights(columns["weight"][0], spelling) if columns["weight"] else None
-    return Trial(finite_numbers(columns["score"][0], spelling, "score"), arms, response, weights)
+    customers = customer_keys(columns["customer"][0]) if columns["customer"] else None
+    return Trial(finite_numbers(columns["score"][0], spelling, "score"), arms, response, weights, customers)

@@ -9,15 +9,19 @@ import numpy as np
 import polars as pl
 
 from liftkit.campaign.exclusions import Exclusions
+from liftkit.data.customers import customer_column
 from liftkit.data.sources.opening import Data, open_table
 from liftkit.data.table import Names, as_names, frame_table
 from liftkit.data.values.columns import finite_numbers
 from liftkit.data.values.labels import id_text, refuse_rounded_codes
 from liftkit.errors import DataError, counted, warn
+from liftkit.models.advice import Advice, Cutoff
 from liftkit.runtime.arrays import Ints
 from liftkit.stats.checks import check_amount, check_count, is_number
 
 CONTACT, HOLDOUT = "contact", "holdout"
+
+_FAR = 1 / 3
 
 
 def select(
@@ -41,20 +45,32 @@ def select(
     `n` or `fraction` counts both arms, after `exclude`; a `budget` pays `cost` for contacts only. A customer's arm
     follows from their id and the `salt` alone, so use a new salt for each campaign. `exclude` is a list of ids, a
     table or file of them, a yes/no column, or several of those. Mail only the rows whose arm is "contact".
-    `model`, a fitted or saved one, scores the rows first. `keep` adds columns, such as an address. With no `id`, rows
-    are numbered from 0.
+    `model`, a fitted or saved one, scores the rows first; if it was fitted with a cost and a value, the list needs no
+    size, and holds those who pay. `keep` adds columns, such as an address. `id` is by default a column named like a
+    customer's id; with none, rows are numbered from 0.
 
         lk.select(scored, "customer_id", "score", fraction=0.2, salt="2025-spring", exclude="opted_out.csv")
     """
-    _check(n, fraction, min_score, budget, cost, holdout, salt)
     scorer = None if model is None else _scorer(model, score)
-    needed = [*as_names(id), *([score] if scorer is None else scorer.columns), *as_names(keep)]
-    table = open_table(data, needed)
+    advice: Advice = getattr(scorer, "advice", Advice())
+    if advice.cutoff is not None:
+        cost = advice.cutoff.cost if cost is None else cost
+        budget = advice.cutoff.budget if budget is None else budget
+    _check(n, fraction, min_score, budget, cost, holdout, salt)
+    cutoff = advice.cutoff if (n, fraction, min_score) == (None,) * 3 else None
+    if scorer is not None and (n, fraction, min_score, budget, cutoff) == (None,) * 5:
+        raise DataError("Say how many to list with n=, fraction= or min_score=, or fit with a cost and a value.")
+    if cutoff is not None:
+        n, min_score = None if cutoff.depth else 0, cutoff.min_score if cutoff.depth < 1 else None
+    needed = [*([score] if scorer is None else scorer.columns), *as_names(keep)]
+    table = open_table(data, [*as_names(id), *needed])
+    id = id or customer_column(table, "auto")
     exclusions = Exclusions(table, id, exclude)
-    frame = table.read([*needed, *exclusions.columns] or table.columns[:1])
+    frame = table.read([*as_names(id), *needed, *exclusions.columns] or table.columns[:1])
     given = (
         frame.get_column(score) if scorer is None else scorer.predict(frame_table(frame, table.title, table.spelling))
     )
+    given = given.get_column(str(advice.event)) if isinstance(given, pl.DataFrame) else given
     ids = pl.Series("row", np.arange(frame.height)) if id is None else frame.get_column(id)
     keys = _keys(ids)
     is_excluded, notes = exclusions.among(frame, keys)
@@ -70,6 +86,7 @@ def select(
     if min_score is not None:
         least = float(np.float32(min_score)) if given.dtype == pl.Float32 else min_score
         wanted = min(wanted, int(np.count_nonzero(scores >= least)))
+    notes += advice.leaks + (_depth_notes(cutoff, given) if cutoff else [])
     contacts = len(rows) if budget is None or not cost else int(min(budget / cost + 1e-9, len(rows)))
     # Far more than the budget can reach, whatever the draw.
     wanted = min(wanted, len(rows), int((contacts + 10 * math.sqrt(contacts) + 100) / (1 - holdout)))
@@ -96,15 +113,30 @@ def select(
     return pl.DataFrame(columns)
 
 
+def _depth_notes(cutoff: Cutoff, scores: pl.Series) -> list[str]:
+    rows = len(scores)
+    expected, paying = cutoff.depth * rows, int((scores >= cutoff.min_score).sum()) if cutoff.depth < 1 else rows
+    if not cutoff.depth:
+        return ["The list is empty: when the model was fitted, no depth was shown to pay for itself."]
+    if abs(paying - expected) <= max(_FAR * expected, 3 * math.sqrt(expected)):
+        return []
+    return [
+        f"{paying / rows:.1%} of these customers score enough to pay, against the {cutoff.depth:.1%} advised, because "
+        f"they score {'lower' if paying < expected else 'higher'} than those that the model was fitted on. If they "
+        f"should be alike, drift shows which column has shifted. fraction={cutoff.depth:.2g} lists the share advised."
+    ]
+
+
 def _scorer(model: Any, score: str) -> Any:
     from liftkit.models.kinds import load
 
     if score != "score":
         raise DataError("Give score, a column, or a model, but not both.")
     model = load(model) if isinstance(model, str | os.PathLike) else model
+    model = getattr(model, "model", model)  # a campaign's
     if not hasattr(model, "predict") or not hasattr(model, "columns"):
         raise DataError(f"model must be a fitted model, a campaign or a saved model's path; got {str(model)[:40]!r}.")
-    if not getattr(model, "is_binary", True):
+    if not getattr(model, "is_binary", True) and model.advice.event is None:
         raise DataError("The model scores several classes. Score the rows first, and select on one class's column.")
     return model
 

@@ -2,40 +2,60 @@
 
 import re
 from collections.abc import Callable
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
+from typing import Any
 
 import numpy as np
 import polars as pl
 
+from liftkit.campaign.leaks import find_leaks
+from liftkit.campaign.overlap import noise_share
 from liftkit.campaign.panel import CUTOFF, OUTCOME_END
 from liftkit.campaign.splits import Split, later_rows, random_folds, times_of
+from liftkit.data.customers import customer_column
 from liftkit.data.sources.opening import Data, open_table
 from liftkit.data.table import Names, Table, as_names, frame_table
+from liftkit.data.values.columns import are_email_addresses
+from liftkit.data.values.kinds import CategoryColumn
 from liftkit.data.values.outcomes import Classes
 from liftkit.data.values.tallies import Tally
-from liftkit.errors import DataError, counted
+from liftkit.errors import DataError, collected_notes, counted
 from liftkit.models.model import Model
 from liftkit.models.reading import feature_columns, read_training
 from liftkit.models.training import Training
 from liftkit.runtime import progress
-from liftkit.runtime.arrays import Ints
+from liftkit.runtime.arrays import Flags, Ints
 from liftkit.stats.checks import check_count
 
-_CUSTOMER_ID = re.compile(
-    r"(?i)(cust|customer|client|user|member|account|household|subscriber)[\W_]*(id|no|nr|num|number|key|code)|(고객|회원)\s*(번호|id)"
-)
+_PANEL_FEATURE = re.compile(r"recency|frequency|spend|tenure|share_.*", re.DOTALL)
+_COMPARED_ROWS, _GLANCE = 2000, 100
+_NEARLY_ONE_EACH, _FEW_LEVELS = 0.9, 20
 _MOST_FOLDS = 100
+
+
+@dataclass(frozen=True)
+class HeldOut:
+    scores: pl.DataFrame
+    table: Table  # those, with a column "customer" if any has several rows
+    how: str
+    noise_share: float
+
+    @property
+    def roles(self) -> dict[str, Any]:
+        return {name: name if name in self.table.columns else None for name in ("weight", "customer")}
 
 
 @dataclass(frozen=True)
 class Study:
     table: Table  # in memory
     id: str | None
-    customer: str | None  # whose rows stay together: the id, or a column named like one
+    customer: str | None  # whose rows stay together: the id, a column named like one, or an e-mail address
     time: str | None
     training: Training
     numbers: Ints  # of the rows, in the source
     notes: list[str]
+    are_features_named: bool
+    leaks: list[str] = field(default_factory=list)  # warnings about features that stay in
 
     def column(self, name: str) -> pl.Series:
         return self.table.read([name]).to_series()
@@ -45,22 +65,39 @@ class Study:
         table = frame_table(frame, self.table.title, self.table.spelling)
         return replace(self, table=table, training=self.training.take(rows), numbers=self.numbers[rows])
 
+    def without_leaks(self, events: Flags, seed: int) -> "Study":
+        """Features that the caller named stay in, with a warning. A panel's own come from before its cut-offs."""
+        training, notes = self.training, list[str]()
+        trusted = [name for name in self.table.columns if _is_panel(self.table) and _PANEL_FEATURE.fullmatch(name)]
+        while found := find_leaks(training, events, training.hashes(seed), trusted):  # one may hide another
+            reasons = [f"{name!r} looks like a leak: {reason}." for name, reason in found.items()]
+            if self.are_features_named:
+                doubt = "If it is recorded during or after the campaign, the model will do worse than it shows."
+                return replace(self, leaks=[f"{reason} {doubt}" for reason in reasons])
+            training, way_out = training.without(found), "If it is known before the campaign, name it in features=."
+            if not training.columns:
+                raise DataError(f"{' '.join(reasons)} No other feature is left. {way_out}")
+            notes += [f"{reason} It is left out. {way_out}" for reason in reasons]
+        return replace(self, training=training, notes=notes + self.notes)
+
     def held_out(
         self, folds: int, seed: int, fit: Callable[[Training], Model], place: int, beside: dict[str, pl.Series]
-    ) -> tuple[pl.DataFrame, str]:
-        """Scores of the rows that can be judged, in the table's order, with those columns; and how they were made."""
+    ) -> HeldOut:
+        """Scores of the rows that can be judged, in the table's order, with those columns."""
         training = self.training
         rows: Ints = np.arange(training.size)
         times = None if self.time is None else times_of(self.column(self.time), self.table.spelling)
+        customers = None if self.customer is None else self.column(self.customer)
+        repeats, compared = customers is not None and customers.n_unique() < len(customers), None
         if times is None or (_is_panel(self.table) and times.min() == times.max()):
-            customers = None if self.customer is None else self.column(self.customer)
+            hashes, last = training.hashes(seed), min(_COMPARED_ROWS, training.size) - 1
+            compared = training.take(np.argpartition(hashes, last)[: last + 1])
             pieces = random_folds(training, customers, folds, seed)
             training, rows = training.in_pieces(pieces), pieces.rows
             splits = [
                 Split(np.flatnonzero(pieces.folds != fold), np.flatnonzero(pieces.folds == fold))
                 for fold in range(folds)
             ]
-            repeats = customers is not None and customers.n_unique() < len(customers)
             together = f", each {self.customer!r} in one" if repeats else ""
             how = f"Results are out of sample: {folds} folds{together}."
         else:
@@ -73,24 +110,30 @@ class Study:
             )
 
         scores, fold_of_row = np.full(training.size, np.nan), np.zeros(training.size, np.int64)
+        by_model = []
         for fold, split in enumerate(splits, 1):
             model, test = fit(training.take(split.train)), training.take(split.test)
             progress.begin(f"Scoring fold {fold} of {len(splits)}")
             scores[split.test], fold_of_row[split.test] = model.chances(test.columns, test.size)[place], fold
+            if compared is not None:
+                by_model.append(model.chances(compared.columns, compared.size)[place])
         labels = {"id": pl.Series(self.numbers) if self.id is None else self.column(self.id)}
         labels |= {} if self.time is None else {"time": self.column(self.time)}
         labels, beside = ({name: each[rows] for name, each in group.items()} for group in (labels, beside))
         weights = {} if training.weights is None else {"weight": training.weights}
         frame = pl.DataFrame({**labels, "fold": fold_of_row, "score": scores, **beside, **weights})
-        return (frame if fold_of_row.all() else frame.filter(pl.col("fold") > 0)), how
+        frame = frame.with_columns(customer=customers[rows]) if repeats and customers is not None else frame
+        frame = frame if fold_of_row.all() else frame.filter(pl.col("fold") > 0)
+        table = frame_table(frame, "the held-out scores", self.table.spelling)
+        share = noise_share(np.array(by_model)) if by_model else 0.0
+        return HeldOut(frame.drop("customer", strict=False), table, how, share)
 
-    def population(self) -> float:
-        """How many customers one campaign ranks: all rows, or a panel's at its last cut-off."""
-        weights = np.ones(self.training.size) if self.training.weights is None else self.training.weights
+    def latest(self) -> Training:
+        """The rows that one campaign would rank: all of them, or a panel's at its last cut-off."""
         if not _is_panel(self.table):
-            return float(weights.sum())
+            return self.training
         cutoffs = times_of(self.column(CUTOFF), self.table.spelling)
-        return float(weights[cutoffs == cutoffs.max()].sum())
+        return self.training.take(np.flatnonzero(cutoffs == cutoffs.max()))
 
 
 def _is_panel(table: Table) -> bool:
@@ -117,7 +160,8 @@ def read_study(
     if folds > _MOST_FOLDS:
         raise DataError(f"folds can be at most {_MOST_FOLDS}; got {folds}.")
     named = [outcome, *as_names(id), *as_names(time), *as_names(weight), *others]
-    table, notes = open_table(data, [*named, *as_names(features), *as_names(exclude)]), []
+    with collected_notes() as notes:
+        table = open_table(data, [*named, *as_names(features), *as_names(exclude)])
     apart = [table.resolve(name) for name in others]
     if _is_panel(table):
         if time is not None and table.resolve(time) != table.resolve(CUTOFF):
@@ -128,7 +172,7 @@ def read_study(
             id = table.columns[0]
     id, time = (None if name is None else table.resolve(name) for name in (id, time))
     wanted = feature_columns(table, features)
-    customer = id or next((name for name in table.columns if _CUSTOMER_ID.fullmatch(name.strip())), None)
+    customer = id or customer_column(table, "auto", apart=named)
     apart += [*as_names(time), *as_names(customer if id or features is None else None)]
     if features is not None and (both := [name for name in wanted if name in apart]):
         raise DataError(f"{both[0]!r} has another part to play here, so it cannot also be a feature. Take it out.")
@@ -151,4 +195,20 @@ def read_study(
         weight=weight,
         missing=missing,
     ).whole()
-    return Study(loaded, id, customer, time, training, np.arange(training.size), notes)
+    customer = customer or next((name for name in loaded.columns if _holds_addresses(loaded, name)), None)
+    if customer is not None and features is None:
+        personal = _personal(training, loaded.read([customer]).to_series())
+        training = training.without(personal)
+        notes += [f"{name!r} is left out: nearly every {customer!r} has its own." for name in personal]
+    return Study(loaded, id, customer, time, training, np.arange(training.size), notes, features is not None)
+
+
+def _holds_addresses(table: Table, name: str) -> bool:
+    return are_email_addresses(Tally(table.read([name]).to_series()).glance(_GLANCE))
+
+
+def _personal(training: Training, customers: pl.Series) -> list[str]:
+    """Categories that name the customer again, as an address does."""
+    levels = {each.name: len(each.labels.values) for each in training.columns if isinstance(each, CategoryColumn)}
+    wide = [name for name, count in levels.items() if count > _FEW_LEVELS]
+    return [name for name in wide if levels[name] > _NEARLY_ONE_EACH * customers.n_unique()]

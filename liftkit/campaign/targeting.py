@@ -7,11 +7,12 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from liftkit.campaign.leaks import leak_notes
-from liftkit.campaign.results import Campaign, earnings_of, economics_of, profit_sentence
-from liftkit.campaign.study import read_study
+from liftkit.campaign.overlap import widened
+from liftkit.campaign.profit import assumed_revenue
+from liftkit.campaign.results import DEPTHS, Campaign, advised, economics_of
+from liftkit.campaign.study import HeldOut, read_study
 from liftkit.data.sources.opening import Data
-from liftkit.data.table import Names, frame_table
+from liftkit.data.table import Names
 from liftkit.data.values.outcomes import Classes, binary_outcome, class_outcome, find_classes
 from liftkit.data.values.tallies import Tally
 from liftkit.errors import DataError, collected_notes, listed
@@ -38,6 +39,7 @@ def target(
     value: float | str | None = None,
     incrementality: float | None = None,
     budget: float | None = None,
+    population: float | None = None,
     exclude: Names = (),
     categorical: Names = (),
     positive: object = None,
@@ -53,7 +55,8 @@ def target(
 
     Folds keep the rows of one `id` together. With `time`, or on a panel, later rows are judged by models of earlier
     ones. `model` is a kind, such as "svm", or a scikit-learn classifier; `options`, such as `l2`, go to that kind.
-    `cost`, `value` and `incrementality` add `profit`. Read the `notes`, which name features that look like leaks.
+    `cost`, `value` and `incrementality` add `profit`, for a campaign that ranks `population` customers. A column
+    that looks like a leak is left out, unless `features` names it. The `notes` say which.
 
         campaign = lk.target(customers, "responded", id="customer_id", cost=0.6, value=12, incrementality=0.5)
         campaign.gains
@@ -63,54 +66,57 @@ def target(
     check_level(level)
     check_count("seed", seed, 0, optional=False)
     marks_of(bins)
-    economics = economics_of(cost, value, incrementality, budget, has_control=False)
-    fit, read_classes = _method(model, options, positive, base_rate, level, seed)
+    economics = economics_of(cost, value, incrementality, budget, population, has_control=False)
+    fit, read_classes, is_binary = _method(model, options, positive, base_rate, level, seed)
     study = read_study(
         data, outcome, features, read_classes, id=id, time=time, folds=folds,
         others=[value] if isinstance(value, str) else [],
         exclude=exclude, categorical=categorical, weight=weight, missing=missing,
     )  # fmt: skip
-    training, hashes = study.training, study.training.hashes(seed)
-    event_class = _event_class(training, positive)
-    events = training.classes.codes == event_class
-    fitted = fit(training)
+    event_class, names = 1 if is_binary else _event_class(study.training, positive), study.training.classes.names
+    events = study.training.classes.codes == event_class
+    study = study.without_leaks(events, seed)
+    fitted = fit(study.training)
     beside = {
         "outcome": pl.Series(events.astype(np.int64)),
         **({"value": study.column(value)} if isinstance(value, str) else {}),
     }
-    scores, how = study.held_out(folds, seed, fit, -1 if fitted.is_binary else event_class, beside)
+    held = study.held_out(folds, seed, fit, -1 if is_binary else event_class, beside)
 
-    judged = frame_table(scores, "the held-out scores", study.table.spelling), "outcome", "score"
-    shared: dict[str, Any] = {"weight": None if weight is None else "weight", "base_rate": base_rate, "level": level}
+    judged = held.table, "outcome", "score"
+    shared: dict[str, Any] = held.roles | {"base_rate": base_rate}
     with collected_notes() as table_notes:
-        table, metrics = gains(*judged, bins=bins, **shared), evaluate(*judged, **shared)
-        earnings = earnings_of(economics, judged[0], population=study.population(), **shared)
-        top = gains(*judged, bins=[0.2], **shared)["capture"][0]
-    headline = (
-        f"The top 20% by score hold {top:.0%} of the rows where {training.outcome!r} is "
-        f"{training.classes.names[event_class]!r} (AUC {metrics['auc'][0]:.3f}).{profit_sentence(earnings)}"
+        table = widened(gains(*judged, bins=bins, level=level, **shared), held.noise_share)
+        metrics = _with_auc_within_folds(evaluate(*judged, level=level, **shared), held)
+        top = gains(*judged, bins=[0.2], weight=shared["weight"], base_rate=base_rate, customer=None)["capture"][0]
+    fitted, earnings, notes = advised(
+        fitted, None if is_binary else names[event_class], study, held, economics,
+        lambda own: assumed_revenue(*judged, own, DEPTHS, **shared), level, base_rate,
+    )  # fmt: skip
+    auc, low = metrics.select("auc", "auc_low").row(0)
+    finding = (
+        f"The top 20% by score hold {top:.0%} of the rows where {study.training.outcome!r} is {names[event_class]!r} "
+        f"(AUC {auc:.3f}).{' That is not clearly better than chance.' if low is None or low <= 0.5 else ''}"
     )
-    leaks = leak_notes(training, events, hashes)
-    fitted.notes.extend(leaks)  # so that they stay with a saved model
-    notes = [*leaks, how, *study.notes, *fitted.notes, *table_notes]
-    return Campaign(
-        fitted,
-        scores,
-        table,
-        metrics,
-        earnings,
-        list(dict.fromkeys(notes)),
-        headline,
-        study.customer,
-        economics,
-        event_class,
+    notes = list(dict.fromkeys(notes + table_notes))
+    return Campaign(fitted, held.scores, table, metrics, earnings, notes, finding, study.customer)
+
+
+def _with_auc_within_folds(metrics: pl.DataFrame, held: HeldOut) -> pl.DataFrame:
+    """Each fold's model has a level of its own, so only rows of one fold are ranked against each other."""
+    folds = evaluate(held.table, "outcome", "score", by="fold", weight=held.roles["weight"], customer=None)
+    pooled, folds = metrics["auc"][0], folds.drop_nulls("auc")
+    auc = float(np.average(folds["auc"], weights=folds["events"])) if folds.height else pooled
+    reach = pl.max_horizontal(pooled - pl.col("auc_low"), pl.col("auc_high") - pooled) * (1 + held.noise_share) ** 0.5
+    return metrics.with_columns(
+        auc=auc, auc_low=(auc - reach).clip(0), auc_high=(auc + reach).clip(0, 1), gini=2 * auc - 1
     )
 
 
 def _method(
     model: Any, options: dict[str, Any], positive: object, base_rate: float | None, level: float, seed: int
-) -> tuple[Callable[[Training], Model], Callable[[Tally], Classes]]:
-    """How to fit, and how to read the outcome."""
+) -> tuple[Callable[[Training], Model], Callable[[Tally], Classes], bool]:
+    """How to fit, how to read the outcome, and whether that is as yes or no."""
 
     def yes_or_no(column: Tally) -> Classes:
         return binary_outcome(column, positive).as_classes()
@@ -124,7 +130,7 @@ def _method(
         if options:
             raise DataError(f"{next(iter(options))} is not an option of target. Set it on the classifier.")
         model = model() if isinstance(model, type) else model
-        return partial(fit_external, model, base_rate=base_rate, seed=seed), yes_or_no
+        return partial(fit_external, model, base_rate=base_rate, seed=seed), yes_or_no, True
     if not isinstance(name, str) or name not in KINDS:
         raise DataError(f"model must be one of {listed(KINDS)}, or a scikit-learn classifier; got {str(model)[:40]!r}.")
     kind = KINDS[name]
@@ -137,12 +143,12 @@ def _method(
     if name == "ordinal" and "order" not in options:
         raise DataError("An ordinal model needs order: every class, from the lowest up.")
     read_classes = yes_or_no if kind.model.is_binary else partial(class_outcome, order=options.get("order"))
-    return lambda training: kind.fit(training, training.outcome, **options), read_classes
+    return lambda training: kind.fit(training, training.outcome, **options), read_classes, kind.model.is_binary
 
 
 def _event_class(training: Training, positive: object) -> int:
     names = training.classes.names
-    place = find_classes([True if positive is None else positive], names)[0] if names[0] != f"not {names[1]}" else 1
+    place = find_classes([True if positive is None else positive], names)[0]
     if place is None:
         raise DataError(
             f"{training.outcome!r} holds {listed(names)}. Name the class to target, as in positive={names[-1]!r}."

@@ -2,14 +2,15 @@
 
 from collections.abc import Mapping
 from dataclasses import replace
-from typing import TypeVar
 
 import numpy as np
 import polars as pl
 
 from liftkit.campaign.adjusting import Covariates
-from liftkit.campaign.arms import Arms, Assigned, outcome_amounts, read_arms, read_response
-from liftkit.data.batches import Batches
+from liftkit.campaign.arms import Arms
+from liftkit.campaign.assignment import Assignment, Roles, read_assignment
+from liftkit.campaign.comparisons import Comparisons
+from liftkit.data.customers import customer_column, named_customer
 from liftkit.data.sources.opening import Data, open_table
 from liftkit.data.table import Names, as_names
 from liftkit.data.values.labels import as_text
@@ -18,15 +19,12 @@ from liftkit.errors import DataError, counted, listed, warn
 from liftkit.evaluation.confusion import as_count
 from liftkit.runtime.arrays import Array, Flags, Floats, ratio
 from liftkit.runtime.spill import releasing
-from liftkit.stats import differences
-from liftkit.stats.checks import check_amount, check_level
-from liftkit.stats.differences import Difference, Sample
+from liftkit.stats.checks import check_amount, check_choice, check_level
+from liftkit.stats.differences import Difference, heterogeneity_p
 from liftkit.stats.discovery import holm
 
 _UNBALANCED = 0.01
 _ENOUGH = 20
-
-Record = TypeVar("Record", Sample, Difference)
 
 
 @releasing()
@@ -37,11 +35,14 @@ def uplift(
     *,
     control: object,
     by: Names | None = None,
+    strata: Names | None = None,
     pre: Names | None = None,
     cost: float | Mapping[object, float] | None = None,
     value: float | None = None,
+    customer: str | None = "auto",
     weight: str | None = None,
     positive: object = None,
+    missing: str = "zero",
     level: float = 0.95,
 ) -> pl.DataFrame:
     """Did the campaign work? A row for each arm against `control`, within each group, for a yes/no or money outcome.
@@ -51,121 +52,92 @@ def uplift(
     the groups differ. `pre`, columns known before the campaign, narrows the intervals and checks the arms' balance.
     `cost` a contact and `value` a unit of outcome add `cost`, `revenue`, `profit` and `roi`.
 
+    A `customer` with several rows counts once. `strata` names columns within which the arms were drawn, such as tiers
+    with holdouts of different sizes. A blank amount is nothing spent; `missing="drop"` takes it as not recorded.
+
         lk.uplift(campaign, "spend", "arm", control="holdout", by="channel", cost=0.6, value=0.3)
     """
     check_level(level)
-    names = [outcome, arm, *as_names(by), *as_names(pre), *as_names(weight)]
-    table = open_table(data, names)
-    if {table.resolve(name) for name in [*as_names(pre), *as_names(by)]} & {table.resolve(outcome), table.resolve(arm)}:
-        raise DataError("by and pre take columns known before the campaign, not its outcome or its arm.")
-    batches = Batches(table, names, labels=[arm, *as_names(by)])
-    assigned, outcomes = batches.tally(arm), batches.tally(outcome, as_labels=positive is not None)
-    spelling = table.spelling if outcomes.is_complete else batches.number_spelling(outcome)
-    arms, response = read_arms(assigned, control), read_response(outcomes, spelling, positive)
-    weights_of = batches.weights(weight)
-    groups, groups_of = batches.groups(as_names(by)) if as_names(by) else (None, lambda _: np.zeros((), np.intp))
-    shape = groups.keys.height if groups else 1, len(arms.labels.values)
-    notes = response.notes + arms.labels.notes + (groups.notes if groups else [])
+    check_choice("missing", missing, ("zero", "drop"))
+    roles = Roles(outcome, arm, as_names(by), as_names(strata), as_names(pre), weight)
+    table = open_table(data, [*roles.names(), *named_customer(customer)])
+    if {*map(table.resolve, roles.by + roles.strata + roles.pre)} & {table.resolve(outcome), table.resolve(arm)}:
+        raise DataError("by, strata and pre take columns known before the campaign, not its outcome or its arm.")
+    roles = replace(roles, customer=customer_column(table, customer, apart=roles.names()))
+    trial = read_assignment(table, roles, control, positive, missing)
+    arms, groups, notes = trial.cells.arms, trial.groups, list(trial.notes)
 
-    def read(frame: pl.DataFrame) -> Assigned:
-        cells = assigned.spread(frame, arms.labels.codes).astype(np.intp) + groups_of(frame) * shape[1]
-        if outcomes.is_complete:
-            return Assigned(outcomes.spread(frame, response.values), cells, weights_of(frame))
-        return Assigned(outcome_amounts(frame.get_column(outcome), spelling)[0], cells, weights_of(frame))
-
-    def sides(sample: Sample) -> tuple[Sample, Sample]:
-        return sample[:, arms.treated], sample[:, [arms.control] * len(arms.treated)]
-
-    def totals(rows: Assigned) -> tuple[Sample, Sample]:
-        own = _by_cell(rows, shape)
-        return own, own if is_yes_no else _by_cell(replace(rows, values=(rows.values != 0) * 1.0), shape)
-
-    is_yes_no = response.is_yes_no
-    amounts, any_amount = batches.map(read).total(totals)
-    treated, held_out = compared = sides(amounts)
-    found = response.difference(treated, held_out, level)
+    plain = Comparisons(trial.cells, trial.parts)
+    treated, held_out = plain.sides
+    if plain.unmatched:
+        notes.append(f"An arm is absent at {counted(plain.unmatched, 'value')} of {listed(roles.strata)}, left out.")
+    baseline, extra = held_out.mean, dict[str, Array]()
     # With few who respond, a sample's own variance is a poor guide, and often far too small.
-    responders = _expected_responders(*sides(any_amount), response.is_yes_no)
-    extra: dict[str, Array] = {}
-    if as_names(pre):
-        covariates = Covariates(batches, as_names(pre), read, shape)
-        adjusted = sides(covariates.adjusted().total(lambda rows: _by_cell(rows, shape)))
-        is_enough = responders >= _ENOUGH
-        compared = _where(is_enough, adjusted[0], treated), _where(is_enough, adjusted[1], held_out)
-        found = _where(is_enough, differences.of_means(*compared, level), found)
-        before, after = (
-            one.variance_of_mean + other.variance_of_mean for one, other in ((treated, held_out), compared)
+    is_enough = _expected_responders(trial, plain) >= _ENOUGH if roles.pre or groups or trial.is_yes_no else np.True_
+    found = plain.of_rates(level) if trial.is_yes_no else plain.of_means(level)
+    if trial.is_yes_no and (plain.is_stratified or trial.cells.are_sampling):  # then the rates are not binomial
+        found = _where(is_enough, plain.of_means(level), found)
+    if roles.pre:
+        covariates = Covariates(trial.known, trial.parts, plain)
+        adjusted = Comparisons(trial.cells, covariates.adjusted())
+        found, baseline = (
+            _where(is_enough, adjusted.of_means(level), found),
+            np.where(is_enough, adjusted.sides[1].mean, baseline),
         )
-        extra = {"variance_reduction": 1 - ratio(after, before), **covariates.balance(arms)}
+        before, after = (one.variance_of_mean + other.variance_of_mean for one, other in (plain.sides, adjusted.sides))
+        extra = {"variance_reduction": 1 - ratio(np.where(is_enough, after, before), before), **covariates.balance()}
         notes += covariates.notes
         if (holm(extra["balance_p_value"].ravel()) < _UNBALANCED).any():
             notes.append(
-                f"The arms differed in {listed(as_names(pre))} before the campaign. If they were not drawn at "
-                "random, the uplift may be biased."
+                f"The arms differed in {listed(roles.pre)} before the campaign. If they were not drawn at random, "
+                "the uplift may be biased. If they were drawn within tiers, name the tier in strata=."
             )
-    is_rough = (responders < _ENOUGH) & (not response.is_yes_no)
-    if is_rough.any():
-        notes.append(
-            f"In {counted(np.count_nonzero(is_rough), 'comparison')}, an arm has fewer than about {_ENOUGH} customers "
-            f"with any {outcome!r}. Such intervals are rough{', and not tested for heterogeneity' if groups else ''}."
-        )
 
     whole = weight is None
+    relative = ratio(found.estimate, np.where(baseline > 0, baseline, 0))
     columns = {
-        "n": as_count(treated.n, whole),
-        "n_control": as_count(held_out.n, whole),
+        "n": as_count(plain.n, whole),
+        "n_control": as_count(plain.n_control, whole),
         "mean": treated.mean,
         "mean_control": held_out.mean,
         **_with_interval("uplift", found.estimate, found.low, found.high),
-        **_with_interval(
-            "relative_uplift",
-            ratio(found.estimate, np.where(compared[1].mean > 0, compared[1].mean, 0)),
-            *differences.relative_interval(*compared, level),
-        ),
-        **_with_interval("incremental", *(treated.n * each for each in (found.estimate, found.low, found.high))),
+        **_with_interval("relative_uplift", relative, found.relative_low, found.relative_high),
+        **_with_interval("incremental", *(plain.n * each for each in (found.estimate, found.low, found.high))),
         "p_value": found.p_value,
         "p_adjusted": holm(found.p_value.ravel()).reshape(found.p_value.shape),
     }
     if groups:
-        columns["heterogeneity_p_value"] = np.tile(
-            differences.heterogeneity_p(np.where(is_rough, np.nan, found.estimate), found.variance), (shape[0], 1)
-        )
+        is_tested = np.broadcast_to(is_enough | trial.is_yes_no, plain.n.shape)
+        columns["heterogeneity_p_value"] = np.tile(heterogeneity_p(found, is_tested), (len(plain.n), 1))
+        if not is_tested.all():
+            notes.append(
+                f"The test of heterogeneity leaves out {counted(np.count_nonzero(~is_tested), 'comparison')} in which "
+                f"an arm has fewer than about {_ENOUGH} customers with any {outcome!r}."
+            )
     columns |= extra
     if cost is not None or value is not None:
-        columns |= _money(columns, treated.n * _costs(cost, arms), _worth(value, response.is_yes_no))
+        columns |= _money(columns, plain.n * _costs(cost, arms), _worth(value, trial.is_yes_no))
     warn(notes)
-    labels = arms.labels.values[arms.treated * shape[0]].alias("arm")
+    labels = arms.labels.values[arms.treated * len(plain.n)].alias("arm")
     result = pl.DataFrame({"arm": labels, **{name: each.ravel() for name, each in columns.items()}}, nan_to_null=True)
-    return groups.beside(result, np.repeat(np.arange(shape[0]), len(arms.treated))) if groups else result
-
-
-def _by_cell(rows: Assigned, shape: tuple[int, int]) -> Sample:
-    values, cells, weights = rows.values, rows.cells, rows.weights
-
-    def total(amounts: Floats | None) -> Floats:
-        weighted = weights if amounts is None else amounts if weights is None else amounts * weights
-        return np.bincount(cells, weighted, shape[0] * shape[1]).astype(np.float64)
-
-    n = total(None)
-    mean = ratio(total(values), n)
-    squares = total((values - np.nan_to_num(mean).take(cells)) ** 2)
-    return Sample(*(each.reshape(shape) for each in (n, mean, squares)))
+    return groups.beside(result, np.repeat(np.arange(len(plain.n)), len(arms.treated))) if groups else result
 
 
 def _with_interval(name: str, estimate: Floats, low: Floats, high: Floats) -> dict[str, Array]:
     return {name: estimate, f"{name}_low": low, f"{name}_high": high}
 
 
-def _expected_responders(treated: Sample, held_out: Sample, is_yes_no: bool) -> Floats:
+def _expected_responders(trial: Assignment, plain: Comparisons) -> Floats:
     """In the smaller arm, at both arms' rate. For yes or no, of the rarer answer."""
-    rate = ratio(treated.n * treated.mean + held_out.n * held_out.mean, treated.n + held_out.n)
-    return np.asarray(np.minimum(treated.n, held_out.n) * (np.minimum(rate, 1 - rate) if is_yes_no else rate))
+    if not trial.is_yes_no:
+        plain = Comparisons(trial.cells, trial.parts.map(lambda rows: replace(rows, values=(rows.values != 0) * 1.0)))
+    treated, held_out = plain.sides
+    rate = (treated + held_out).mean
+    return np.asarray(np.minimum(treated.n, held_out.n) * (np.minimum(rate, 1 - rate) if trial.is_yes_no else rate))
 
 
-def _where(condition: Flags, chosen: Record, other: Record) -> Record:
-    return replace(
-        chosen, **{name: np.where(condition, each, getattr(other, name)) for name, each in vars(chosen).items()}
-    )
+def _where(condition: Flags | np.bool_, chosen: Difference, other: Difference) -> Difference:
+    return Difference(**{name: np.where(condition, each, getattr(other, name)) for name, each in vars(chosen).items()})
 
 
 def _costs(cost: float | Mapping[object, float] | None, arms: Arms) -> Floats:

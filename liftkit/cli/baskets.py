@@ -9,6 +9,7 @@ import liftkit as lk
 from liftkit.cli.commands import file_command, taken
 from liftkit.cli.options import (
     BY,
+    CUSTOMER,
     LEVEL,
     PAGE_OUTPUT,
     PATH,
@@ -37,6 +38,8 @@ _LOADING = (
         default="long",
     ),
     option("--separator", "What parts the items of a line, if not , ; | or a tab."),
+    CUSTOMER,
+    column("--time", "Each line's date or time, to tell apart orders that share a number."),
     QUANTITY,
     column("--amount", "Each line's total, for the revenue behind a rule."),
     repeatable("--exclude", "ITEM", "An item to hide, such as postage."),
@@ -65,7 +68,7 @@ _SHOWING = (
 
 SPARE_RULE_COLUMNS = (
     *("consequent_count", "antecedent_count", "support", "lift_high", "lift_low", "basket_amount"),
-    *("adjusted_lift_high", "adjusted_lift_low", "lift", "q_value", "expected_count", "confidence"),
+    *("adjusted_lift_high", "adjusted_lift_low", "lift", "customers", "q_value", "expected_count", "confidence"),
 )
 
 

@@ -16,11 +16,13 @@ from liftkit.cli.options import (
     BUDGET,
     CONTROL,
     COST,
+    CUSTOMER,
     LEVEL,
     OUTCOME,
     OUTPUT,
     PAGE_OUTPUT,
     PATH,
+    POPULATION,
     POSITIVE,
     QUANTITY,
     SCORE,
@@ -45,7 +47,13 @@ _INCREMENTALITY = option(
     "--incrementality", "The share of responses that contact causes; 1 if nobody buys uncontacted.", float
 )
 _TRIAL = ARM, CONTROL, option("--treatment", "The one treated arm to use, if there are several.", metavar="VALUE")
-_SPARE_PROFIT = ("within_budget", "profit_low", "profit_high", "score_min")
+_SPARE_PROFIT = (
+    *(f"expected_profit{side}" for side in ("_low", "_high", "")),
+    "within_budget",
+    "profit_low",
+    "profit_high",
+    "score_min",
+)
 
 
 @file_command(
@@ -90,6 +98,7 @@ def panel(source: "Source", quantity: str, output: Path | None = None, **options
     value_option(_WORTH),
     _INCREMENTALITY,
     BUDGET,
+    POPULATION,
     bins_option(10),
     choice("--show", "The table to give.", "gains metrics profit scores terms", default="gains"),
     option("--save-model", "Also save the model, as JSON.", PATH, metavar="FILE"),
@@ -141,8 +150,9 @@ def target(
     _INCREMENTALITY,
     *_TRIAL,
     BUDGET,
-    option("--population", "Customers in the campaign. Default: these rows.", float),
+    POPULATION,
     bins_option(100),
+    CUSTOMER,
     WEIGHT,
     POSITIVE,
     BASE_RATE,
@@ -159,5 +169,5 @@ def profit(source: "Source", output: Path | None = None, **options: Any) -> None
     from liftkit.cli.printing import emit
 
     table = lk.profit(source, **options)
-    display.say(profit_sentence(table).strip())
+    display.say(profit_sentence(table))
     emit(table, output, spare=_SPARE_PROFIT, page=("Profit by depth", lambda pages: pages.campaigns.profit(table)))

@@ -28,10 +28,15 @@ if TYPE_CHECKING:
 
 @file_command(
     "select",
-    column("--id", "The customer's id. Without it, rows are numbered."),
+    column("--id", "The customer's id. Default: a column named like one, or else row numbers."),
     option("--salt", "This campaign's own name. With the id, it decides who is held out.", required=True),
     SCORE,
-    option("--model", "Score the rows with this saved model first.", PATH, metavar="FILE"),
+    option(
+        "--model",
+        "Score the rows with this saved model first. With its cost and value, list those who pay.",
+        PATH,
+        metavar="FILE",
+    ),
     option("--n", "How many to list, both arms together.", int),
     option("--fraction", "The share to list, such as 0.2.", float),
     option("--min-score", "The lowest score to list.", float),
@@ -56,7 +61,6 @@ def select(
     \b
       liftkit select prospects.csv --model model.json --id customer_id --fraction 0.2 --salt spring -o mail.csv
     """
-    from liftkit.campaign.leaks import LOOKS_LIKE_A_LEAK
     from liftkit.campaign.selection import arms_apart
     from liftkit.cli.printing import emit
     from liftkit.data.output.writing import check_target, write_tables
@@ -76,12 +80,10 @@ def select(
         check_target(path, inputs)
     fitted = None if model is None else lk.load(model)
     listed = lk.select(source, id, model=fitted, exclude=banned, keep=keep or ([] if id else table.columns), **options)
-    if fitted is not None:
-        show_notes(note for note in fitted.notes if LOOKS_LIKE_A_LEAK in note)
-        if table.matches(fitted.outcome):
-            show_notes(
-                [f"These rows already have {fitted.outcome!r}. If they are the past campaign, list prospects instead."]
-            )
+    if fitted is not None and table.matches(fitted.outcome):
+        show_notes(
+            [f"These rows already have {fitted.outcome!r}. If they are the past campaign, list prospects instead."]
+        )
     contacts, held_out = arms_apart(listed)
     if output and beside:
         write_tables({beside: held_out, output: contacts})

@@ -98,6 +98,10 @@ CATEGORICAL = columns("--categorical", "Numbers that are really codes.")
 QUANTITY = column(
     "--quantity", "Lines where this is zero or less are returns. auto: quantity or qty. none: keep all.", default="auto"
 )
+CUSTOMER = column(
+    "--customer", "The customer's id, to allow for repeats. auto: by its name. none: ignore.", default="auto"
+)
+POPULATION = option("--population", "Customers in the campaign. Default: these rows.", float)
 ARM = column("--arm", "The arm of a randomised trial that each customer was in.")
 CONTROL = option("--control", "The arm that was not contacted.", metavar="VALUE")
 BASE_RATE = option("--base-rate", "The population's true event rate, if events were oversampled.", float)

@@ -12,11 +12,13 @@ from liftkit.cli.options import (
     BY,
     CONTROL,
     COST,
+    CUSTOMER,
     LEVEL,
     PAGE_OUTPUT,
     POSITIVE,
     WEIGHT,
     bins_option,
+    choice,
     column,
     columns,
     option,
@@ -49,13 +51,16 @@ _SPARE_UPLIFT = (
     required(ARM),
     required(CONTROL),
     BY,
+    columns("--strata", "Within which the arms were drawn, such as tiers with their own holdouts."),
     columns("--pre", "What was known before: checks balance and narrows intervals."),
     COST,
     option("--value", "What one event is worth, or the margin on money.", float),
     column("--score", "Show uplift by depth of this score instead: the Qini table."),
     bins_option(10),
+    CUSTOMER,
     WEIGHT,
     POSITIVE,
+    choice("--missing", "A blank outcome is nothing spent (the default), or not recorded.", "zero drop"),
     LEVEL,
     PAGE_OUTPUT,
 )
@@ -69,9 +74,9 @@ def uplift(
     """
     from liftkit.cli.printing import emit
 
-    if score is not None and {"by", "pre", "cost", "value"} & set(options):
+    if score is not None and (others := sorted({"by", "strata", "pre", "cost", "value", "missing"} & set(options))):
         raise click.BadParameter(
-            "it goes without --by, --pre, --cost and --value; see `liftkit profit`.", param_hint="--score"
+            f"it goes without --{others[0]}. For money by depth, see `liftkit profit`.", param_hint="--score"
         )
     ranking: dict[str, Any] = {} if score is None else {"score": score, "bins": bins}
     table = lk.uplift_gains(source, **options, **ranking) if ranking else lk.uplift(source, **options)

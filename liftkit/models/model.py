@@ -2,7 +2,7 @@
 
 import os
 from abc import ABC, abstractmethod
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import ClassVar
 
@@ -15,6 +15,7 @@ from liftkit.data.sources.opening import Data, as_source, open_table
 from liftkit.data.values.kinds import TypedColumn
 from liftkit.errors import warn
 from liftkit.models import display, scored_rows, storage
+from liftkit.models.advice import Advice
 from liftkit.models.encoding.encoder import Encoder, some_rows
 from liftkit.models.encoding.inputs import Readings, average_reading
 from liftkit.models.reasons import top_reasons
@@ -67,6 +68,7 @@ class Model(ABC):
     encoder: Encoder
     summary: Summary
     notes: list[str]
+    advice: Advice = field(default_factory=Advice, kw_only=True)
 
     @property
     def columns(self) -> list[str]:

@@ -15,7 +15,7 @@ from liftkit.errors import DataError
 from liftkit.runtime.arrays import Floats
 
 FORMAT = "liftkit-model"
-VERSION = 1
+VERSION = 2
 
 Model = TypeVar("Model")
 
@@ -46,17 +46,26 @@ def load(path: str | os.PathLike[str], kinds: dict[str, type[Model]]) -> Model:
             f"{path} is not a liftkit model, or is cut short. Name a file written by save or `liftkit fit`."
         )
     version, kind = document.get("version"), str(document.get("kind"))
-    if version != VERSION or kind not in kinds:
+    if version not in (1, VERSION) or kind not in kinds:
         raise DataError(
             f"{path} holds a {kind} model in format version {version!r}, and this liftkit reads "
-            f"{', '.join(kinds)} models in version {VERSION}. Upgrade liftkit to open a newer file."
+            f"{', '.join(kinds)} models up to version {VERSION}. Upgrade liftkit to open a newer file."
         )
     try:
-        model: Model = _checked(document.get("model"), kinds[kind], "model")
+        stored = document.get("model")
+        model: Model = _checked(_from_version_1(stored) if version == 1 else stored, kinds[kind], "model")
     except (ValueError, OverflowError) as error:
         cause = str(error).rstrip(".")
         raise DataError(f"The model {path} is damaged: {cause}. Restore the file, or fit and save again.") from error
     return model
+
+
+def _from_version_1(stored: Any) -> Any:
+    """Version 1 has no advice, and keeps its warnings of leaks among the notes."""
+    if not isinstance(stored, dict) or not isinstance(stored.get("notes"), list):
+        return stored
+    leaks = [note for note in stored["notes"] if "looks like a leak" in str(note)]
+    return stored | {"advice": {"event": None, "leaks": leaks, "cutoff": None}}
 
 
 def _checked(value: Any, expected: Any, where: str) -> Any:

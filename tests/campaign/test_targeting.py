@@ -23,6 +23,15 @@ def leaks(campaign):
     return [note.split("'")[1] for note in campaign.notes if "looks like a leak" in note]
 
 
+def assert_widened(table, pooled):
+    """The same table, with intervals that are at least as wide, and at most doubled in variance."""
+    ends = pl.selectors.ends_with("_low", "_high")
+    assert_frame_equal(table.drop(ends), pooled.drop(ends))
+    for name in table.select(ends).columns:
+        own, plain = ((each[name] - each[name.rpartition("_")[0]]).abs() for each in (table, pooled))
+        assert own.is_between(plain - 1e-12, plain * 2**0.5 + 1e-12).all()
+
+
 def test_bank_full_with_and_without_its_leak(public):
     path = public / "models/bank-full.csv"
     honest = lk.target(path, "y", exclude="duration")
@@ -57,7 +66,7 @@ def test_each_score_is_from_a_model_of_the_other_folds_in_any_row_order():
         scores.filter(is_held)["score"], fit(data.filter(~is_held)).predict(data.filter(is_held))
     )
     assert campaign.model.terms.equals(fit(data).terms)
-    assert_frame_equal(campaign.gains, lk.gains(scores, "outcome", "score", weight="weight", base_rate=0.02))
+    assert_widened(campaign.gains, lk.gains(scores, "outcome", "score", weight="weight", base_rate=0.02))
     again = lk.target(data.reverse(), "y", ["spline(x)", "group"], id="who", folds=4, weight="w", base_rate=0.02)
     assert_frame_equal(again.scores.reverse(), scores)
 
@@ -183,7 +192,7 @@ def test_an_uplift_model_is_a_logistic_model_in_each_arm(form, tmp_path):
     np.testing.assert_allclose(
         moved.scores.filter(is_held)["score"], by_hand(data.filter(~is_held), data.filter(is_held))[0], atol=1e-9
     )
-    assert_frame_equal(moved.gains, lk.uplift_gains(moved.scores, "outcome", "arm", "score", control="none"))
+    assert_widened(moved.gains, lk.uplift_gains(moved.scores, "outcome", "arm", "score", control="none"))
 
     moved.model.save(tmp_path / "model.json")
     loaded = lk.load(tmp_path / "model.json")
@@ -231,4 +240,4 @@ def test_ids_to_exclude_are_never_matched_against_row_numbers():
     assert set(best) == set(data.top_k(50, by="x")["customer_id"])
     assert set(campaign.select(data, n=50, salt="a", exclude=best)["id"]).isdisjoint(best)
     with pytest.raises(lk.DataError, match="name the column that holds them"):
-        lk.target(data.drop("customer_id"), "y").select(data, n=50, salt="a", exclude=best)
+        lk.target(data.drop("customer_id"), "y").select(data.drop("customer_id"), n=50, salt="a", exclude=best)

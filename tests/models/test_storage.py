@@ -25,6 +25,18 @@ def test_a_version_1_file_scores_as_it_did(name):
     assert model.kind == name.split("-")[0] and model.notes[0] in repr(model)
 
 
+def test_a_version_1_files_doubt_about_a_leak_stays_with_its_lists(file):
+    text = (SAVED / "logistic.json").read_text(encoding="utf-8")
+    model = lk.load(file(text.replace('"notes": [', '"notes": ["\'x\' looks like a leak.", '), "model.json"))
+    with pytest.warns(lk.LiftkitWarning, match="'x' looks like a leak"):
+        lk.select(SAVED / "rows.csv", model=model, n=1, salt="a")
+
+
+def test_a_version_2_file_lists_whom_it_did():
+    listed = lk.select(SAVED / "rows.csv", model=SAVED.parent / "v2/campaign.json", salt="a")
+    assert listed["id"].to_list() == [4, 1, 7, 5, 8, 2]
+
+
 @pytest.mark.parametrize(
     ("kind", "options"),
     [("logistic", {}), ("logistic", {"l1": 0.01}), ("multinomial", {}), ("ordinal", {}), ("svm", {"kernel": "poly"})],
@@ -37,13 +49,13 @@ def test_a_saved_model_is_the_same_model(tmp_path, kind, options):
     assert loaded == model != fitted(kind, data[1:], **options)
     assert loaded.terms.equals(model.terms) and loaded.predict(data).equals(model.predict(data))
     assert loaded.explain(data).equals(model.explain(data))
-    assert json.loads((tmp_path / "model.json").read_bytes())["version"] == 1
+    assert json.loads((tmp_path / "model.json").read_bytes())["version"] == 2
 
 
 @pytest.mark.parametrize(
     ("old", "new", "message"),
     [
-        ('"version": 1', '"version": 2', "version 2.*Upgrade"),
+        ('"version": 1', '"version": 3', "version 3.*Upgrade"),
         ('"liftkit-model"', '"other"', "not a liftkit model"),
         ("}}}", "", "cut short"),
         ('"baselines"', '"base"', "damaged"),

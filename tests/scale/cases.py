@@ -78,6 +78,12 @@ def lines():
     return frame.with_columns(pl.when(place % every > 0).then(name) for name, every in holes.items())
 
 
+def orders():
+    """A trial with a row a line, in which each customer keeps one arm and one tier."""
+    who = pl.col("customer").fill_null(pl.int_range(pl.len()))
+    return lines().with_columns(arm=(who % 7 > who % 2).cast(pl.Int64), tier=who % 2)
+
+
 def fitted(model):
     summary = {name: value for name, value in vars(model.summary).items() if name != "iterations"}
     terms = model.terms.with_columns(pl.selectors.starts_with("odds_ratio").log())  # exp(20) has 20 times the error
@@ -134,6 +140,9 @@ CASES = {
     "evaluate": scored(lk.evaluate, ["score", "coarse", "margin"], threshold=0.1),
     "evaluate by": scored(lk.evaluate, ["score", "coarse"], by="region", weight="weight", base_rate=0.05),
     "evaluate by many": scored(lk.evaluate, by=["store", "arm"]),
+    "gains by customer": scored(lk.gains, customer="store", by="region"),
+    "evaluate by customer": scored(lk.evaluate, customer="store", weight="visits"),
+    "uplift by customer": (orders, lambda data: [lk.uplift(data, "price", "arm", control=0, strata="tier")]),
     "uplift": trial("bought", by="region", cost=0.5, value=10),
     "uplift adjusted": trial("revenue", by="channel", pre=["age", "region"], weight="weight"),
     "panel": panel(horizon="1mo", amount="quantity * price", basket="order", category="category", event="price > 15"),
@@ -154,6 +163,8 @@ CASES = {
         lambda b: b.lift(["product 1", "product 2"], "product 4"),
         lambda b: b.roll_up(lines().drop_nulls("product"), "product", "category").rules(min_count=5),
     ),
+    "orders told apart": asked(lambda b: b.pairs(), time="time", customer=None, amount="price"),
+    "orders by customer": asked(lambda b: b.pairs(), time="time", customer="category", by="store", amount="price"),
     "rules by": asked(lambda b: b.rules(min_count=6), by="store", amount="price"),
 }
 

@@ -7,7 +7,13 @@ import numpy as np
 import polars as pl
 
 from liftkit.data.table import Spelling
-from liftkit.data.values.columns import is_unnamed, named_like_id
+from liftkit.data.values.columns import (
+    are_email_addresses,
+    is_unnamed,
+    named_like_customer,
+    named_like_id,
+    named_like_person,
+)
 from liftkit.data.values.dates import DATE_SHAPE, to_days
 from liftkit.data.values.distinct import safely_named
 from liftkit.data.values.labels import Labels, as_text, encode_labels, is_text, narrowed
@@ -26,6 +32,7 @@ from liftkit.runtime.arrays import Array, Flags, Ints
 _NEARLY_UNIQUE = 0.9
 _GLANCE = 1000  # values that settle a column as words, before any parsing
 _FEW_VALUES = 10
+_FEW_PEOPLE = 20
 _FEW_STRAYS = 0.05
 
 
@@ -86,6 +93,8 @@ def read_column(
         return LeftOut(name, "it is empty")
     if optional and (dtype.is_nested() or dtype == pl.Object):
         return LeftOut(name, f"it holds {dtype}")
+    if optional and named_like_customer(name):
+        return LeftOut(name, "it looks like an identifier")
     if optional and named_like_id(name) and _nearly_unique(tally, safely_named(column).drop_nulls().n_unique()):
         return LeftOut(name, "it looks like an identifier")
     if spelling.date_format == "%Y%m%d" and _all_compact_dates(column):
@@ -99,8 +108,15 @@ def read_column(
             return LeftOut(name, f"it holds {dtype}")
         raise DataError(f"The feature {name!r} holds {dtype}. Convert it to numbers, dates or text.")
     found = _read_text(tally, spelling) if dtype == pl.String else _category(tally)
-    if optional and isinstance(found, CategoryColumn) and _nearly_unique(tally, len(found.labels.values)):
-        return LeftOut(name, f"nearly every row has its own text, such as {found.labels.values[0]!r}")
+    if optional and isinstance(found, CategoryColumn):
+        # Its levels would go into saved models and mailed workbooks, so no reason quotes one.
+        levels = found.labels.values
+        if are_email_addresses(tally.glance(_GLANCE).cast(pl.String)):
+            return LeftOut(name, "it holds e-mail addresses")
+        if _nearly_unique(tally, len(levels)):
+            return LeftOut(name, "nearly every row has its own text")
+        if named_like_person(name) and (len(levels) > _FEW_PEOPLE or not tally.is_complete):
+            return LeftOut(name, "it looks like an identifier")
     return found
 
 

@@ -1,0 +1,185 @@
+"""A trial's table as one row a customer, each in a cell: the unit that was randomised."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from functools import partial
+
+import numpy as np
+import polars as pl
+
+from liftkit.campaign.arms import Assigned, outcome_amounts, read_arms, read_response, refuse_blank_arms
+from liftkit.campaign.comparisons import Cells
+from liftkit.data.batches import Batches
+from liftkit.data.customers import UNKNOWN, customer_keys
+from liftkit.data.dealing import dealt_by_id
+from liftkit.data.table import Table, as_names
+from liftkit.data.values.groups import Groups
+from liftkit.data.values.kinds import LeftOut, NumberColumn, TypedColumn
+from liftkit.errors import DataError, counted, listed
+from liftkit.runtime.arrays import Ints
+from liftkit.runtime.parts import Parts
+from liftkit.stats.design import WeightSummary
+
+_BYTES_A_COLUMN = 12
+
+
+@dataclass(frozen=True)
+class Roles:
+    outcome: str
+    arm: str
+    by: list[str]
+    strata: list[str]
+    pre: list[str]
+    weight: str | None
+    customer: str | None = None
+
+    def names(self) -> list[str]:
+        return [
+            self.outcome,
+            self.arm,
+            *self.by,
+            *self.strata,
+            *self.pre,
+            *as_names(self.weight),
+            *as_names(self.customer),
+        ]
+
+
+@dataclass(frozen=True)
+class Assignment:
+    parts: Parts[Assigned]
+    cells: Cells
+    groups: Groups | None
+    known: list[TypedColumn]  # the kinds of the `pre` columns
+    is_yes_no: bool
+    notes: list[str]
+
+
+def read_assignment(table: Table, roles: Roles, control: object, positive: object, missing: str) -> Assignment:
+    splits = list(dict.fromkeys(roles.by + roles.strata))
+    passing = set(as_names(roles.customer)) - set(roles.pre)
+    batches = Batches(table, roles.names(), labels=[roles.arm, *splits], passing=passing)
+    assigned, outcomes = batches.tally(roles.arm), batches.tally(roles.outcome, as_labels=positive is not None)
+    spelling = table.spelling if outcomes.is_complete else batches.number_spelling(roles.outcome)
+    arms, response = read_arms(assigned, control), read_response(outcomes, spelling, positive, missing)
+    weights_of = batches.weights(roles.weight)
+    strata, strata_of = batches.groups(splits) if splits else (None, lambda _: np.zeros((), np.intp))
+    found = [batches.typed(name, categorical=False, optional=False) for name in dict.fromkeys(roles.pre)]
+    typed = [each for each in found if not isinstance(each, LeftOut)]
+    known, readers = [column.take(np.empty(0, int)) for column, _ in typed], [reader for _, reader in typed]
+    arm_codes, values = arms.labels.codes, response.with_blanks()
+
+    def read(frame: pl.DataFrame) -> pl.DataFrame:
+        columns = {
+            "cell": assigned.spread(frame, arm_codes).astype(np.intp) + strata_of(frame) * len(arms.labels.values),
+            "value": outcomes.spread(frame, values)
+            if outcomes.is_complete
+            else outcome_amounts(frame.get_column(roles.outcome), spelling).with_blanks(),
+            "weight": weights_of(frame),
+        }
+        for place, column in enumerate(reader(frame) for reader in readers):
+            columns[f"known {place}"] = column.values if isinstance(column, NumberColumn) else column.labels.codes
+        rows = pl.DataFrame({name: each for name, each in columns.items() if each is not None})
+        if roles.customer:
+            ids = frame.get_column(roles.customer)
+            rows = rows.with_columns(id=ids, customer=pl.Series(customer_keys(ids)).replace(UNKNOWN, None))
+        return rows.filter(pl.col("weight") > 0) if roles.weight else rows
+
+    frames, notes = batches.converted(read), response.notes + arms.labels.notes + (strata.notes if strata else [])
+    groups, group_of_stratum = _groups_of(strata, len(set(roles.by)))
+    weights = frames.total(lambda rows: WeightSummary.of(rows["weight"].to_numpy())) if roles.weight else None
+    cells = Cells(arms, group_of_stratum, weights is not None and weights.are_sampling)
+    if response.is_blank is not None:
+        refuse_blank_arms(roles.outcome, arms, *frames.total(partial(_recorded, cells.shape)))
+        is_dropped = missing == "drop"
+        frames = frames.map(
+            lambda rows: rows.drop_nans("value") if is_dropped else rows.with_columns(pl.col("value").fill_nan(0))
+        )
+    if roles.customer:
+        size = _BYTES_A_COLUMN * batches.rows * (len(known) + 5)
+        frames = _by_customer(frames, size, roles, cells, response.is_yes_no, notes)
+    return Assignment(frames.map(partial(_assigned, known)), cells, groups, known, response.is_yes_no, notes)
+
+
+def _groups_of(strata: Groups | None, width: int) -> tuple[Groups | None, Ints]:
+    """The strata are sorted, and their first `width` keys name their group."""
+    if strata is None or not width:
+        return None, np.zeros(strata.keys.height if strata else 1, np.intp)
+    keys = strata.keys[:, :width]
+    is_first = ~keys.select(pl.all_horizontal(pl.all().eq_missing(pl.all().shift()))).to_series().to_numpy()
+    is_first[0] = True
+    codes = np.cumsum(is_first) - 1
+    return Groups(codes, keys.filter(is_first), []), codes
+
+
+def _recorded(shape: tuple[int, int], rows: pl.DataFrame) -> tuple[Ints, Ints]:
+    """By stratum and arm: the rows, and those whose outcome is not blank."""
+    cells, size = rows["cell"].to_numpy(), shape[0] * shape[1]
+    is_recorded = rows["value"].is_not_nan().to_numpy()
+    return np.bincount(cells, None, size).reshape(shape), np.bincount(cells[is_recorded], None, size).reshape(shape)
+
+
+def _assigned(known: list[TypedColumn], rows: pl.DataFrame) -> Assigned:
+    columns = [column.holding(rows[f"known {place}"].to_numpy()) for place, column in enumerate(known)]
+    weights = rows["weight"].to_numpy() if "weight" in rows.columns else None
+    return Assigned(rows["value"].to_numpy(), rows["cell"].to_numpy(), weights, columns)
+
+
+def _by_customer(
+    frames: Parts[pl.DataFrame], size: int, roles: Roles, cells: Cells, is_yes_no: bool, notes: list[str]
+) -> Parts[pl.DataFrame]:
+    """Within a group, a customer's rows become one. Where each stratum drew its arms anew, they do so within each."""
+    keys, arm_count, groups = frames.keys_for(size), cells.shape[1], pl.Series(cells.groups)
+    stratum, arm = pl.col("cell") // arm_count, pl.col("cell") % arm_count
+    group = pl.lit(groups).gather(stratum)
+
+    def gather(_: int, pieces: Iterator[pl.DataFrame]) -> tuple[pl.DataFrame, pl.DataFrame]:
+        """The rows of customers who have only one, and the others."""
+        rows = pl.concat(pieces)
+        if rows["customer"].drop_nulls().n_unique() == rows["customer"].count():
+            return rows, rows.clear()
+        repeats = rows["customer"].is_duplicated() & rows["customer"].is_not_null()
+        return rows.filter(~repeats), rows.filter(repeats)
+
+    parts = frames.dealt(lambda rows: dealt_by_id(rows, ["customer"], keys), gather, keys, size).kept()
+    if not parts.total(lambda part: part[1].height):
+        return parts.map(lambda part: part[0])
+
+    def varying(column: pl.Expr, within: pl.Expr) -> pl.Series:
+        """The ids of the customers whose rows differ in a column."""
+        differs = column.n_unique().over("customer", within) > 1
+        return pl.concat(parts.each(lambda part: part[1].filter(differs).unique("customer")["id"])).sort()
+
+    if len(torn := varying(arm, stratum)):
+        raise DataError(
+            f"By {roles.customer!r}, {counted(len(torn), 'customer')} are in more than one arm, such as {torn[0]!r}. "
+            "If the rows are of several campaigns, name the campaign's column in by= or strata=. If each row was "
+            "randomised on its own, pass customer=None."
+        )
+    is_redrawn = len(cells.firsts) < len(cells.groups) and len(varying(arm, group)) > 0
+    within = (stratum if is_redrawn else group).alias("within")
+    fixed = pl.col(r"^weight|known \d+$")
+    if (roles.weight or roles.pre) and len(torn := varying(pl.struct(fixed), within)):
+        raise DataError(
+            f"{listed([*as_names(roles.weight), *roles.pre])} must be the same in all of a customer's rows. By "
+            f"{roles.customer!r} they differ for {counted(len(torn), 'customer')}, such as {torn[0]!r}. Give each "
+            "customer one value."
+        )
+
+    def merged(part: tuple[pl.DataFrame, pl.DataFrame]) -> pl.DataFrame:
+        value = pl.col("value").max() if is_yes_no else pl.col("value").sum()
+        rows = (
+            part[1]
+            .group_by("customer", within, maintain_order=True)
+            .agg(pl.col("cell").min(), value, pl.col("id").first(), fixed.first())
+        )
+        return pl.concat([part[0], rows.select(part[0].columns)])
+
+    before, result = parts.total(lambda part: part[0].height + part[1].height), parts.map(merged).kept()
+    if (after := result.total(len)) < before:
+        outcome = f"whether any of their rows has {roles.outcome!r}" if is_yes_no else f"their total {roles.outcome!r}"
+        notes.append(
+            f"By {roles.customer!r}, the {before:,} rows are {counted(after, 'customer')}. Each counts once, with "
+            f"{outcome}. customer=None counts rows."
+        )
+    return result
