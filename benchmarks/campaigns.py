@@ -45,7 +45,7 @@ def panel():
     import pandas as pd
 
     warnings.simplefilter("ignore", lk.LiftkitWarning)
-    shop = lk.synthetic_retailer(300_000, orders=2_200_000)
+    shop = lk.synthetic_retailer(300_000, orders=2_400_000)
     lines = shop.order_lines.head(10_000_000).join(shop.products["sku", "department"], on="sku", maintain_order="left")
     lines = lines.select(
         "customer_id",
@@ -58,11 +58,12 @@ def panel():
 
     def by_hand():
         purchases, parts = log[log.amount >= 0], []
-        first_seen = purchases.groupby("customer_id").date.min()
         for cutoff in cutoffs:
             window = log[(log.date >= cutoff - pd.Timedelta(days=180)) & (log.date < cutoff)]
             bought = window[window.amount >= 0]
-            rows = bought.groupby("customer_id").agg(last=("date", "max"), frequency=("order_id", "nunique"))
+            rows = bought.groupby("customer_id").agg(
+                first=("date", "min"), last=("date", "max"), frequency=("order_id", "nunique")
+            )
             shares = bought.groupby(["customer_id", "department"]).amount.sum().unstack(fill_value=0)
             later = purchases.customer_id[
                 (purchases.date >= cutoff) & (purchases.date < cutoff + pd.Timedelta(days=30))
@@ -70,7 +71,7 @@ def panel():
             rows = rows.assign(
                 recency=(cutoff - rows.pop("last")).dt.days,
                 spend=window.groupby("customer_id").amount.sum(),
-                tenure=(cutoff - first_seen).dt.days,
+                tenure=(cutoff - rows.pop("first")).dt.days,
                 outcome=later.value_counts().reindex(rows.index).notna(),
             )
             parts.append(rows.join(shares.div(shares.sum(axis=1), axis=0).add_prefix("share_")))

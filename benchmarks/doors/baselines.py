@@ -271,7 +271,7 @@ def panel(frame):
             recency=CUTOFF - time.filter(time < CUTOFF).max(),
             frequency=pl.col("order").filter(recent).n_unique(),
             spend=pl.col("amount").filter(recent).sum(),
-            tenure=CUTOFF - time.min(),
+            tenure=CUTOFF - time.filter(recent).min(),
             outcome=(time >= CUTOFF).any(),
         )
     )

@@ -17,7 +17,7 @@ from liftkit.data.table import Table, as_names
 from liftkit.data.values.dates import names_zone, on_clock, to_datetimes
 from liftkit.data.values.durations import shown
 from liftkit.data.values.outcomes import flags_of
-from liftkit.errors import DataError, counted
+from liftkit.errors import DataError, collected_notes, counted
 from liftkit.report.parameters import filled
 from liftkit.report.periods import Period, days_in_words
 from liftkit.report.spec import SourceSpec
@@ -51,7 +51,13 @@ class Feed:
     """Reads each column once, however many sections and periods use it."""
 
     def __init__(
-        self, name: str, spec: SourceSpec, path: Path, zone: str | None, parameters: Mapping[str, Any], wanted: list[str]
+        self,
+        name: str,
+        spec: SourceSpec,
+        path: Path,
+        zone: str | None,
+        parameters: Mapping[str, Any],
+        wanted: list[str],
     ) -> None:
         self.name, self.spec, self._zone, self._parameters = name, spec, zone or "UTC", parameters
         self._names_no_zone = zone is None and spec.timezone is None
@@ -61,7 +67,8 @@ class Feed:
         }
         opened = source(path, sql=spec.sql, **options)
         self.source = replace(opened, parameters=tuple(parameters.items()), report_zone=self._zone)
-        self.table = open_table(self.source, [*as_names(spec.time), *wanted])
+        with collected_notes() as self.notes:  # of what reading left out
+            self.table = open_table(self.source, [*as_names(spec.time), *wanted])
         self._columns: dict[str, pl.Series] = {}
         self._state = self._file_state()
 

@@ -29,7 +29,7 @@ _BY_NAME = (
     (r"(.*_)?lift(_earlier)?|odds_ratio|change|calibration_.*|imbalance|z", Style.RATIO),
     (r"auc|gini|ks|brier|log_loss|f1|mcc|average_precision|psi|score_m..|mean_score|score|threshold", Style.SCORE),
     (
-        r"(cum_)?(n|n_control|events|incremental|random|value)|.*count(_earlier)?|[tf][pn]|cost|revenue|profit|excess",
+        r"(cum_)?(n|n_control|events|incremental|random|value)|.*count(_earlier)?|[tf][pn]|cost|revenue|.*profit|excess|customers",
         Style.COUNT,
     ),
 )

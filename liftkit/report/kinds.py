@@ -13,6 +13,7 @@ from liftkit.campaign.exclusions import FILE_NAME
 from liftkit.campaign.selection import arms_apart, select
 from liftkit.campaign.targeting import target
 from liftkit.campaign.uplift import uplift
+from liftkit.data.customers import customer_column
 from liftkit.data.expressions import query_tables
 from liftkit.data.sources.opening import source
 from liftkit.data.table import Table, as_names, frame_table
@@ -42,6 +43,7 @@ COLUMN_KEYS = (
     "time",
     "arm",
     "pre",
+    "strata",
     "basket",
     "item",
     "amount",
@@ -72,7 +74,8 @@ def _scored(job: Job, section: SectionSpec, arguments: Arguments) -> Table:
         raise DataError("The model scores several classes, and this section needs a yes/no model.")
     arguments["score"] = "model score"
     named = [name for key in (*COLUMN_KEYS, "value") for name in as_names(arguments.get(key)) if isinstance(name, str)]
-    frame = table.read([name for name in named if name != "model score"])
+    named = [name for name in named if name != "model score"]
+    frame = table.read([*named, *as_names(customer_column(table, arguments.get("customer", "auto"), apart=named))])
     return frame_table(frame.hstack([predicted.alias("model score")]), table.title, table.spelling)
 
 
@@ -166,6 +169,8 @@ def _uplift(job: Job, section: SectionSpec, arguments: Arguments) -> Content:
 
 
 def _loaded(job: Job, section: SectionSpec, arguments: Arguments) -> Baskets:
+    if arguments.get("layout", "long") == "long":  # the source's dates tell apart orders that share a number
+        arguments.setdefault("time", job.feed(section).spec.time)
     return baskets(job.rows(section), **only(arguments, baskets))
 
 

@@ -21,7 +21,7 @@ from liftkit.report.formats import capitalised
 from liftkit.report.history import HISTORY, INDEX, MANIFEST, AlertRecord, History, Identity, Manifest, read_history
 from liftkit.report.job import Job
 from liftkit.report.kinds import KINDS, SQL_KEYS
-from liftkit.report.opening import Opener, refuse_bad_sources
+from liftkit.report.opening import Opener, refuse_bad_sources, sources_of
 from liftkit.report.page import index_page
 from liftkit.report.parameters import filled, folder_name
 from liftkit.report.periods import Period, periods_for
@@ -118,7 +118,7 @@ def _section(job: Job, section: SectionSpec) -> Section:
     arguments = {name: value if name in SQL_KEYS else job.filled(value) for name, value in section.arguments.items()}
     with at_key(f"sections.{section.name}"), collected_notes() as notes:
         content = KINDS[section.kind].run(job, section, arguments)
-    content.notes += notes
+    content.notes += [*notes, *(note for name in sources_of(job.plan, section) for note in job.feeds[name].notes)]
     scope = ""
     if section.kind != "sql" and job.feed(section).times is None:
         scope = "All rows of the source, whatever the period."

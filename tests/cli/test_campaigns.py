@@ -1,5 +1,6 @@
 import html
 from pathlib import Path
+from zipfile import ZipFile
 
 import polars as pl
 import pytest
@@ -93,7 +94,7 @@ def test_a_page_with_no_spec(run, line, chart):
 def test_a_list_from_a_file_with_no_id_keeps_its_columns_and_its_doubts(run):
     rows = pl.read_csv("customers.csv").drop("customer_id")
     rows.with_columns(rank=(pl.col("responded") == "yes") * 3 + pl.int_range(pl.len()) % 4).write_csv("past.csv")
-    run("target past.csv --outcome responded --save-model model.json")
+    run("target past.csv --outcome responded --features age,rank --save-model model.json")
     result = run("select past.csv --model model.json --n 50 --salt spring")
     listed = table_of(result)
     assert listed.columns == ["id", "score", "rank", "arm", *rows.columns, "rank_"]
@@ -110,3 +111,36 @@ def test_init_takes_and_names_the_period(run):
     assert "each month" in run("init order_lines.csv -o a.toml").stderr
     assert "each week" in run("init order_lines.csv --period week -o b.toml").stderr
     assert 'period = "week"' in Path("b.toml").read_text()
+
+
+@pytest.mark.parametrize("suffix", ["csv", "tsv", "xlsx", "jsonl", "parquet"])
+def test_whoever_is_in_a_list_that_liftkit_wrote_is_excluded_by_it(run, suffix):
+    ids = ["-NxA1bQ", "@maria", "=x", "+kim", "'-quoted", "'tis", "-5", "+44 20 7946", "plain"]
+    pl.DataFrame({"customer_id": [*ids, "last"], "score": range(10, 0, -1)}).write_parquet("people.parquet")
+    run(f"select people.parquet --id customer_id --n 9 --holdout 0 --salt a -o week1.{suffix}")
+    result = run(f"select people.parquet --id customer_id --holdout 0 --salt b --exclude week1.{suffix}")
+    assert table_of(result)["id"].to_list() == ["last"]
+    assert lk.select(f"week1.{suffix}", "id", salt="c")["id"].to_list() == ids
+
+
+def test_a_model_saved_with_its_economics_lists_those_who_pay(run):
+    run("target customers.csv --outcome responded --cost 1 --value 9 --incrementality 1 --save-model model.json")
+    listed = lk.target(CUSTOMERS, "responded", cost=1, value=9, incrementality=1).select(CUSTOMERS, salt="a")
+    result = run("select customers.csv --model model.json --salt a")
+    assert table_of(result)["id"].equals(listed.filter(arm="contact")["id"]) and 500 < listed.height < 4000
+    run("target customers.csv --outcome responded --save-model plain.json")
+    assert "--fraction" in run("select customers.csv --model plain.json --salt a", 4).stderr
+
+
+def test_nobodys_address_reaches_a_reports_model_or_workbook(run):
+    rows = pl.read_csv("customers.csv")[:600].with_columns(customer_id=pl.int_range(600) // 2)
+    rows.with_columns(email=pl.format("user{}@example.com", "customer_id")).write_csv("people.csv")
+    section = 'name = "who"\nkind = "target"\nsource = "people"\noutcome = "responded"\nid = "customer_id"'
+    Path("a.toml").write_text(
+        f'title = "A"\nperiod = "week"\n[sources.people]\npath = "people.csv"\n[[sections]]\n{section}'
+    )
+    folder = lk.report("a.toml", as_of="2026-01-01", out="reports").path
+    with ZipFile(next(folder.glob("*.xlsx"))) as workbook:
+        contents = [workbook.read(name) for name in workbook.namelist()]
+    contents += [path.read_bytes() for path in folder.rglob("*") if path.suffix in (".json", ".html")]
+    assert len(contents) > 8 and not any(b"@example.com" in each for each in contents)

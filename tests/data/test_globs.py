@@ -1,6 +1,7 @@
 """Several files as one table: partition folders, columns that some lack, and exports that overlap."""
 
 from datetime import date, timedelta
+from pathlib import Path
 
 import numpy as np
 import polars as pl
@@ -103,3 +104,12 @@ def test_two_campaigns_to_the_same_customers_both_count(files):
     first, second = (pl.DataFrame({"customer_id": range(100), "y": np.arange(100) % 50 == each}) for each in (0, 1))
     found, notes = read(files(first, second))
     assert found.height == 200 and "so all count" in notes[0]
+
+
+@pytest.mark.parametrize("pattern", ["*/a.csv", "**/a.csv"])
+def test_a_folder_that_may_not_be_read_is_not_passed_over(file, tmp_path, monkeypatch, pattern):
+    for folder in ("open", "shut"):
+        file("order,item\n1,Mug\n", f"{folder}/a.csv")
+    monkeypatch.setattr("os.access", lambda path, _: "shut" not in Path(path).name)  # root may read any folder
+    with pytest.raises(lk.DataError, match=r"Could not read the folder .*shut"):
+        lk.baskets(tmp_path / pattern, "order", "item")

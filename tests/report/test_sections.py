@@ -182,7 +182,7 @@ def test_a_query_keeps_its_own_names_and_only_its_own_sources(desk):
 
 
 def test_a_model_is_neither_judged_on_its_own_rows_nor_fitted_on_the_date(desk):
-    desk.put("sales", sales().select("time", "item", y=pl.col("order") % 3 == 0))
+    desk.put("sales", sales().select("time", "item", y=pl.col("order") % 7 == 0))
     fitting = section("t", "target", outcome="y")
     assert lk.load(desk.write(SALES, fitting).run().path / "models/t.json").columns == ["item"]
     with pytest.raises(lk.DataError, match="was fitted on these rows"):
@@ -212,3 +212,16 @@ def test_a_file_a_period_and_a_product_with_a_quiet_week(desk):
     ).run().findings == ["No basket held 우유."]
     with pytest.raises(lk.DataError, match="'milk'"):
         desk.write(SALES, section("w", "bought_with", **columns, product="milk")).run()
+
+
+def test_what_reading_left_out_is_on_the_page(desk):
+    desk.put("part 1", sales(14))
+    desk.put("part 2", sales().filter(pl.col("order") >= 13 * 24))
+    report = desk.write(SALES.replace("sales.p", "part *.p"), COUNT).run()
+    assert table(report, "count").item() == sales(14).filter(pl.col("order") >= 7 * 24).height
+    assert "part 2.parquet" in report.notes[0] and "part 2.parquet" in (report.path / "report.html").read_text("utf-8")
+
+
+def test_a_sources_dates_tell_apart_orders_that_share_a_number(desk):
+    desk.put("sales", sales().with_columns(pl.col("order") % 24))
+    assert "in 168 baskets" in desk.write(SALES, PAIRS).run().summary

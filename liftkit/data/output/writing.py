@@ -13,13 +13,12 @@ from liftkit.data.output.drafts import check_replaceable, together, write_errors
 from liftkit.data.output.drafts import replacing as replacing
 from liftkit.data.output.flattening import flattened
 from liftkit.data.output.sheets import SHEET_ROWS, Sheet, write_workbook
+from liftkit.data.values.apostrophes import defused
 from liftkit.data.values.labels import is_text
 from liftkit.errors import DataError
 from liftkit.runtime import progress
 
 _ROW_GROUP_BYTES = 2**24
-_FORMULA_START = r"^\s*[=+\-@]|^[\t\r]"
-_NUMBER_OR_PHONE = r"^[+-](?:[\d .,()-]*(?:[eE][+-]?\d+)?%?)$"
 
 
 def check_target(path: Path, inputs: Iterable[Path]) -> None:
@@ -73,18 +72,9 @@ def keeps_types(path: Path) -> bool:
     return path.suffix.lower() not in (".csv", ".tsv")
 
 
-def _defused(text: pl.Series) -> pl.Series:
-    """Text that a spreadsheet would run as a formula gets a leading apostrophe."""
-    text = text.alias("text").cast(pl.String)
-    suspect = text.str.contains(_FORMULA_START).fill_null(False)
-    if not suspect.any():
-        return text
-    return ("'" + text).zip_with(suspect & ~text.str.contains(_NUMBER_OR_PHONE), text)
-
-
 def write_csv(frame: pl.DataFrame, target: Path | IO[bytes], *, separator: str = ",", header: bool = True) -> None:
-    names = _defused(pl.Series(frame.columns, dtype=pl.String))
-    columns = (_defused(column) if is_text(column) else column for column in flattened(frame))
+    names = defused(pl.Series(frame.columns, dtype=pl.String))
+    columns = (defused(column) if is_text(column) else column for column in flattened(frame))
     pl.DataFrame(dict(zip(names, columns, strict=True))).write_csv(target, separator=separator, include_header=header)
 
 

@@ -28,6 +28,7 @@ from liftkit.data.sources.text import (
     wrong_encoding,
 )
 from liftkit.data.table import Spelling, Table
+from liftkit.data.values.apostrophes import restored
 from liftkit.errors import DataError, warn
 from liftkit.runtime.limits import MAX_LINE_BYTES
 from liftkit.runtime.scratch import Scratch
@@ -60,7 +61,10 @@ def delimited_table(file: Path, encoding: str, wanted: list[str], margins: Margi
     has_commas = any(re.fullmatch(r"-?[\d.]+,\d\d?", cell) for row in layout.top for cell in row if "," in cell)
     spelling = Spelling(untyped=True, points_may_group=layout.separator == ";" or has_commas)
     reader = _Reader(file, encoding, layout)
-    columns, bottom = column_names(layout.header), reader.last_rows((margins.last or 0) + 1)
+    columns, bottom = (
+        column_names(list(restored(pl.Series(layout.header, dtype=pl.String)))),
+        reader.last_rows((margins.last or 0) + 1),
+    )
     if margins.last:
         reader.allow_short(dict(list(bottom.items())[-margins.last :]))
     subtotals = NO_SUBTOTALS if margins.last == 0 else reader.subtotals(margins)
@@ -150,7 +154,7 @@ class _Reader:
                             break
                         fresh, seen = frame.slice(min(given - seen, frame.height)), seen + frame.height
                         given = max(given, seen)
-                        yield fresh.rename(dict(zip(places, names, strict=True)))
+                        yield pl.DataFrame(dict(zip(names, map(restored, fresh), strict=True)))
                     else:
                         return
                 except (duckdb.Error, pl.exceptions.ComputeError) as error:

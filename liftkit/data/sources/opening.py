@@ -51,11 +51,22 @@ class Source:
             if files := partitioned_files(path):
                 return files
             raise DataError(f"{self.path!r} is a folder. Name a file, or a glob such as '{path}/*.parquet'.")
+        _refuse_closed_folders(path)
         found = sorted(map(Path, glob.glob(str(path), recursive=True)))  # noqa: PTH207
         if files := [file for file in found if file.is_file()]:
             return files
         siblings = (str(file) for file in path.parent.glob("*"))
         raise DataError(f"There is no file {self.path!r}.{did_you_mean(str(path), siblings) or ' Check the path.'}")
+
+
+def _refuse_closed_folders(pattern: Path) -> None:
+    """A glob passes over a folder that it may not read, and its rows would be missed."""
+    searched = (str(parent) for parent in pattern.parents if glob.escape(str(parent)) != str(parent))
+    for folder in (each for parent in searched for each in glob.glob(parent + os.sep, recursive=True)):  # noqa: PTH207
+        if not os.access(folder, os.R_OK | os.X_OK):
+            raise DataError(
+                f"Could not read the folder {folder!r}, which {str(pattern)!r} takes in. Check its permissions."
+            )
 
 
 def source(

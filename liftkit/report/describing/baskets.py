@@ -6,17 +6,17 @@ import polars as pl
 
 from liftkit import plot
 from liftkit.errors import counted
+from liftkit.plot.baskets import MAX_Q
 from liftkit.plot.drawing import group_columns, labels
 from liftkit.report.content import Content, Figure, result
 from liftkit.report.formats import Style, percent
 
-_SIGNIFICANT = 0.05
 _CHARTED = 12
 
 
 def _columns(table: pl.DataFrame) -> tuple[str, ...]:
     lift = "adjusted_lift" if "adjusted_lift" in table.columns else "lift"
-    return "antecedent", "consequent", "count", "confidence", lift, "q_value"
+    return "antecedent", "consequent", "count", "confidence", lift, "q_value", "customers"
 
 
 def _strongest(table: pl.DataFrame) -> pl.DataFrame:
@@ -24,7 +24,7 @@ def _strongest(table: pl.DataFrame) -> pl.DataFrame:
     lift = _columns(table)[4]
     if not {"count", lift} <= set(table.columns):
         return table
-    table = table.filter(pl.col(lift) > 1, pl.col("q_value") <= _SIGNIFICANT if "q_value" in table.columns else True)
+    table = table.filter(pl.col(lift) > 1, pl.col("q_value") <= MAX_Q if "q_value" in table.columns else True)
     order = [(pl.col("count") * (1 - 1 / pl.col(lift))).round(6), *["confidence"] * ("confidence" in table.columns)]
     return table.sort(order, descending=True, maintain_order=True)
 
@@ -114,7 +114,7 @@ def changes(table: pl.DataFrame) -> Content:
     if table.height:
         texts = [labels([table[side]]).alias(side) for side in ("antecedent", "consequent")]
         shown = table[_one_way(table.with_columns(*texts, __row=pl.int_range(pl.len())))["__row"]]
-    if table.height and shown["q_value"][0] <= _SIGNIFICANT:
+    if table.height and shown["q_value"][0] <= MAX_Q:
         (where, first, second), row = _sides(shown), shown.row(0, named=True)
         findings = [
             f"{where}The link between {first} and {second} has changed most surely: it is in "
@@ -131,7 +131,7 @@ def changes(table: pl.DataFrame) -> Content:
     )
     return Content(
         findings,
-        [Figure("changes", "Links changed", int((shown["q_value"] <= _SIGNIFICANT).sum()), Style.COUNT)],
+        [Figure("changes", "Links changed", int((shown["q_value"] <= MAX_Q).sum()), Style.COUNT)],
         [plot.changes(shown.head(_CHARTED))] if shown.height else [],
         [result("Changes, surest first", table, "antecedent", *columns, excerpt=shown)],
     )

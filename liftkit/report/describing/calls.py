@@ -58,8 +58,12 @@ def judged(table: Table, arguments: Arguments, metrics: pl.DataFrame) -> Content
 
 def trial(table: Table, arguments: Arguments, found: pl.DataFrame) -> Content:
     outcome = arguments["outcome"]
-    is_yes_no = read_response(table.read([outcome]).to_series(), table.spelling, arguments.get("positive")).is_yes_no
-    overall = uplift(table, **only(arguments, uplift, "by")) if arguments.get("by") else found
+    is_yes_no = read_response(
+        table.read([outcome]).to_series(), table.spelling, arguments.get("positive"), "drop"
+    ).is_yes_no
+    # Groups may have holdouts of different sizes, and pooling would credit the campaign with how the groups differ.
+    strata = [*as_names(arguments.get("by")), *as_names(arguments.get("strata"))]
+    overall = uplift(table, **only(arguments, uplift, "by", "strata"), strata=strata) if arguments.get("by") else found
     content = campaigns.uplift(found, overall, outcome, is_yes_no, arguments.get("level", 0.95))
     if arguments.get("score"):
         content += campaigns.qini(uplift_gains(table, **only(arguments, uplift_gains)), is_yes_no, "qini")

@@ -10,25 +10,23 @@ from liftkit.report.content import Content, Figure, result
 from liftkit.report.describing import scores
 from liftkit.report.formats import Style, percent, written
 
-_MOST_ARMS = 3
-
 
 def targeting(campaign: Campaign, base_rate: float | None) -> Content:
     if "uplift" in campaign.gains.columns:
-        content = Content([campaign.headline.removesuffix(profit_sentence(campaign.profit))]) + qini(
-            campaign.gains, True
-        )
+        content = Content([campaign.finding]) + qini(campaign.gains, True)
     else:
         weight = "weight" if "weight" in campaign.scores.columns else None
         top = gains(campaign.scores, "outcome", "score", bins=scores.TOP_DEPTHS, weight=weight, base_rate=base_rate)
         content = scores.ranking(top) + scores.gains(campaign.gains)
+        if (campaign.metrics["auc_low"][0] or 0) <= 0.5:
+            content.findings[0] += " That is not clearly better than chance."
         content.figures.insert(2, Figure("auc", "AUC, out of sample", campaign.metrics["auc"][0], Style.SCORE))
         content.charts.append(plot.calibration(campaign.gains))
         content += scores.metrics(campaign.metrics, "metrics")
     if campaign.profit is not None:
         content += profit(campaign.profit, "profit")
     content += scores.terms(campaign.model, "terms")
-    content.findings += [note.partition(" If it")[0] for note in campaign.notes if "looks like a leak" in note]
+    content.findings[0] = " ".join([content.findings[0], *campaign.model.advice.leaks])
     return content + Content(notes=campaign.notes)
 
 
@@ -36,8 +34,8 @@ def profit(table: pl.DataFrame, suffix: str = "") -> Content:
     tenths = table.filter(((pl.col("depth") * 1000).round() % 100 == 0) & (pl.col("depth") > 0) | pl.col("best"))
     shown = ("depth", "score_min", "n", "cost", "revenue", "profit", "roi")
     return Content(
-        [profit_sentence(table).strip()],
-        [Figure("profit", "Best profit", table.filter("best")["profit"][0], Style.COUNT)],
+        [profit_sentence(table)],
+        [Figure("profit", "Expected profit", table.filter("best")["expected_profit"][0], Style.COUNT)],
         [plot.profit(table)],
         [result("Profit by depth", table, "depth", *shown, suffix=suffix, excerpt=tenths)],
     )
@@ -52,10 +50,12 @@ def qini(table: pl.DataFrame, is_yes_no: bool, suffix: str = "") -> Content:
 
 
 def uplift(table: pl.DataFrame, overall: pl.DataFrame, outcome: str, is_yes_no: bool, level: float) -> Content:
-    """`overall` is the same call without `by`."""
-    findings = [_effect(row, outcome, is_yes_no, level) for row in overall.head(_MOST_ARMS).iter_rows(named=True)]
-    for (arm,), rows in table.group_by("arm", maintain_order=True) if "heterogeneity_p_value" in table.columns else ():
-        if (p_value := rows["heterogeneity_p_value"][0]) is not None and len(findings) < 2 * _MOST_ARMS:
+    """`overall` is the same call over all groups. Every arm has its sentence, the best first."""
+    overall = overall.sort("profit" if "profit" in overall.columns else "uplift", descending=True, nulls_last=True)
+    findings = [_effect(row, outcome, is_yes_no, level) for row in overall.iter_rows(named=True)]
+    for arm in overall["arm"] if "heterogeneity_p_value" in table.columns else ():
+        rows = table.filter(table["arm"] == arm)
+        if (p_value := rows["heterogeneity_p_value"][0]) is not None:
             names = labels(group_columns(rows, "arm"))
             most, least = (names[place or 0] for place in (rows["uplift"].arg_max(), rows["uplift"].arg_min()))
             differs = f"differs by segment: it is largest for {most} and smallest for {least}"
@@ -63,7 +63,7 @@ def uplift(table: pl.DataFrame, overall: pl.DataFrame, outcome: str, is_yes_no: 
                 f"The effect of {arm} {differs if p_value < 1 - level else 'does not clearly differ by segment'}."
             )
     figures = []
-    for row in overall.head(_MOST_ARMS).iter_rows(named=True):
+    for row in overall.iter_rows(named=True):
         whose = f", {row['arm']}" if overall.height > 1 else ""
         figures.append(
             Figure(
@@ -94,7 +94,7 @@ def _effect(row: dict[str, float], outcome: str, is_yes_no: bool, level: float) 
 
     subject, unit = (f"the {outcome!r} rate", "points") if is_yes_no else (outcome, "a customer")
     interval = f"{percent(level)} interval {size(row['uplift_low'])} to {size(row['uplift_high'])}"
-    if row["p_adjusted"] is None or row["p_adjusted"] >= 1 - level:
+    if not (is_clear := row["p_adjusted"] is not None and row["p_adjusted"] < 1 - level):
         sentence = (
             f"The {row['arm']} arm made no clear difference to {subject}: {size(row['uplift'])} {unit} ({interval})."
         )
@@ -104,6 +104,15 @@ def _effect(row: dict[str, float], outcome: str, is_yes_no: bool, level: float) 
             f"The {row['arm']} arm {verb} {subject} by {size(abs(row['uplift']))} {unit} ({interval}), or "
             f"{abs(row['incremental']):,.0f}{' customers' if is_yes_no else ''} in all."
         )
-    if row.get("profit") is not None:
-        sentence += f" After costs it {'earned' if row['profit'] >= 0 else 'lost'} about {abs(row['profit']):,.0f}."
-    return sentence
+    return sentence if row.get("profit") is None else f"{sentence} {_earnings(row, is_clear)}"
+
+
+def _earnings(row: dict[str, float], is_clear: bool) -> str:
+    """`is_clear` says whether the arm's effect stands out, once the number of arms is allowed for."""
+    profit, low, high = (row[name] for name in ("profit", "profit_low", "profit_high"))
+    interval = f"({written(low, Style.COUNT)} to {written(high, Style.COUNT)})"
+    if high is not None and high < 0:
+        return f"After costs it lost about {-profit:,.0f} {interval}."
+    if low is not None and low > 0 and is_clear:
+        return f"After costs it earned about {profit:,.0f} {interval}."
+    return f"It is not shown to have paid: its result after costs is {written(profit, Style.COUNT)} {interval}."

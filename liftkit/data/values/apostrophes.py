@@ -1,0 +1,20 @@
+"""The apostrophe that keeps a spreadsheet from running text as a formula: added in writing, removed in reading."""
+
+import polars as pl
+
+# Text that already starts with apostrophes before such a mark gets one more, so that reading can undo exactly one.
+_FORMULA = r"'*(?:\s*[=+\-@]|[\t\r])"
+_NUMBER_OR_PHONE = r"^[+-](?:[\d .,()-]*(?:[eE][+-]?\d+)?%?)$"
+
+
+def defused(column: pl.Series) -> pl.Series:
+    text = column.alias("text").cast(pl.String)
+    suspect = text.str.contains(f"^{_FORMULA}").fill_null(False)
+    if not suspect.any():
+        return text
+    return ("'" + text).zip_with(suspect & ~text.str.contains(_NUMBER_OR_PHONE), text)
+
+
+def restored(column: pl.Series) -> pl.Series:
+    text = column.alias("text")
+    return text.str.replace(f"^'({_FORMULA})", "$1").alias(column.name) if text.str.starts_with("'").any() else column
