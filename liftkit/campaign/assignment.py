@@ -132,17 +132,23 @@ def _by_customer(
     keys, arm_count, groups = frames.keys_for(size), cells.shape[1], pl.Series(cells.groups)
     stratum, arm = pl.col("cell") // arm_count, pl.col("cell") % arm_count
     group = pl.lit(groups).gather(stratum)
+    fixed = pl.col(r"^(weight|known \d+)$")  # what a customer has only one of
+    total = pl.col("value").max() if is_yes_no else pl.col("value").sum()
 
-    def gather(_: int, pieces: Iterator[pl.DataFrame]) -> tuple[pl.DataFrame, pl.DataFrame]:
-        """The rows of customers who have only one, and the others."""
+    def gather(_: int, pieces: Iterator[pl.DataFrame]) -> tuple[pl.DataFrame, pl.DataFrame, int]:
+        """With the rows that agree merged: the customers who then have one, and the others; and the rows there were."""
         rows = pl.concat(pieces)
-        if rows["customer"].drop_nulls().n_unique() == rows["customer"].count():
-            return rows, rows.clear()
-        repeats = rows["customer"].is_duplicated() & rows["customer"].is_not_null()
-        return rows.filter(~repeats), rows.filter(repeats)
+        known = rows.drop_nulls("customer")
+        if known["customer"].n_unique() == known.height:
+            return rows, rows.clear(), rows.height
+        known = known.group_by("customer", "cell", fixed, maintain_order=True).agg(total, pl.col("id").first())
+        known, repeats = known.select(rows.columns), known["customer"].is_duplicated()
+        single = pl.concat([rows.filter(pl.col("customer").is_null()), known.filter(~repeats)])
+        return single, known.filter(repeats), rows.height
 
     parts = frames.dealt(lambda rows: dealt_by_id(rows, ["customer"], keys), gather, keys, size).kept()
-    if not parts.total(lambda part: part[1].height):
+    before, single = parts.total(lambda part: (part[2], part[0].height))
+    if before == single:
         return parts.map(lambda part: part[0])
 
     def varying(column: pl.Expr, within: pl.Expr) -> pl.Series:
@@ -152,13 +158,12 @@ def _by_customer(
 
     if len(torn := varying(arm, stratum)):
         raise DataError(
-            f"By {roles.customer!r}, {counted(len(torn), 'customer')} are in more than one arm, such as {torn[0]!r}. "
+            f"{roles.customer!r} has {counted(len(torn), 'customer')} in more than one arm, such as {torn[0]!r}. "
             "If the rows are of several campaigns, name the campaign's column in by= or strata=. If each row was "
             "randomised on its own, pass customer=None."
         )
     is_redrawn = len(cells.firsts) < len(cells.groups) and len(varying(arm, group)) > 0
     within = (stratum if is_redrawn else group).alias("within")
-    fixed = pl.col(r"^weight|known \d+$")
     if (roles.weight or roles.pre) and len(torn := varying(pl.struct(fixed), within)):
         raise DataError(
             f"{listed([*as_names(roles.weight), *roles.pre])} must be the same in all of a customer's rows. By "
@@ -166,16 +171,15 @@ def _by_customer(
             "customer one value."
         )
 
-    def merged(part: tuple[pl.DataFrame, pl.DataFrame]) -> pl.DataFrame:
-        value = pl.col("value").max() if is_yes_no else pl.col("value").sum()
+    def merged(part: tuple[pl.DataFrame, pl.DataFrame, int]) -> pl.DataFrame:
         rows = (
             part[1]
             .group_by("customer", within, maintain_order=True)
-            .agg(pl.col("cell").min(), value, pl.col("id").first(), fixed.first())
+            .agg(pl.col("cell").min(), total, pl.col("id").first(), fixed.first())
         )
         return pl.concat([part[0], rows.select(part[0].columns)])
 
-    before, result = parts.total(lambda part: part[0].height + part[1].height), parts.map(merged).kept()
+    result = parts.map(merged).kept()
     if (after := result.total(len)) < before:
         outcome = f"whether any of their rows has {roles.outcome!r}" if is_yes_no else f"their total {roles.outcome!r}"
         notes.append(

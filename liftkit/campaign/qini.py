@@ -112,10 +112,8 @@ class RankedTrial:
         """By cut and arm."""
         rows, edges = self.rows, -self.cuts.scores[0]
         everyone = sample_of(*self._so_far[-1].sum(axis=1, keepdims=True))
-        deviations, counts = (
-            (self._values - everyone.mean) / (np.sqrt(everyone.squares / everyone.n) or 1),
-            rows.weights,
-        )
+        spread = np.sqrt(everyone.squares / everyone.n) or 1
+        deviations, counts = (self._values - everyone.mean) / spread, rows.weights
         if self._are_sampling:  # each row is one draw, which moves its arm's mean as far as it weighs
             units = ratio(class_totals(rows)[0], np.bincount(rows.events))
             deviations, counts = deviations * np.asarray(rows.weights) / units.take(rows.events), None

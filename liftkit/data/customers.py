@@ -10,13 +10,16 @@ import polars as pl
 from liftkit.data.batches import Batches
 from liftkit.data.table import Table
 from liftkit.data.values.columns import CUSTOMER_WORDS, named_like_customer
-from liftkit.data.values.distinct import in_chunks, safely_named
+from liftkit.data.values.distinct import safely_named
 from liftkit.data.values.labels import id_text
-from liftkit.runtime.arrays import Ints
+from liftkit.runtime.arrays import Ints, frozen
+from liftkit.runtime.jit import kernel
+from liftkit.runtime.threads import run_all, spans
 
 UNKNOWN = 0  # the key of a row with no customer
 
 _FEW_VALUES = 20
+_CHUNK_ROWS = 2**17
 # What tills and exports write for a shopper whom they do not know.
 _NOBODY = (
     "-1",
@@ -62,13 +65,23 @@ def _has_many_values(table: Table, name: str) -> bool:
 
 def customer_keys(ids: pl.Series) -> Ints:
     """A 64-bit hash for each row, the same for one customer in every part of a table."""
-    ids, nobody = safely_named(ids), pl.Series(dtype=pl.Int64)
-    if ids.dtype.is_signed_integer():
-        nobody = pl.Series([-1], dtype=ids.dtype)
-    elif not (ids.dtype.is_integer() or ids.dtype.is_nested() or ids.dtype == pl.Binary):
-        ids = id_text(ids)
-        nobody = pl.Series([spell(word) for word in _NOBODY for spell in (str.lower, str.upper, str.title)])
-    keys = in_chunks(pl.Series.hash, ids)
-    is_unknown = (keys.is_in(nobody.hash().implode()) | ids.is_null()).to_numpy()
-    # The last bit is set because polars may hash an id to the very key that stands for nobody.
-    return np.where(is_unknown, np.uint64(UNKNOWN), keys.to_numpy() | np.uint64(1))
+    ids = safely_named(ids)
+    is_text = not (ids.dtype.is_integer() or ids.dtype.is_nested() or ids.dtype == pl.Binary)
+    words = [spell(word) for word in _NOBODY for spell in (str.lower, str.upper, str.title)]
+    nobody = pl.Series(words) if is_text else pl.Series([-1] * ids.dtype.is_signed_integer(), dtype=ids.dtype)
+    keys, unknown = np.empty(len(ids), np.uint64), frozen(nobody.extend_constant(None, 1).hash().to_numpy())
+
+    def fill(rows: slice) -> None:
+        _as_keys(frozen((id_text(ids[rows]) if is_text else ids[rows]).hash().to_numpy()), unknown, keys[rows])
+
+    run_all(fill, spans(len(ids), _CHUNK_ROWS))
+    return keys
+
+
+@kernel
+def _as_keys(hashes: Ints, unknown: Ints, keys: Ints) -> None:
+    for row, own in enumerate(hashes):
+        is_unknown = False
+        for each in unknown:
+            is_unknown |= own == each
+        keys[row] = np.uint64(UNKNOWN) if is_unknown else own | np.uint64(1)  # polars may hash an id to zero

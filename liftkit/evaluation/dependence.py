@@ -3,7 +3,6 @@
 from dataclasses import dataclass
 
 import numpy as np
-import polars as pl
 
 from liftkit.data.customers import UNKNOWN
 from liftkit.evaluation.cuts import Cuts
@@ -13,7 +12,7 @@ from liftkit.runtime.parts import Parts
 from liftkit.stats.design import Design
 from liftkit.stats.folds import row_hashes
 
-_SAMPLE_ROWS = 400_000
+_SAMPLE_ROWS = 200_000
 _ROWS_A_GROUP = 400
 
 
@@ -42,18 +41,23 @@ class Observations:
 
     def sampled(self, shares: Floats) -> "Observations":
         """Each group's share of its customers. A row's fate follows from its contents, not from its place."""
-        rows, draws = self.rows, self.customers
-        if draws is None or not draws.all():  # equal rows are numbered, so that each has a draw of its own
-            contents = [rows.scores, rows.events, self.groups()]
-            alike = pl.DataFrame({"row": row_hashes(contents, len(rows.scores), 0)})
-            alike = alike.with_columns(weight=0 if rows.weights is None else pl.Series(rows.weights))
-            copies = alike.select(pl.col("weight").rank("ordinal").over("row")).to_series().to_numpy()
-            own = row_hashes([*contents, copies], len(rows.scores), 0)
-            draws = own if draws is None else np.where(draws == UNKNOWN, own, draws)
-        limits = (shares * 2.0**53).astype(np.uint64)
+        draws, limits = self.customers, (shares * 2.0**53).astype(np.uint64)
+        if draws is None or not draws.all():
+            draws = self._row_draws() if draws is None else np.where(draws == UNKNOWN, self._row_draws(), draws)
         return self.take(
-            np.flatnonzero(draws >> np.uint64(11) < (limits[0] if rows.groups is None else limits[rows.groups]))
+            np.flatnonzero(draws >> np.uint64(11) < limits[0 if self.rows.groups is None else self.rows.groups])
         )
+
+    def _row_draws(self) -> Ints:
+        """Rows that tie are numbered by weight, so that each has a draw of its own."""
+        rows = self.rows
+        draws = row_hashes([rows.scores, rows.events, self.groups()], len(rows.scores), 0)
+        if not np.diff(np.sort(draws)).all():
+            order = np.argsort(draws) if rows.weights is None else np.lexsort((rows.weights, draws))
+            in_order = draws[order]
+            copies = np.arange(len(order)) - np.searchsorted(in_order, in_order)
+            draws[order] = np.where(copies, row_hashes([in_order >> np.uint64(11), copies], len(order), 0), in_order)
+        return draws
 
 
 @dataclass(frozen=True)

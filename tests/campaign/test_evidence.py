@@ -100,7 +100,7 @@ def test_rows_with_no_customer_are_a_customer_each():
 
 def test_a_customer_in_two_arms_is_an_error_unless_the_campaigns_are_named():
     both = pl.concat(trial(1000, seed).with_row_index("customer_id").with_columns(campaign=seed) for seed in (1, 2))
-    with pytest.raises(lk.DataError, match=r"customers are in more than one arm, such as \d.*by= or strata="):
+    with pytest.raises(lk.DataError, match=r"customers in more than one arm, such as \d.*by= or strata="):
         lk.uplift(both, "spend", "arm", control="none")
     for options in ({"by": "campaign"}, {"strata": "campaign"}):
         call = partial(lk.uplift, both, "spend", "arm", control="none", **options)

@@ -110,7 +110,8 @@ def test_the_top_fifth_in_a_campaigns_headline_and_on_its_page():
     auc, best = campaign.metrics["auc"].item(), campaign.profit.filter("best").row(0, named=True)
     earns = (
         f"Contacting the top {best['depth']:.0%} earns most: about {best['expected_profit']:,.0f} (interval "
-        f"{best['expected_profit_low']:,.0f} to {best['expected_profit_high']:,.0f}) after costs of {3 * best['n']:,.0f}."
+        f"{best['expected_profit_low']:,.0f} to {best['expected_profit_high']:,.0f}) "
+        f"after costs of {3 * best['n']:,.0f}."
     )
     assert (
         campaign.headline
