@@ -128,3 +128,13 @@ def test_a_real_level_called_missing_is_not_the_nulls():
     model = lk.logistic(data, "y", "group")
     assert model.terms["term"].to_list()[1:] == ["group=(missing)", "group=d", "group=((missing))"]
     assert "are the level group=((missing))" in " ".join(model.notes)
+
+
+@pytest.mark.parametrize("suffix", ["csv", "parquet"])
+@pytest.mark.parametrize("limit", [None, "1MB"])
+def test_numbers_that_are_codes_are_categories_unless_named(tmp_path, suffix, limit):
+    data, path = customers(20_000).with_columns(store_id=pl.int_range(pl.len()) % 3), tmp_path / f"rows.{suffix}"
+    getattr(data.select("store_id", "y", price_index=pl.col("z").round(1)), f"write_{suffix}")(path)
+    with lk.configure(memory_limit=limit):
+        assert lk.logistic(path, "y").terms["term"].to_list()[1:] == ["store_id=1", "store_id=2", "price_index"]
+        assert lk.logistic(path, "y", "store_id").terms["term"].to_list()[1:] == ["store_id"]

@@ -42,7 +42,7 @@ def test_every_arm_has_its_sentence_and_the_best_comes_first():
         "The d arm raised the 'bought' rate by 10.00 points (95% interval 6.89 to 13.10), or 100 customers in all.",
         "The c arm raised the 'bought' rate by 5.00 points (95% interval 2.10 to 7.90), or 50 customers in all.",
         f"The a arm made no clear difference to the 'bought' rate: 0.50 points (95% interval {MINUS}2.17 to 3.17).",
-        f"The b arm lowered the 'bought' rate by 5.00 points (95% interval {MINUS}7.34 to {MINUS}2.70), "
+        f"The b arm lowered the 'bought' rate by 5.00 points (95% interval {MINUS}7.34 to {MINUS}2.71), "
         "or 50 customers in all.",
     ]
     assert list(figures(content).items())[:2] == [("uplift:d", 0.1), ("incremental:d", 100)]

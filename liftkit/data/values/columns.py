@@ -12,7 +12,8 @@ from liftkit.runtime.arrays import Flags, Floats, frozen
 from liftkit.runtime.threads import SCAN_ROWS, run_all, spans
 
 _QUANTITY_NAMES = ("quantity", "qty")
-_ID_WORDS = {"id", "ids", "uid", "uuid", "guid", "key", "code", "sku", "index", "zip", "zipcode", "postcode", "phone"}
+_CODE_WORDS = {"id", "code", "sku", "zip", "zipcode", "postcode"}
+_ID_WORDS = _CODE_WORDS | {"ids", "uid", "uuid", "guid", "key", "index", "phone"}
 _ID_ENDINGS = {"no", "nr", "num", "number", "번호"}
 
 CUSTOMER_WORDS = r"(?i:cust|customer|client|user|member|account|household|hh|subscriber|shopper|buyer|donor|고객|회원)"
@@ -28,8 +29,17 @@ def is_unnamed(name: str) -> bool:
     return bool(re.fullmatch(r"(unnamed(_|: )\d+)?", name.strip(), re.IGNORECASE))
 
 
+def _words_of(name: str) -> list[str]:
+    return re.findall(r"[^\W_]+", re.sub(r"(?<=[a-z])(?=[A-Z])", " ", name).lower())
+
+
+def named_like_code(name: str) -> bool:
+    """Surely no quantity, as an index or a number may be."""
+    return not _CODE_WORDS.isdisjoint(_words_of(name)[-1:])
+
+
 def named_like_id(name: str) -> bool:
-    words = re.findall(r"[^\W_]+", re.sub(r"(?<=[a-z])(?=[A-Z])", " ", name).lower())
+    words = _words_of(name)
     if not words or is_unnamed(name):
         return True
     run_together = re.fullmatch(r"(cust|customer|client|user|member|account|order|row)id|\w+번호", words[-1])

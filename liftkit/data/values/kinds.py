@@ -10,6 +10,7 @@ from liftkit.data.table import Spelling
 from liftkit.data.values.columns import (
     are_email_addresses,
     is_unnamed,
+    named_like_code,
     named_like_customer,
     named_like_id,
     named_like_person,
@@ -99,15 +100,17 @@ def read_column(
         return LeftOut(name, "it looks like an identifier")
     if spelling.date_format == "%Y%m%d" and _all_compact_dates(column):
         return read_as_number(column, spelling, is_date=True)
-    if dtype.is_numeric() or dtype == pl.Null:
-        return _number(column)
     if isinstance(dtype, pl.Date | pl.Datetime):
         return read_as_number(column, spelling, is_date=True)
-    if not (is_text(column) or dtype == pl.Boolean):
+    is_number = dtype.is_numeric() or dtype == pl.Null
+    if not (is_number or is_text(column) or dtype == pl.Boolean):
         if optional:
             return LeftOut(name, f"it holds {dtype}")
         raise DataError(f"The feature {name!r} holds {dtype}. Convert it to numbers, dates or text.")
-    found = _read_text(tally, spelling) if dtype == pl.String else _category(tally)
+    found = _number(column) if is_number else _read_text(tally, spelling) if dtype == pl.String else _category(tally)
+    if optional and isinstance(found, NumberColumn) and not found.is_date and named_like_code(name):
+        note = f"{name!r} is named like a code, so it is used as a category. For a number, name it in features=."
+        found = _category(tally, note)
     if optional and isinstance(found, CategoryColumn):
         # Its levels would go into saved models and mailed workbooks, so no reason quotes one.
         levels = found.labels.values
@@ -137,11 +140,8 @@ def _nearly_unique(tally: Tally, distinct: int) -> bool:
 
 
 def _number(column: pl.Series) -> NumberColumn:
-    notes = []
-    if named_like_id(column.name):
-        notes.append(f"{column.name!r} is named like a code but is used as a number; see categorical= and exclude=.")
     values = column if column.dtype in NATIVE_NUMBERS and not column.has_nulls() else column.cast(pl.Float64)
-    return NumberColumn(column.name, values.to_numpy(), notes=notes)
+    return NumberColumn(column.name, values.to_numpy())
 
 
 def _category(tally: Tally, *notes: str) -> CategoryColumn:
