@@ -161,7 +161,7 @@ INTERVALS = {
     **_for_each_log("the same, with `pre`", _spend_of(logs.next_spend, pre="before"), 3000),
     **_for_each_log("the same, of 5% and 20% in two `strata`", tiers, 3000, "spend"),
     **_for_each_log("the same, for a yes/no outcome", tiers, 3000, "bought"),
-    **_for_each_log("`cum_uplift` of spend, ten depths; fake arms", uplift_by_depth, 500),
+    **_for_each_log("`cum_uplift` of spend, ten depths; fake arms", uplift_by_depth, 2000),
     **{
         (name, f"`{measure}` of spend; 30% planted"): (
             partial(planted_effect, partial(logs.next_spend, log), measure),

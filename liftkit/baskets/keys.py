@@ -7,7 +7,7 @@ from operator import or_
 import numpy as np
 import polars as pl
 
-from liftkit.data.customers import UNKNOWN, customer_keys
+from liftkit.data.customers import UNKNOWN, customer_keys, without_catch_all
 from liftkit.data.values.distinct import safely_named
 from liftkit.data.values.groups import Groups, find_groups
 from liftkit.data.values.labels import check_label_type, combine_codes, encode_labels, refuse_rounded_codes
@@ -42,10 +42,22 @@ def basket_keys(
     customers: pl.Series | None = None,
     times: pl.Series | None = None,
 ) -> Keys:
-    """Without ids, every row is a basket. An id that occurs in two groups is a basket in each."""
+    """For rows that hold all of their customers' baskets."""
+    keys, run_lengths = order_keys(ids, by, rows, customers, times)
+    keys = _by_customer(keys)
+    return keys if run_lengths is None else replace(keys, baskets=np.repeat(keys.baskets, run_lengths))
+
+
+def order_keys(
+    ids: list[pl.Series], by: list[pl.Series], rows: int, customers: pl.Series | None, times: pl.Series | None
+) -> tuple[Keys, Ints | None]:
+    """A basket for each run of like rows, and the runs' lengths.
+
+    Without ids, every row is a basket. An id that occurs in two groups is a basket in each.
+    """
     if not ids or not rows:
         own = None if customers is None else customer_keys(customers)
-        return _by_customer(_within_groups(Keys(np.arange(rows, dtype=np.int32), rows, None, [], own), by))
+        return _within_groups(Keys(np.arange(rows, dtype=np.int32), rows, None, [], own), by), None
     for column in ids + by:
         check_label_type(column)
     # A basket's lines usually stand together, and then only the first of each run needs looking up.
@@ -66,8 +78,7 @@ def basket_keys(
     keys = Keys(codes, count, None, notes)
     if customers is not None or times is not None:
         keys = _separate_orders(keys, *(None if each is None else each[firsts] for each in (customers, times)))
-    keys = _by_customer(_within_groups(keys, [column[firsts] for column in by]))
-    return replace(keys, baskets=np.repeat(keys.baskets, run_lengths))
+    return _within_groups(keys, [column[firsts] for column in by]), run_lengths
 
 
 def _separate_orders(keys: Keys, customers: pl.Series | None, times: pl.Series | None) -> Keys:
@@ -129,7 +140,12 @@ def _by_customer(keys: Keys) -> Keys:
     """With each customer's baskets side by side, one walk over an item's baskets meets each customer once."""
     if keys.customers is None:
         return keys
-    order = np.lexsort((keys.customers, keys.groups.codes)) if keys.groups else np.argsort(keys.customers)
+    customers = without_catch_all(keys.customers)
+    if customers is not keys.customers:
+        baskets = np.count_nonzero(customers != keys.customers)
+        note = RowNote.of("The customer 0 has ", baskets, "basket", ", so that id is taken to mean no customer.")
+        keys = replace(keys, customers=customers, notes=[*keys.notes, note])
+    order = np.lexsort((customers, keys.groups.codes)) if keys.groups else np.argsort(customers)
     places = np.full(keys.count + 1, -1, np.int32)
     places[order] = np.arange(keys.count)
-    return replace(keys, baskets=places.take(keys.baskets), customers=keys.customers.take(order))
+    return replace(keys, baskets=places.take(keys.baskets), customers=customers.take(order))

@@ -10,10 +10,10 @@ import polars as pl
 
 from liftkit.baskets.encoding import Rows
 from liftkit.baskets.grouping import Columns, Grouped, Sharded, grouped, long_lines
-from liftkit.baskets.keys import Keys, basket_keys
+from liftkit.baskets.keys import basket_keys, order_keys
 from liftkit.baskets.returns import NO_REFUNDS, totalled
 from liftkit.data.batches import Batches, Reader
-from liftkit.data.customers import UNKNOWN
+from liftkit.data.customers import UNKNOWN, ZERO
 from liftkit.data.dealing import dealt_by_id
 from liftkit.data.table import as_names
 from liftkit.data.values.labels import encode_labels
@@ -45,19 +45,21 @@ def sharded(batches: Batches, columns: Columns, times_of: Reader[pl.Series | Non
         lines |= {} if (times := times_of(frame)) is None else {"time": times}
         return pl.DataFrame(lines | {"item": pl.Series(tally.spread(frame, item_codes))})
 
-    def orders_in(frame: pl.DataFrame, by: list[pl.Series]) -> Keys:
+    def roles_in(frame: pl.DataFrame) -> tuple[list[pl.Series], pl.Series | None, pl.Series | None]:
         roles = ("customer", columns.customer), ("time", columns.time)
         customers, times = (frame[role].alias(name) if name else None for role, name in roles)
-        return basket_keys([frame[own].alias(name) for own, name in ids.items()], by, frame.height, customers, times)
+        return [frame[own].alias(name) for own, name in ids.items()], customers, times
 
     def with_owners(key: int, pieces: Iterator[pl.DataFrame]) -> tuple[pl.DataFrame, list[str]]:
         """Only all of an id's lines show whose basket it is. A basket with no customer stands for one."""
         frame = pl.concat(pieces, rechunk=True)
-        found = orders_in(frame, [])
+        own_ids, customers, times = roles_in(frame)
+        found, run_lengths = order_keys(own_ids, [], frame.height, customers, times)
         assert found.customers is not None
-        frame, codes = frame.filter(found.baskets >= 0), found.baskets[found.baskets >= 0]
+        codes = np.repeat(found.baskets, 1 if run_lengths is None else run_lengths)
+        frame, codes = frame.filter(codes >= 0), codes[codes >= 0]
         baskets = pl.Series(codes.astype(np.uint64)) * keys + key
-        customers = pl.Series(found.customers.take(codes)).replace(UNKNOWN, None)
+        customers = pl.Series(found.customers.take(codes)).replace([UNKNOWN, ZERO], [None, 0])  # as ids again
         known = {"basket": baskets, "customer": customers, "owner": customers.fill_null(baskets)}
         return frame.drop(*ids, "time", strict=False).with_columns(**known), found.notes
 
@@ -67,7 +69,8 @@ def sharded(batches: Batches, columns: Columns, times_of: Reader[pl.Series | Non
         if columns.customer:
             found = basket_keys([frame["basket"]], by, frame.height, frame["customer"])
         else:
-            found = orders_in(frame, by)
+            own_ids, _, times = roles_in(frame)
+            found = basket_keys(own_ids, by, frame.height, None, times)
         quantities, amounts = (frame[role].to_numpy() if role in numbers else None for role in ("quantity", "amount"))
         part = grouped(long_lines(found, frame["item"].to_numpy(), quantities, amounts, columns))
         if found.groups:

@@ -17,6 +17,7 @@ from liftkit.runtime.arrays import Array, Flags, Floats, Ints, frozen, ratio
 
 _GLANCE = 1000
 _TOO_MANY_TO_MISS = 30  # buyers
+_UNEVEN_BLANKS = 0.25
 
 
 @dataclass(frozen=True)
@@ -118,11 +119,12 @@ def outcome_amounts(column: pl.Series | Tally, spelling: Spelling) -> Response:
     return Response(finite_numbers(numbers.fill_null(0), spelling, "outcome"), False, [], is_blank)
 
 
-def refuse_blank_arms(name: str, arms: Arms, rows: Array, recorded: Array) -> None:
+def refuse_blank_arms(name: str, arms: Arms, rows: Array, blanks: Array, zeros: Array) -> None:
     """Blanks that fill a whole arm come from a failed join, and as zeros they would be a huge effect.
 
     The counts are by stratum and arm. In one small stratum, an arm may simply have had no buyer.
     """
+    recorded = rows - blanks
     rates = np.nan_to_num(
         ratio(recorded.sum(axis=1, keepdims=True), (rows * (recorded > 0)).sum(axis=1, keepdims=True))
     )
@@ -134,4 +136,13 @@ def refuse_blank_arms(name: str, arms: Arms, rows: Array, recorded: Array) -> No
             f"The outcome {name!r} is null in all {counted(rows[:, arm] @ is_blank[:, arm], 'row')} of the arm "
             f"{arms.labels.values[arm]!r}{where}, as after a join that missed them. Mend the join or, if none of them "
             "bought, fill in 0."
+        )
+    shares = ratio(blanks.sum(axis=0), rows.sum(axis=0))
+    # Where zeros are written out, a blank means something else, and should be as common in one arm as in another.
+    if min(zeros.sum(), blanks.sum()) > _TOO_MANY_TO_MISS and np.nanmax(shares) - np.nanmin(shares) > _UNEVEN_BLANKS:
+        most, least = int(np.nanargmax(shares)), int(np.nanargmin(shares))
+        raise DataError(
+            f"The outcome {name!r} is null in {shares[most]:.0%} of the arm {arms.labels.values[most]!r} but "
+            f"{shares[least]:.0%} of {arms.labels.values[least]!r}, while other rows hold 0. That looks like a join "
+            "that missed some. Mend it, or fill in 0 where nothing was bought."
         )

@@ -90,8 +90,8 @@ def read_assignment(table: Table, roles: Roles, control: object, positive: objec
     weights = frames.total(lambda rows: WeightSummary.of(rows["weight"].to_numpy())) if roles.weight else None
     cells = Cells(arms, group_of_stratum, weights is not None and weights.are_sampling)
     if response.is_blank is not None:
-        refuse_blank_arms(roles.outcome, arms, *frames.total(partial(_recorded, cells.shape)))
-        is_dropped = missing == "drop"
+        is_dropped, (rows, blanks, zeros) = missing == "drop", frames.total(partial(_blanks, cells.shape))
+        refuse_blank_arms(roles.outcome, arms, rows, blanks, zeros * (not is_dropped))
         frames = frames.map(
             lambda rows: rows.drop_nans("value") if is_dropped else rows.with_columns(pl.col("value").fill_nan(0))
         )
@@ -112,11 +112,11 @@ def _groups_of(strata: Groups | None, width: int) -> tuple[Groups | None, Ints]:
     return Groups(codes, keys.filter(is_first), []), codes
 
 
-def _recorded(shape: tuple[int, int], rows: pl.DataFrame) -> tuple[Ints, Ints]:
-    """By stratum and arm: the rows, and those whose outcome is not blank."""
-    cells, size = rows["cell"].to_numpy(), shape[0] * shape[1]
-    is_recorded = rows["value"].is_not_nan().to_numpy()
-    return np.bincount(cells, None, size).reshape(shape), np.bincount(cells[is_recorded], None, size).reshape(shape)
+def _blanks(shape: tuple[int, int], rows: pl.DataFrame) -> list[Ints]:
+    """By stratum and arm: the rows, those whose outcome is blank, and those where it is written as 0."""
+    cells, values = rows["cell"].to_numpy(), rows["value"].to_numpy()
+    kinds = cells, cells[np.isnan(values)], cells[values == 0]
+    return [np.bincount(each, None, shape[0] * shape[1]).reshape(shape) for each in kinds]
 
 
 def _assigned(known: list[TypedColumn], rows: pl.DataFrame) -> Assigned:
@@ -128,7 +128,7 @@ def _assigned(known: list[TypedColumn], rows: pl.DataFrame) -> Assigned:
 def _by_customer(
     frames: Parts[pl.DataFrame], size: int, roles: Roles, cells: Cells, is_yes_no: bool, notes: list[str]
 ) -> Parts[pl.DataFrame]:
-    """Within a group, a customer's rows become one. Where each stratum drew its arms anew, they do so within each."""
+    """Within a stratum, a customer's rows become one."""
     keys, arm_count, groups = frames.keys_for(size), cells.shape[1], pl.Series(cells.groups)
     stratum, arm = pl.col("cell") // arm_count, pl.col("cell") % arm_count
     group = pl.lit(groups).gather(stratum)
@@ -151,9 +151,9 @@ def _by_customer(
     if before == single:
         return parts.map(lambda part: part[0])
 
-    def varying(column: pl.Expr, within: pl.Expr) -> pl.Series:
+    def varying(column: pl.Expr, *within: pl.Expr) -> pl.Series:
         """The ids of the customers whose rows differ in a column."""
-        differs = column.n_unique().over("customer", within) > 1
+        differs = column.n_unique().over("customer", *within) > 1
         return pl.concat(parts.each(lambda part: part[1].filter(differs).unique("customer")["id"])).sort()
 
     if len(torn := varying(arm, stratum)):
@@ -162,28 +162,30 @@ def _by_customer(
             "If the rows are of several campaigns, name the campaign's column in by= or strata=. If each row was "
             "randomised on its own, pass customer=None."
         )
-    is_redrawn = len(cells.firsts) < len(cells.groups) and len(varying(arm, group)) > 0
-    within = (stratum if is_redrawn else group).alias("within")
-    if (roles.weight or roles.pre) and len(torn := varying(pl.struct(fixed), within)):
+    spanning = len(varying(stratum)) if len(cells.groups) > 1 else 0
+    is_redrawn = spanning and len(varying(arm)) > 0
+    if spanning and not is_redrawn and len(torn := varying(stratum, group)):
+        raise DataError(
+            f"{roles.customer!r} has {counted(len(torn), 'customer')} in more than one stratum, such as {torn[0]!r}, "
+            f"though each keeps one arm. In strata=, name only columns within which the arms were drawn."
+        )
+    if (roles.weight or roles.pre) and len(torn := varying(pl.struct(fixed), stratum)):
         raise DataError(
             f"{listed([*as_names(roles.weight), *roles.pre])} must be the same in all of a customer's rows. By "
             f"{roles.customer!r} they differ for {counted(len(torn), 'customer')}, such as {torn[0]!r}. Give each "
             "customer one value."
         )
-
-    def merged(part: tuple[pl.DataFrame, pl.DataFrame, int]) -> pl.DataFrame:
-        rows = (
-            part[1]
-            .group_by("customer", within, maintain_order=True)
-            .agg(pl.col("cell").min(), total, pl.col("id").first(), fixed.first())
-        )
-        return pl.concat([part[0], rows.select(part[0].columns)])
-
-    result = parts.map(merged).kept()
+    result = parts.map(lambda part: pl.concat(part[:2]))
     if (after := result.total(len)) < before:
         outcome = f"whether any of their rows has {roles.outcome!r}" if is_yes_no else f"their total {roles.outcome!r}"
+        whom = f"{after:,} rows, one for each customer in each group" if spanning else counted(after, "customer")
         notes.append(
-            f"By {roles.customer!r}, the {before:,} rows are {counted(after, 'customer')}. Each counts once, with "
-            f"{outcome}. customer=None counts rows."
+            f"By {roles.customer!r}, the {before:,} rows are {whom}. Each counts once, with {outcome}. "
+            "customer=None counts rows."
+        )
+    if spanning and not is_redrawn:
+        notes.append(
+            f"{counted(spanning, 'customer')} fall in several groups of {listed(roles.by)}. A group compares only the "
+            "customers who have a row in it, so give those who bought nothing there a row of 0."
         )
     return result

@@ -62,7 +62,7 @@ class Comparisons:
         self.is_stratified = len(cells.firsts) < len(cells.groups)
         is_usable: Flags = (treated * control > 0) | (not self.is_stratified)
         self.n, self.n_control = cells.by_group(treated * is_usable), cells.by_group(control * is_usable)
-        self.unmatched = int(np.count_nonzero((~is_usable & (treated + control > 0)).any(axis=1)))
+        self.unmatched = float(((treated + control) * ~is_usable).max(axis=1).sum())  # customers
         self.shares = np.nan_to_num(ratio(treated * is_usable, self.n[cells.groups]))
 
     @cached_property

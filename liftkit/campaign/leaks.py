@@ -1,10 +1,12 @@
 """Features that know more about the outcome than anything known beforehand usually does."""
 
+import re
 from collections.abc import Collection
 from dataclasses import replace
 
 import numpy as np
 
+from liftkit.data.values.columns import words_of
 from liftkit.data.values.kinds import NumberColumn, TypedColumn
 from liftkit.data.values.outcomes import Classes
 from liftkit.errors import LiftkitError, counted
@@ -21,6 +23,11 @@ _BINS = 50
 _SUSPECT_ALONE = 0.95  # AUC
 _SUSPECT_BESIDE_OTHERS, _MARGIN, _ENOUGH_OTHERS, _ANY_SIGNAL = 0.75, 0.02, 4, 0.55
 _BY_CHANCE = 1e-12
+_ENOUGH_EVENTS = 0.04  # of all events, for values that have nothing else to be more than a small and extreme segment
+_HISTORY = re.compile(
+    r"\b(past|prev|previous|prior|earlier|before|pre|hist|history|historical?|lag|lifetime|since|recency|frequency"
+    r"|tenure|rfm|ytd|ltm|last (\d+ ?[a-z]+|day|week|month|quarter|year))\d*\b"
+)
 _GRADUAL = 0.75  # an event rate from which values with nothing but events are just the top of a slope
 
 
@@ -43,15 +50,20 @@ def find_leaks(training: Training, events: Flags, hashes: Ints, trusted: Collect
         sure = _rows_sure_of_the_event(column, _tables(codes, cells, None).sum(axis=1))
         if auc >= _SUSPECT_ALONE:
             reasons[column.name] = f"alone it has an AUC of {auc:.2f}"
-        elif sure and counts[1] < counts[0]:
+        elif sure > _ENOUGH_EVENTS * sample.classes.codes.sum() and counts[1] < counts[0]:
             reasons[column.name] = f"some of its values occur only with the event (in at least {counted(sure, 'row')})"
-        elif auc == max(aucs) >= _SUSPECT_BESIDE_OTHERS and len(aucs) > _ENOUGH_OTHERS:
+        elif auc == max(aucs) >= _SUSPECT_BESIDE_OTHERS and len(aucs) > _ENOUGH_OTHERS and not _is_history(column.name):
             others = _auc_without(sample, column, cells, weights)
             if _ANY_SIGNAL < others < auc - _MARGIN:  # any real feature beats noise
                 reasons[column.name] = (
                     f"alone it predicts better (AUC {auc:.2f}) than all other features together ({others:.2f})"
                 )
     return reasons
+
+
+def _is_history(name: str) -> bool:
+    """What a customer did before is often the best predictor by far, and only its name tells it from a leak."""
+    return bool(_HISTORY.search(" ".join(words_of(name))))
 
 
 def _rows_sure_of_the_event(column: TypedColumn, by_bin: Floats) -> float:

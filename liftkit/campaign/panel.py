@@ -1,7 +1,7 @@
 """`panel`: a transaction log as a row for each customer and cut-off."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import datetime
 from typing import cast
 
@@ -10,6 +10,7 @@ import polars as pl
 
 from liftkit.campaign.purchases import Log, read_log
 from liftkit.campaign.windows import DAY, Window, check_coverage, listed_cutoffs, microseconds, windows_of
+from liftkit.data.customers import UNKNOWN, customer_keys
 from liftkit.data.dealing import dealt_by_id
 from liftkit.data.expressions import Computed
 from liftkit.data.sources.duck import FEW_ROWS, Database
@@ -103,6 +104,8 @@ def _customers(lines: pl.DataFrame, name: str, windows: list[Window], shares: di
     """From all the lines of some customers."""
     customers, database = encode_labels(lines["id"].alias(name), is_id=True), Database(spills=lines.height > FEW_ROWS)
     refuse_rounded_codes(customers.values)
+    is_nobody = np.append(customer_keys(customers.values) == UNKNOWN, True)  # such as -1, or "guest"
+    customers = replace(customers, codes=np.where(is_nobody.take(customers.codes), -1, customers.codes))
     with reading("the log"):
         database.show("lines", lines.drop("id").with_columns(customer=customers.codes))
         parts = [_rows_at(database, window, shares, lines.columns) for window in windows]

@@ -2,16 +2,18 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
+from typing import Any
 
 import numpy as np
 import polars as pl
 
 from liftkit.campaign.arms import read_arms
+from liftkit.campaign.balance import BY_CHANCE, bands_of
 from liftkit.campaign.overlap import widened
 from liftkit.campaign.profit import trial_revenue
 from liftkit.campaign.qini import uplift_gains
 from liftkit.campaign.results import DEPTHS, Campaign, advised, economics_of
-from liftkit.campaign.study import read_study
+from liftkit.campaign.study import Study, read_study
 from liftkit.data.sources.opening import Data
 from liftkit.data.table import Names
 from liftkit.data.values.labels import as_text
@@ -20,9 +22,11 @@ from liftkit.errors import collected_notes, counted
 from liftkit.evaluation.depths import marks_of
 from liftkit.models.fitting.problem import Options, Strength
 from liftkit.models.model import Model
-from liftkit.models.regressing import fit_uplift
+from liftkit.models.regressing import fit_uplift, logistic
 from liftkit.models.training import Training
+from liftkit.runtime.arrays import Flags, Ints
 from liftkit.stats.checks import check_choice, check_level
+from liftkit.stats.intervals import chi_square_p
 
 
 def uplift_model(
@@ -94,9 +98,13 @@ def uplift_model(
     fitted = fit(study.training)
     beside = {"arm": arms.labels.values[codes[rows]], "outcome": pl.Series(events.astype(np.int64))}
     beside |= {"value": study.column(value)} if isinstance(value, str) else {}
-    held = study.held_out(folds, seed, fit, -1, beside)
+    held, strata = study.held_out(folds, seed, fit, -1, beside), _strata_of_assignment(study, is_treated)
+    if strata is not None:
+        note = "The features predict the arm, as when tiers have their own holdouts. Only like customers are compared."
+        study, held = replace(study, notes=[*study.notes, note]), held.with_column("stratum", strata)
 
-    shared = held.roles | {"arm": "arm", "control": arms.labels.values[arms.control]}
+    shared: dict[str, Any] = held.roles | {"strata": None if strata is None else "stratum"}
+    shared |= {"arm": "arm", "control": arms.labels.values[arms.control]}
     with collected_notes() as table_notes:
         table, fine = (
             widened(
@@ -118,7 +126,18 @@ def uplift_model(
     top, everyone = (_effect_on(fine.filter(depth=depth)) for depth in (0.2, 1.0))
     finding = f"For the top 20% by score, contact {top}. For everyone, it {everyone}."
     notes = list(dict.fromkeys(notes + table_notes))
-    return Campaign(fitted, held.scores, table, metrics, earnings, notes, finding, study.customer)
+    return Campaign(fitted, held.scores, table, metrics, earnings, notes, finding, study.list_id)
+
+
+def _strata_of_assignment(study: Study, is_treated: Flags) -> Ints | None:
+    """Bands of each row's chance of being treated, if the features show that it was not the same for all."""
+    training = replace(study.training, classes=Classes(is_treated.view(np.uint8), ["control", "treated"], []))
+    model = logistic(replace(training, weights=None), "")
+    fit, explained = model.summary.log_likelihood or 0, model.summary.pseudo_r2 or 0
+    gain = -fit * explained / max(1 - explained, 1e-12)  # in log-likelihood, over a fit with no features
+    if not chi_square_p(2 * gain, model.terms["estimate"].count() - 1) < BY_CHANCE:
+        return None
+    return bands_of(model.chances(training.columns, training.size)[0], is_treated)
 
 
 def _effect_on(depth: pl.DataFrame) -> str:

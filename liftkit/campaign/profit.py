@@ -11,8 +11,10 @@ import polars as pl
 from liftkit.campaign.arms import Response
 from liftkit.campaign.depth import ProfitCurve, strict_level
 from liftkit.campaign.overlap import widening
-from liftkit.campaign.qini import RankedTrial, read_trial
+from liftkit.campaign.qini import RankedTrial
+from liftkit.campaign.trial import read_trial
 from liftkit.data.sources.opening import Data
+from liftkit.data.table import Names
 from liftkit.data.values.columns import amounts_of
 from liftkit.errors import DataError, warn
 from liftkit.evaluation.amounts import amounts_above
@@ -83,6 +85,7 @@ def profit(
     arm: str | None = None,
     control: object = None,
     treatment: object = None,
+    strata: Names | None = None,
     budget: float | None = None,
     population: float | None = None,
     bins: int | Sequence[float] = 100,
@@ -97,6 +100,7 @@ def profit(
     `cost` is a contact's, and `value` an event's: a number or a column. Only what contact causes is revenue, measured
     against `control` or assumed through `incrementality`. `population` is how many customers the campaign will rank,
     by default these rows. In a trial the best depth is nobody, unless contact is shown to pay.
+    `strata` names columns within which its arms were drawn.
 
     Columns: `depth`, `score_min`, `n`, `cost`, `revenue`, `profit` with an interval, `roi`, `within_budget`, `best`.
     The best row also has `expected_profit`, with an interval: its profit, less the luck that made it the best.
@@ -108,7 +112,7 @@ def profit(
     check_level(level)
     if (
         (arm is None) != (control is None)
-        or (arm is None and treatment is not None)
+        or (arm is None and (treatment is not None or strata is not None))
         or (arm is not None and base_rate is not None)
     ):
         raise DataError("A trial needs both arm and control, and takes no base_rate.")
@@ -116,7 +120,9 @@ def profit(
     if arm is None:
         revenue = assumed_revenue(data, outcome, score, economics, marks_of(bins), base_rate=base_rate, **shared)
     else:
-        revenue = trial_revenue(data, outcome, score, economics, marks_of(bins), arm, control, treatment, **shared)
+        revenue = trial_revenue(
+            data, outcome, score, economics, marks_of(bins), arm, control, treatment, strata=strata, **shared
+        )
     return profit_table(revenue, economics, level)[0]
 
 
@@ -148,12 +154,14 @@ def profit_table(
     curve = ProfitCurve(*profits(level), strict_low, level)
     is_affordable = costs <= (np.inf if budget is None else budget * (1 + 1e-9))
     best, notes = curve.best(is_affordable), list(revenue.notes)
+    optimism = curve.optimism(best, is_affordable)
+    if curve.profit[best] <= optimism:
+        best, optimism = 0, 0.0
     if not best:
-        verdict = "is shown to earn" if revenue.is_trial else "earns"
-        notes.append(f"No depth within the budget {verdict} more than it costs: the best is to contact nobody.")
+        notes.append("No depth within the budget is shown to earn more than it costs: the best is to contact nobody.")
     warn(notes)
     is_best = np.arange(len(n)) == best
-    optimism = np.where(is_best, curve.optimism(best, is_affordable), np.nan)
+    luck = np.where(is_best, optimism, np.nan)
     table = {
         "depth": depths,
         "score_min": np.append(np.nan, revenue.lowest),
@@ -166,9 +174,9 @@ def profit_table(
         "roi": ratio(curve.profit, costs),
         "within_budget": is_affordable,
         "best": is_best,
-        "expected_profit": curve.profit - optimism,
-        "expected_profit_low": curve.low - optimism,
-        "expected_profit_high": curve.high - optimism,
+        "expected_profit": curve.profit - luck,
+        "expected_profit_low": curve.low - luck,
+        "expected_profit_high": curve.high - luck,
     }
     return pl.DataFrame(table, nan_to_null=True), best and max(best, curve.best(np.ones(len(n), bool)))
 
@@ -184,7 +192,7 @@ def trial_revenue(
     treatment: object = None,
     **roles: Any,
 ) -> Revenue:
-    """`roles` are `weight`, `customer` and perhaps `positive`."""
+    """`roles` are `strata`, `weight`, `customer` and perhaps `positive`."""
     value, positive = economics.value, roles.pop("positive", None)
     column = value if isinstance(value, str) else None
     columns, spelling = read_roles(data, outcome=outcome, arm=arm, score=score, value=column, **roles)
@@ -202,7 +210,9 @@ def trial_revenue(
         found = difference(level)
         return worth * np.array([found.estimate, found.low, found.high])
 
-    notes += repeat_notes(ranked.dependence, [each.name for each in columns["customer"]], roles["customer"])
+    notes += ranked.notes + repeat_notes(
+        ranked.dependence, [each.name for each in columns["customer"]], roles["customer"]
+    )
     return Revenue(ranked.marks, economics.size(ranked.rows), ranked.cuts.scores[0, 1:], per_contact, True, notes)
 
 

@@ -1,18 +1,16 @@
 """`uplift_gains`: what contact adds, by depth of file."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
 import polars as pl
 
-from liftkit.campaign.arms import Arms, Response, read_arms, read_response, refuse_blank_arms
-from liftkit.data.customers import customer_keys
+from liftkit.campaign.balance import BY_CHANCE, bands_of, shares_differ
+from liftkit.campaign.trial import Trial, balanced, read_trial
 from liftkit.data.sources.opening import Data
-from liftkit.data.table import Spelling
-from liftkit.data.values.columns import finite_numbers, row_weights
-from liftkit.errors import DataError, warn
+from liftkit.data.table import Names
+from liftkit.errors import warn
 from liftkit.evaluation.amounts import amounts_above, totals_above
 from liftkit.evaluation.condensing import condensed
 from liftkit.evaluation.cuts import cut, group_sizes, scores_after
@@ -20,15 +18,15 @@ from liftkit.evaluation.dependence import Observations, dependence_of, mean_desi
 from liftkit.evaluation.depths import depths_at, marks_of
 from liftkit.evaluation.inputs import read_roles, repeat_notes
 from liftkit.evaluation.ranking import Rows, class_totals, rank
-from liftkit.runtime.arrays import Array, Floats, Ints, ratio
+from liftkit.runtime.arrays import Array, Floats, ratio
 from liftkit.runtime.parts import Whole
-from liftkit.runtime.threads import both
 from liftkit.stats import differences, permutation
 from liftkit.stats.checks import check_level
 from liftkit.stats.design import WeightSummary
 from liftkit.stats.differences import Difference, Sample, sample_of
 
 _MOST_REDRAWN_BINS = 2000
+_TENTHS = np.arange(11.0)
 
 
 def uplift_gains(
@@ -39,6 +37,7 @@ def uplift_gains(
     *,
     control: object,
     treatment: object = None,
+    strata: Names | None = None,
     bins: int | Sequence[float] = 10,
     weight: str | None = None,
     positive: object = None,
@@ -50,59 +49,56 @@ def uplift_gains(
     Columns: `bin`, `depth`, `score_min`, `score_max`; the bin's `n` (treated), `n_control`, `mean`, `mean_control` and
     `uplift`; `cum_n`, `cum_n_control`, `cum_uplift`; `cum_incremental`, the Qini curve; and `cum_random`, what as many
     customers taken at random would add. With several treated arms each is ranked with the control, under `arm`.
+    `strata` names columns within which the arms were drawn.
 
         lk.uplift_gains(scored, "bought", "arm", "score", control="holdout")
     """
     check_level(level)
     marks = marks_of(bins)
-    columns, spelling = read_roles(data, outcome=outcome, arm=arm, score=score, weight=weight, customer=customer)
+    columns, spelling = read_roles(
+        data, outcome=outcome, arm=arm, score=score, strata=strata, weight=weight, customer=customer
+    )
     trial = read_trial(columns, spelling, control, treatment, positive)
     ranked = [RankedTrial(trial, treated, lambda _: marks) for treated in trial.arms.treated]
     tables = [pl.DataFrame(each.columns(level), nan_to_null=True) for each in ranked]
-    warn(trial.notes + repeat_notes(ranked[0].dependence, [each.name for each in columns["customer"]], customer))
+    notes = trial.notes + list(dict.fromkeys(note for each in ranked for note in each.notes))
+    warn(notes + repeat_notes(ranked[0].dependence, [each.name for each in columns["customer"]], customer))
     if len(tables) == 1:
         return tables[0]
     names = trial.arms.labels.values[np.repeat(trial.arms.treated, len(marks) - 1)]
     return pl.DataFrame([names.alias("arm")]).hstack(pl.concat(tables))
 
 
-@dataclass(frozen=True)
-class Trial:
-    scores: Floats
-    arms: Arms
-    response: Response
-    weights: Floats | None
-    customers: Ints | None
-
-    @property
-    def notes(self) -> list[str]:
-        return self.response.notes + self.arms.labels.notes
-
-    def observations(self, treated: int) -> Observations:
-        """One arm and the control, with the arm as the class."""
-        codes, control = self.arms.labels.codes, self.arms.control
-        rows = Rows(self.scores, codes == treated, self.weights, None, 1, None)
-        found = Observations(rows, self.customers, {"outcome": self.response.values})
-        if len(self.arms.labels.values) > 2 or self.weights is not None:
-            is_kept = ((codes == treated) | (codes == control)) & (True if self.weights is None else self.weights > 0)
-            found = found.take(np.flatnonzero(is_kept))
-        if found.rows.events.all() or not found.rows.events.any():
-            raise DataError("An arm has a weight of zero in every row, which leaves nothing to compare.")
-        return found
-
-
 class RankedTrial:
     """One arm and the control, ranked together and cut. `marks_for` says where, given their rows."""
 
     def __init__(self, trial: Trial, treated: int, marks_for: Callable[[Rows], Floats]) -> None:
-        found, self._is_yes_no = trial.observations(treated), trial.response.is_yes_no
+        self.notes: list[str] = []
+        found, self._is_yes_no = trial.observations(treated, self.notes), trial.response.is_yes_no
+        self.marks = marks_for(found.rows)
+        self._rank(found)
+        if trial.strata is None and self._arms_follow_the_score():
+            self.notes.append(
+                "The control group's share varies with the score, so the arms are compared within bands of score. If "
+                "they were drawn within tiers, name the tier in strata=."
+            )
+            self._rank(balanced(found, bands_of(found.rows.scores, found.rows.events), self.notes))
+
+    def _arms_follow_the_score(self) -> bool:
+        sizes = group_sizes(self._ranking)
+        by_band = np.diff(cut(self._ranking, depths_at(sizes, _TENTHS)).above[0], axis=0) / self._weights.design_effect
+        return shares_differ(*by_band.T) < BY_CHANCE
+
+    def _rank(self, found: Observations) -> None:
         self.rows, self._values = rows, values = found.rows, found.columns["outcome"]
-        self.marks, self._are_sampling = marks_for(rows), WeightSummary.of(rows.weights).are_sampling
-        self._ranking = rank(condensed(rows, lambda each: depths_at(each, self.marks)))
+        self._weights = WeightSummary.of(rows.weights)
+        self._ranking = rank(
+            condensed(rows, lambda each: np.hstack([depths_at(each, self.marks), depths_at(each, _TENTHS)]))
+        )
         self.cuts = cut(self._ranking, depths_at(group_sizes(self._ranking), self.marks))
         self.dependence = None
-        if found.customers is not None or self._are_sampling:
-            self.dependence = dependence_of(Whole(found), are_sampling=self._are_sampling)
+        if found.customers is not None or self._weights.are_sampling:
+            self.dependence = dependence_of(Whole(found), are_sampling=self._weights.are_sampling)
         # By cut, then count, total and total of squares, then control and treated.
         amounts = amounts_above(Whole((rows, values)), self.cuts)[0]
         self._so_far = np.concatenate([self.cuts.above[0][:, None], amounts], axis=1)
@@ -114,7 +110,7 @@ class RankedTrial:
         everyone = sample_of(*self._so_far[-1].sum(axis=1, keepdims=True))
         spread = np.sqrt(everyone.squares / everyone.n) or 1
         deviations, counts = (self._values - everyone.mean) / spread, rows.weights
-        if self._are_sampling:  # each row is one draw, which moves its arm's mean as far as it weighs
+        if self._weights.are_sampling:  # each row is one draw, which moves its arm's mean as far as it weighs
             units = ratio(class_totals(rows)[0], np.bincount(rows.events))
             deviations, counts = deviations * np.asarray(rows.weights) / units.take(rows.events), None
         bands = np.searchsorted(edges, -rows.scores)
@@ -161,20 +157,3 @@ class RankedTrial:
         for side in ("", "_low", "_high"):
             columns[f"cum_incremental{side}"] = columns[f"cum_uplift{side}"] * columns["cum_n"]
         return columns | {"cum_random": columns["depth"] * columns["cum_incremental"][-1]}
-
-
-def read_trial(
-    columns: dict[str, list[pl.Series]], spelling: Spelling, control: object, treatment: object, positive: object
-) -> Trial:
-    if len(columns["score"]) != 1:
-        raise DataError(f"Name one score, not {len(columns['score'])}.")
-    arms, response = both(
-        lambda: read_arms(columns["arm"][0], control, treatment),
-        lambda: read_response(columns["outcome"][0], spelling, positive),
-    )
-    if response.is_blank is not None:
-        rows, recorded = (np.bincount(arms.labels.codes, each)[None] for each in (None, ~response.is_blank))
-        refuse_blank_arms(columns["outcome"][0].name, arms, rows, recorded)
-    weights = row_weights(columns["weight"][0], spelling) if columns["weight"] else None
-    customers = customer_keys(columns["customer"][0]) if columns["customer"] else None
-    return Trial(finite_numbers(columns["score"][0], spelling, "score"), arms, response, weights, customers)

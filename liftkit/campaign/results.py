@@ -105,8 +105,7 @@ def advised(
     notes = [*study.leaks, *study.notes, held.how, *model.notes]
     if economics is None:
         return model, None, notes
-    latest = study.latest()
-    size = float(latest.class_totals().sum())
+    latest, size = study.latest(), study.population()
     if economics.budget is not None and economics.population is None:
         notes.append(
             f"The budget is spent on these {counted(size, 'customer')}. If they are a sample, pass population=."

@@ -53,6 +53,7 @@ def select(
     """
     scorer = None if model is None else _scorer(model, score)
     advice: Advice = getattr(scorer, "advice", Advice())
+    has_own_budget = budget is not None
     if advice.cutoff is not None:
         cost = advice.cutoff.cost if cost is None else cost
         budget = advice.cutoff.budget if budget is None else budget
@@ -64,7 +65,7 @@ def select(
         n, min_score = None if cutoff.depth else 0, cutoff.min_score if cutoff.depth < 1 else None
     needed = [*([score] if scorer is None else scorer.columns), *as_names(keep)]
     table = open_table(data, [*as_names(id), *needed])
-    id = id or customer_column(table, "auto")
+    id = id or customer_column(table, "auto") or next(iter(table.matches("id")), None)
     exclusions = Exclusions(table, id, exclude)
     frame = table.read([*as_names(id), *needed, *exclusions.columns] or table.columns[:1])
     given = (
@@ -88,6 +89,12 @@ def select(
         wanted = min(wanted, int(np.count_nonzero(scores >= least)))
     notes += advice.leaks + (_depth_notes(cutoff, given) if cutoff else [])
     contacts = len(rows) if budget is None or not cost else int(min(budget / cost + 1e-9, len(rows)))
+    if cutoff is None and not has_own_budget and contacts < wanted * (1 - holdout):
+        notes.append(
+            f"The model's budget pays for only {counted(contacts, 'contact')}. For more, give a larger budget=."
+        )
+    if cutoff is not None and cost != cutoff.cost:
+        notes.append(f"Who pays was worked out at the model's cost of {cutoff.cost:g}. For another cost, fit it again.")
     # Far more than the budget can reach, whatever the draw.
     wanted = min(wanted, len(rows), int((contacts + 10 * math.sqrt(contacts) + 100) / (1 - holdout)))
 

@@ -5,10 +5,10 @@ from dataclasses import dataclass
 import numpy as np
 import polars as pl
 
+from liftkit.data.customers import customer_numbers
 from liftkit.data.table import Spelling
 from liftkit.data.values.dates import to_days
 from liftkit.data.values.kinds import NumberColumn, read_column
-from liftkit.data.values.labels import check_label_type, encode_labels, is_text
 from liftkit.errors import DataError, counted
 from liftkit.models.training import Training
 from liftkit.runtime.arrays import Floats, Ints
@@ -26,14 +26,8 @@ def random_folds(training: Training, customers: pl.Series | None, count: int, se
     if customers is None:
         folds = training.folds(count, seed)
     else:
-        hashes, classes, members = training.hashes(seed), training.classes.codes, np.arange(training.size)
-        check_label_type(customers)
-        if customers.n_unique() < len(customers) or (
-            is_text(customers) and customers.alias("id").cast(pl.String).str.contains(r"\s").any()
-        ):
-            members = encode_labels(customers, is_id=True).codes.astype(np.intp)
-            is_unknown = members < 0  # each of these is a customer of its own
-            members[is_unknown] = members.max() + 1 + np.arange(np.count_nonzero(is_unknown))
+        hashes, classes, members = training.hashes(seed), training.classes.codes, customer_numbers(customers)
+        if members.max() + 1 < len(members):
             by_member, classes = np.zeros(members.max() + 1, np.uint64), np.zeros(members.max() + 1, np.uint8)
             np.add.at(by_member, members, hashes)
             np.maximum.at(classes, members, training.classes.codes)

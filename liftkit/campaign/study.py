@@ -12,11 +12,11 @@ from liftkit.campaign.leaks import find_leaks
 from liftkit.campaign.overlap import noise_share
 from liftkit.campaign.panel import CUTOFF, OUTCOME_END
 from liftkit.campaign.splits import Split, later_rows, random_folds, times_of
-from liftkit.data.customers import customer_column
+from liftkit.data.customers import customer_column, customer_numbers
 from liftkit.data.sources.opening import Data, open_table
 from liftkit.data.table import Names, Table, as_names, frame_table
 from liftkit.data.values.columns import are_email_addresses
-from liftkit.data.values.kinds import CategoryColumn
+from liftkit.data.values.kinds import CategoryColumn, TypedColumn
 from liftkit.data.values.outcomes import Classes
 from liftkit.data.values.tallies import Tally
 from liftkit.errors import DataError, collected_notes, counted
@@ -29,7 +29,7 @@ from liftkit.stats.checks import check_count
 
 _PANEL_FEATURE = re.compile(r"recency|frequency|spend|tenure|share_.*", re.DOTALL)
 _COMPARED_ROWS, _GLANCE = 2000, 100
-_NEARLY_ONE_EACH, _FEW_LEVELS = 0.9, 20
+_NEARLY_ALL, _FEW_LEVELS, _ROWS_AN_ADDRESS = 0.9, 20, 10
 _MOST_FOLDS = 100
 
 
@@ -39,6 +39,11 @@ class HeldOut:
     table: Table  # those, with a column "customer" if any has several rows
     how: str
     noise_share: float
+    rows: Ints  # of the study, for each score
+
+    def with_column(self, name: str, by_row: Ints) -> "HeldOut":
+        frame = self.table.read(self.table.columns).with_columns(pl.Series(name, by_row[self.rows]))
+        return replace(self, table=frame_table(frame, self.table.title, self.table.spelling))
 
     @property
     def roles(self) -> dict[str, Any]:
@@ -49,7 +54,8 @@ class HeldOut:
 class Study:
     table: Table  # in memory
     id: str | None
-    customer: str | None  # whose rows stay together: the id, a column named like one, or an e-mail address
+    list_id: str | None  # the id, or a column named like one
+    customer: str | None  # whose rows stay together: that, or else an e-mail address
     time: str | None
     training: Training
     numbers: Ints  # of the rows, in the source
@@ -126,7 +132,14 @@ class Study:
         frame = frame if fold_of_row.all() else frame.filter(pl.col("fold") > 0)
         table = frame_table(frame, "the held-out scores", self.table.spelling)
         share = noise_share(np.array(by_model)) if by_model else 0.0
-        return HeldOut(frame.drop("customer", strict=False), table, how, share)
+        return HeldOut(frame.drop("customer", strict=False), table, how, share, rows[fold_of_row > 0])
+
+    def population(self) -> float:
+        """How many customers one campaign ranks."""
+        size = float(self.latest().class_totals().sum())
+        if self.customer is None or _is_panel(self.table):
+            return size
+        return size * (int(customer_numbers(self.column(self.customer)).max()) + 1) / self.training.size
 
     def latest(self) -> Training:
         """The rows that one campaign would rank: all of them, or a panel's at its last cut-off."""
@@ -195,20 +208,31 @@ def read_study(
         weight=weight,
         missing=missing,
     ).whole()
-    customer = customer or next((name for name in loaded.columns if _holds_addresses(loaded, name)), None)
-    if customer is not None and features is None:
-        personal = _personal(training, loaded.read([customer]).to_series())
+    named_id, customer = (
+        customer,
+        customer or next((name for name in loaded.columns if _holds_addresses(loaded, name)), None),
+    )
+    if features is None:
+        members = None if customer is None else customer_numbers(loaded.read([customer]).to_series())
+        personal = [each.name for each in training.columns if _names_customers(each, members)]
         training = training.without(personal)
-        notes += [f"{name!r} is left out: nearly every {customer!r} has its own." for name in personal]
-    return Study(loaded, id, customer, time, training, np.arange(training.size), notes, features is not None)
+        notes += [f"{name!r} is left out: nearly all of its values belong to one customer each." for name in personal]
+    return Study(loaded, id, named_id, customer, time, training, np.arange(training.size), notes, features is not None)
 
 
 def _holds_addresses(table: Table, name: str) -> bool:
-    return are_email_addresses(Tally(table.read([name]).to_series()).glance(_GLANCE))
+    """The customers' own, and not those of a few of the staff."""
+    column = table.read([name]).to_series().alias("address")
+    return are_email_addresses(Tally(column).glance(_GLANCE)) and column.n_unique() * _ROWS_AN_ADDRESS > column.count()
 
 
-def _personal(training: Training, customers: pl.Series) -> list[str]:
-    """Categories that name the customer again, as an address does."""
-    levels = {each.name: len(each.labels.values) for each in training.columns if isinstance(each, CategoryColumn)}
-    wide = [name for name, count in levels.items() if count > _FEW_LEVELS]
-    return [name for name in wide if levels[name] > _NEARLY_ONE_EACH * customers.n_unique()]
+def _names_customers(column: TypedColumn, members: Ints | None) -> bool:
+    """As a name or an address does. With no customer column, two rows may well be one customer's."""
+    if not isinstance(column, CategoryColumn) or len(column.labels.values) <= _FEW_LEVELS:
+        return False
+    codes = column.labels.codes.astype(np.intp) + 1
+    if members is None:
+        return bool((np.bincount(codes)[1:] <= 2).mean() > _NEARLY_ALL)
+    someone = np.zeros(len(column.labels.values) + 1, np.intp)
+    someone[codes] = members
+    return bool((np.bincount(codes, members != someone.take(codes))[1:] == 0).mean() > _NEARLY_ALL)

@@ -99,7 +99,7 @@ def target(
         f"(AUC {auc:.3f}).{' That is not clearly better than chance.' if low is None or low <= 0.5 else ''}"
     )
     notes = list(dict.fromkeys(notes + table_notes))
-    return Campaign(fitted, held.scores, table, metrics, earnings, notes, finding, study.customer)
+    return Campaign(fitted, held.scores, table, metrics, earnings, notes, finding, study.list_id)
 
 
 def _with_auc_within_folds(metrics: pl.DataFrame, held: HeldOut) -> pl.DataFrame:

@@ -24,7 +24,7 @@ from liftkit.stats.differences import Difference, heterogeneity_p
 from liftkit.stats.discovery import holm
 
 _UNBALANCED = 0.01
-_ENOUGH = 20
+_A_FEW, _ENOUGH = 5, 20
 
 
 @releasing()
@@ -70,13 +70,14 @@ def uplift(
     plain = Comparisons(trial.cells, trial.parts)
     treated, held_out = plain.sides
     if plain.unmatched:
-        notes.append(f"An arm is absent at {counted(plain.unmatched, 'value')} of {listed(roles.strata)}, left out.")
+        notes.append(f"{counted(plain.unmatched, 'customer')} left out, where {listed(roles.strata)} has no other arm.")
     baseline, extra = held_out.mean, dict[str, Array]()
     # With few who respond, a sample's own variance is a poor guide, and often far too small.
-    is_enough = _expected_responders(trial, plain) >= _ENOUGH if roles.pre or groups or trial.is_yes_no else np.True_
+    responders = _expected_responders(trial, plain) if roles.pre or groups or trial.is_yes_no else np.zeros(())
+    is_enough = responders >= _ENOUGH
     found = plain.of_rates(level) if trial.is_yes_no else plain.of_means(level)
     if trial.is_yes_no and (plain.is_stratified or trial.cells.are_sampling):  # then the rates are not binomial
-        found = _where(is_enough, plain.of_means(level), found)
+        found = _where(responders >= _A_FEW, plain.of_means(level), found)
     if roles.pre:
         covariates = Covariates(trial.known, trial.parts, plain)
         adjusted = Comparisons(trial.cells, covariates.adjusted())
@@ -107,11 +108,10 @@ def uplift(
         "p_adjusted": holm(found.p_value.ravel()).reshape(found.p_value.shape),
     }
     if groups:
-        is_tested = np.broadcast_to(is_enough | trial.is_yes_no, plain.n.shape)
-        columns["heterogeneity_p_value"] = np.tile(heterogeneity_p(found, is_tested), (len(plain.n), 1))
-        if not is_tested.all():
+        columns["heterogeneity_p_value"] = np.tile(heterogeneity_p(found, is_enough), (len(plain.n), 1))
+        if (is_enough.sum(axis=0) > 1).any() and not is_enough.all():
             notes.append(
-                f"The test of heterogeneity leaves out {counted(np.count_nonzero(~is_tested), 'comparison')} in which "
+                f"The test of heterogeneity leaves out {counted(np.count_nonzero(~is_enough), 'comparison')} in which "
                 f"an arm has fewer than about {_ENOUGH} customers with any {outcome!r}."
             )
     columns |= extra
@@ -136,7 +136,7 @@ def _expected_responders(trial: Assignment, plain: Comparisons) -> Floats:
     return np.asarray(np.minimum(treated.n, held_out.n) * (np.minimum(rate, 1 - rate) if trial.is_yes_no else rate))
 
 
-def _where(condition: Flags | np.bool_, chosen: Difference, other: Difference) -> Difference:
+def _where(condition: Flags, chosen: Difference, other: Difference) -> Difference:
     return Difference(**{name: np.where(condition, each, getattr(other, name)) for name, each in vars(chosen).items()})
 
 

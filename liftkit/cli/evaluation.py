@@ -188,6 +188,7 @@ def confusion(source: "Source", show: str, output: Path | None = None, **options
     option("--current", "The newer rows, read with the same options.", PATH, metavar="FILE", required=True),
     columns("--columns", "What to compare. Default: all but identifiers."),
     CATEGORICAL,
+    CUSTOMER,
     option("--bins", "For numbers: how many quantiles of FILE.", default=10),
     PAGE_OUTPUT,
 )

@@ -101,6 +101,7 @@ QUANTITY = column(
 CUSTOMER = column(
     "--customer", "The customer's id, to allow for repeats. auto: by its name. none: ignore.", default="auto"
 )
+STRATA = columns("--strata", "Within which the arms were drawn, such as tiers with their own holdouts.")
 POPULATION = option("--population", "Customers in the campaign. Default: these rows.", float)
 ARM = column("--arm", "The arm of a randomised trial that each customer was in.")
 CONTROL = option("--control", "The arm that was not contacted.", metavar="VALUE")

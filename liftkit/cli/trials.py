@@ -16,6 +16,7 @@ from liftkit.cli.options import (
     LEVEL,
     PAGE_OUTPUT,
     POSITIVE,
+    STRATA,
     WEIGHT,
     bins_option,
     choice,
@@ -51,7 +52,7 @@ _SPARE_UPLIFT = (
     required(ARM),
     required(CONTROL),
     BY,
-    columns("--strata", "Within which the arms were drawn, such as tiers with their own holdouts."),
+    STRATA,
     columns("--pre", "What was known before: checks balance and narrows intervals."),
     COST,
     option("--value", "What one event is worth, or the margin on money.", float),
@@ -74,7 +75,7 @@ def uplift(
     """
     from liftkit.cli.printing import emit
 
-    if score is not None and (others := sorted({"by", "strata", "pre", "cost", "value", "missing"} & set(options))):
+    if score is not None and (others := sorted({"by", "pre", "cost", "value", "missing"} & set(options))):
         raise click.BadParameter(
             f"it goes without --{others[0]}. For money by depth, see `liftkit profit`.", param_hint="--score"
         )

@@ -11,14 +11,16 @@ from liftkit.data.batches import Batches
 from liftkit.data.table import Table
 from liftkit.data.values.columns import CUSTOMER_WORDS, named_like_customer
 from liftkit.data.values.distinct import safely_named
-from liftkit.data.values.labels import id_text
+from liftkit.data.values.labels import check_label_type, id_text
 from liftkit.runtime.arrays import Ints, frozen
 from liftkit.runtime.jit import kernel
 from liftkit.runtime.threads import run_all, spans
 
 UNKNOWN = 0  # the key of a row with no customer
+ZERO = 2  # that of the id 0, which many tills write for no customer. Every other key is odd
 
 _FEW_VALUES = 20
+_MOST_VISITS = 200
 _CHUNK_ROWS = 2**17
 # What tills and exports write for a shopper whom they do not know.
 _NOBODY = (
@@ -71,17 +73,45 @@ def customer_keys(ids: pl.Series) -> Ints:
     nobody = pl.Series(words) if is_text else pl.Series([-1] * ids.dtype.is_signed_integer(), dtype=ids.dtype)
     keys, unknown = np.empty(len(ids), np.uint64), frozen(nobody.extend_constant(None, 1).hash().to_numpy())
 
+    zeros = (
+        pl.Series(["0" * digits for digits in range(1, 13)])
+        if is_text
+        else pl.Series([0] * ids.dtype.is_integer(), dtype=ids.dtype)
+    )
+    zero = frozen(zeros.hash().to_numpy())
+
     def fill(rows: slice) -> None:
-        _as_keys(frozen((id_text(ids[rows]) if is_text else ids[rows]).hash().to_numpy()), unknown, keys[rows])
+        _as_keys(frozen((id_text(ids[rows]) if is_text else ids[rows]).hash().to_numpy()), unknown, zero, keys[rows])
 
     run_all(fill, spans(len(ids), _CHUNK_ROWS))
     return keys
 
 
+def without_catch_all(keys: Ints) -> Ints:
+    """The id 0 is a customer like any other, unless it comes too often for one."""
+    is_zero = keys == ZERO
+    return np.where(is_zero, np.uint64(UNKNOWN), keys) if np.count_nonzero(is_zero) > _MOST_VISITS else keys
+
+
+def customer_numbers(ids: pl.Series) -> Ints:
+    """From 0, with a number of its own for each row that has no customer."""
+    check_label_type(ids)
+    keys = without_catch_all(customer_keys(ids))
+    is_known = keys != UNKNOWN
+    if np.diff(np.sort(keys[is_known])).all():
+        return np.arange(len(keys))
+    known, numbers = np.unique(keys[is_known], return_inverse=True)
+    found: Ints = len(known) + np.cumsum(~is_known) - 1
+    found[is_known] = numbers
+    return found
+
+
 @kernel
-def _as_keys(hashes: Ints, unknown: Ints, keys: Ints) -> None:
+def _as_keys(hashes: Ints, unknown: Ints, zero: Ints, keys: Ints) -> None:
     for row, own in enumerate(hashes):
-        is_unknown = False
+        is_unknown = is_zero = False
         for each in unknown:
             is_unknown |= own == each
-        keys[row] = np.uint64(UNKNOWN) if is_unknown else own | np.uint64(1)  # polars may hash an id to zero
+        for each in zero:
+            is_zero |= own == each
+        keys[row] = np.uint64(UNKNOWN) if is_unknown else np.uint64(ZERO) if is_zero else own | np.uint64(1)

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from liftkit.data.customers import UNKNOWN
+from liftkit.data.customers import UNKNOWN, without_catch_all
 from liftkit.evaluation.cuts import Cuts
 from liftkit.evaluation.ranking import Rows
 from liftkit.runtime.arrays import Array, Flags, Floats, Ints, ratio
@@ -22,7 +22,7 @@ class Observations:
 
     rows: Rows
     customers: Ints | None
-    columns: dict[str, Floats]
+    columns: dict[str, Array]
 
     def take(self, rows: Ints) -> "Observations":
         customers = None if self.customers is None else self.customers.take(rows)
@@ -79,7 +79,7 @@ def dependence_of(parts: Parts[Observations], *, are_sampling: bool) -> Dependen
     columns = {name: np.concatenate([each.columns[name] for each in pieces]) for name in pieces[0].columns}
     sample = Observations(Rows.joined([each.rows for each in pieces]), keys, columns)
     groups = sample.groups()
-    customers = None if keys is None else _numbered(keys, groups)
+    customers = None if keys is None else _numbered(without_catch_all(keys), groups)
     if customers is None and not are_sampling:
         return None
     weights = np.ones(len(groups)) if sample.rows.weights is None else sample.rows.weights

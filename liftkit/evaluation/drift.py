@@ -1,11 +1,12 @@
 """`drift`: do today's rows look like the ones that a model learned from?"""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import numpy as np
 import polars as pl
 
+from liftkit.data.customers import customer_column, customer_numbers
 from liftkit.data.sources.opening import Data, open_table
 from liftkit.data.table import as_names
 from liftkit.data.values.kinds import (
@@ -23,6 +24,7 @@ from liftkit.runtime.arrays import Array, Floats, Ints
 from liftkit.runtime.threads import run_all
 from liftkit.stats.binning import quantile_edges
 from liftkit.stats.checks import check_count
+from liftkit.stats.design import shares_design_effect
 from liftkit.stats.discovery import holm
 from liftkit.stats.intervals import chi_square_p
 
@@ -52,11 +54,13 @@ def drift(
     *,
     categorical: str | Sequence[str] = (),
     bins: int = 10,
+    customer: str | None = "auto",
 ) -> pl.DataFrame:
     """How far has each column moved? A row a column; by default every one that both tables have, but identifiers.
 
     Columns: `column`, `kind`, `psi` (the population stability index), `p_value`, `null_rate_reference`,
-    `null_rate_current`, and for categories `unseen_levels`, `unseen_rate` and `unseen_examples`.
+    `null_rate_current`, and for categories `unseen_levels`, `unseen_rate` and `unseen_examples`. What counts as
+    chance allows for a `customer` who has several rows.
 
         lk.drift("last_year.parquet", "this_month.parquet").filter(pl.col("psi") > 0.1)
     """
@@ -71,6 +75,19 @@ def drift(
         raise DataError(f"There is no column to compare. The reference has {listed(before.columns, 10)}.")
     categories = {before.resolve(name) for name in as_names(categorical)}
     old, new = before.read(names), after.read(names)
+    ids = [customer_column(each, customer, apart=as_names(columns)) for each in (before, after)]
+    members = [
+        None if name is None else customer_numbers(each.read([name]).to_series())
+        for each, name in zip((before, after), ids, strict=True)
+    ]
+    members = [each if each is not None and each.max() + 1 < len(each) else None for each in members]
+
+    def design_effect(codes: Callable[[], list[Ints]]) -> float:
+        if all(each is None for each in members):
+            return 1.0
+        return max(
+            shares_design_effect(own, each) for own, each in zip(codes(), members, strict=True) if each is not None
+        )
 
     def compared(name: str) -> tuple[object, ...] | LeftOut:
         known = read_column(
@@ -78,16 +95,13 @@ def drift(
         )
         if isinstance(known, NumberColumn):
             fresh = read_as_number(new.get_column(name), after.spelling, is_date=known.is_date)
-            return (
-                name,
-                "date" if known.is_date else "number",
-                *_shift(_number_counts(known, fresh, bins)),
-                None,
-                None,
-                None,
-            )
+            counts, edges = _number_counts(known, fresh, bins)
+            counts /= design_effect(lambda: [np.searchsorted(edges, each.values, "right") for each in (known, fresh)])
+            return name, "date" if known.is_date else "number", *_shift(counts), None, None, None
         if isinstance(known, CategoryColumn):
-            counts, unseen, rows = _level_counts(known, read_as_category(new.get_column(name)))
+            levels = read_as_category(new.get_column(name))
+            counts, unseen, rows = _level_counts(known, levels)
+            counts /= design_effect(lambda: [each.labels.codes.astype(np.intp) + 1 for each in (known, levels)])
             return name, "category", *_level_shift(counts), len(unseen), rows / new.height, unseen[:_EXAMPLES]
         return known
 
@@ -102,15 +116,15 @@ def has_shifted(table: pl.DataFrame, limit: float = REAL_SHIFT) -> pl.Series:
     return (table["psi"] > limit) & pl.Series(holm(table["p_value"].to_numpy()) < _BY_CHANCE)
 
 
-def _number_counts(known: NumberColumn, fresh: NumberColumn, bins: int) -> Floats:
-    """By table and bin, with nulls last."""
+def _number_counts(known: NumberColumn, fresh: NumberColumn, bins: int) -> tuple[Floats, Floats]:
+    """By table and bin, with nulls last; and the bins' edges."""
     old, new = (np.sort(each.values.astype(np.float64, copy=False)) for each in (known, fresh))
     edges = quantile_edges(old, bins)
 
     def counts(values: Array) -> Ints:
         return np.diff(np.concatenate([[0], np.searchsorted(values, edges), [len(values)]]))
 
-    return np.array([counts(old), counts(new)], np.float64)
+    return np.array([counts(old), counts(new)], np.float64), edges
 
 
 def _level_counts(known: CategoryColumn, fresh: CategoryColumn) -> tuple[Floats, list[str], int]:
@@ -133,7 +147,7 @@ def _level_shift(counts: Floats) -> tuple[float, ...]:
     binned = _with_shared_bins(counts)
     psi, p_value, *null_rates = _shift(binned)
     if np.count_nonzero(binned.any(axis=0)) < np.count_nonzero(counts.any(axis=0)):
-        own_psi, own_p_value = divergence(counts)
+        own_psi, own_p_value = divergence(np.round(counts)) if np.round(counts).any(axis=1).all() else (0.0, np.nan)
         psi, p_value = max(psi, own_psi), min(2 * float(np.fmin(p_value, own_p_value)), 1.0)
     return psi, p_value, *null_rates
 

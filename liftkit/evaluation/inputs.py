@@ -181,7 +181,7 @@ def open_roles(data: Data, **roles: Column) -> tuple[Table, dict[str, list[str]]
     if not all(isinstance(name, str) for name in every):
         raise DataError("With data, name its columns. To pass arrays, leave data out: (outcome=y, score=p).")
     for role, each in names.items():
-        if role not in ("score", "by") and len(each) != 1 and roles[role] is not None:
+        if role not in ("score", "by", "strata") and len(each) != 1 and roles[role] is not None:
             raise DataError(f"Name one column as {role}; got {listed(each)}.")
     table = open_table(data, every)
     return table, names | ({"customer": as_names(customer_column(table, "auto", apart=every))} if is_auto else {})

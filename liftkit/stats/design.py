@@ -84,3 +84,12 @@ class Design:
         places = np.interp(np.arange(count), measured, np.arange(len(measured)))
         before, share = np.floor(places).astype(int), places % 1
         return np.asarray(found[:, before] * (1 - share) + found[:, np.ceil(places).astype(int)] * share)
+
+
+def shares_design_effect(levels: Ints, customers: Ints) -> float:
+    """For the share of the rows that each level has, on average. Both are numbered from 0."""
+    shares, sizes = np.bincount(levels) / len(levels), np.bincount(customers).astype(np.float64)
+    cells = np.unique(customers.astype(np.int64) * len(shares) + levels, return_counts=True)[1]
+    # Over customers and levels: the squared gap between their rows, and those that their size would give.
+    squares = cells @ cells - 2 * sizes.take(customers) @ shares.take(levels) + sizes @ sizes * (shares @ shares)
+    return max(float(np.nan_to_num(ratio(squares, len(levels) * (1 - shares @ shares)))), 1.0)

@@ -10,6 +10,7 @@ from liftkit.stats.intervals import chi_square_p, two_sided_p, wilson, z_value
 from liftkit.stats.permutation import Reference
 
 _ROUNDS = 20
+_ROUNDING = 1e-10
 
 
 @dataclass(frozen=True)
@@ -95,6 +96,7 @@ def of_means(first: Sample, second: Sample, level: float, references: Sequence[R
     from scipy.special import stdtr, stdtrit
 
     estimate, variance = first.mean - second.mean, first.variance_of_mean + second.variance_of_mean
+    estimate = np.where(np.abs(estimate) < _ROUNDING * np.abs(first.mean), 0, estimate)
     degrees = ratio(variance**2, np.add(*(ratio(each.variance_of_mean**2, each.n - 1) for each in (first, second))))
     errors, z = np.sqrt(variance), z_value(level)
     t, highest = ratio(estimate, errors), stdtrit(degrees, (1 + level) / 2)

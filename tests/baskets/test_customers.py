@@ -121,10 +121,15 @@ def test_an_id_that_stands_for_every_unknown_shopper(shop):
         unknown = (
             pl.when(pl.col("order_id").str.contains("[0-4]$")).then(pl.lit(nobody, pl.String)).otherwise("customer_id")
         )
-        return lk.baskets(shop.order_lines.with_columns(customer_id=unknown), "order_id", "product")
+        return lk.baskets(shop.order_lines.with_columns(customer_id=unknown).lazy(), "order_id", "product")
 
     assert_frame_equal(load("GUEST").pairs(), load(None).pairs())
     assert "One 'customer_id' has 50% of the baskets" in " ".join(load("C00000").notes)
+    for limit in (None, "1MB"):
+        with lk.configure(memory_limit=limit):
+            zero = load("0")
+            assert_frame_equal(zero.pairs(), load(None).pairs())
+        assert "that id is taken to mean no customer" in " ".join(zero.notes)
 
 
 @pytest.mark.parametrize("limit", [None, "1MB"])

@@ -109,12 +109,20 @@ def test_a_customer_in_two_arms_is_an_error_unless_the_campaigns_are_named():
         lk.uplift(orders(), "returned", "arm", control="none", pre="spend")
 
 
-def test_a_customer_who_keeps_one_arm_through_several_strata_counts_once():
-    rows = orders().with_columns(month=pl.int_range(pl.len()) % 3)
-    assert (
-        lk.uplift(rows, "spend", "arm", control="none", strata="month").select(pl.col("n") + pl.col("n_control")).item()
-        == 2000
-    )
+def test_what_cuts_across_customers_is_no_stratum():
+    rows = orders().with_columns(channel=pl.int_range(pl.len()) % 3)
+    with pytest.raises(lk.DataError, match="in more than one stratum"):
+        lk.uplift(rows, "spend", "arm", control="none", strata="channel")
+    with pytest.warns(lk.LiftkitWarning, match="customers fall in several groups of 'channel'"):
+        lk.uplift(rows, "spend", "arm", control="none", by="channel")
+
+
+def test_by_depth_too_a_row_an_order_is_counted_by_customer():
+    rows, options = orders(), {"outcome": "spend", "arm": "arm", "control": "none", "score": "before", "bins": 4}
+    by_hand = rows.group_by("customer_id", "arm", "before").agg(pl.sum("spend"))
+    for call in (lk.uplift_gains, partial(lk.profit, cost=1, value=0.3)):
+        with pytest.warns(lk.LiftkitWarning, match=f"so {rows.height:,} rows are 2,000"):
+            assert_frame_equal(call(rows, **options), call(by_hand, **options))
 
 
 def tiered(random, rows=4000):
@@ -233,3 +241,42 @@ def test_the_expected_profit_is_what_the_depth_then_earns(size, options):
 
     as_shown, expected = average(errors, 300)
     assert as_shown > 60 and abs(expected) < as_shown / 3
+
+
+def test_tiers_with_their_own_holdouts_promise_no_profit():
+    rows, money = tiered(np.random.default_rng(0), 20_000), {"cost": 0.1, "value": 20}
+    assert lk.uplift(rows, "bought", **ARMS)["uplift_low"].item() > 0.05  # pooled, with the tiers unknown
+    moved = lk.uplift_model(rows, "bought", features="tier", **ARMS, **money)
+    assert "contact nobody" in moved.headline and "For everyone, it makes no clear difference" in moved.headline
+    by_tier = lk.uplift(rows, "bought", **ARMS, strata="tier")["incremental"].item()
+    assert lk.uplift_gains(rows, "bought", score="age", **ARMS, strata="tier")["cum_incremental"][-1] == pytest.approx(
+        by_tier
+    )
+    assert lk.profit(rows, "bought", "age", **ARMS, **money, strata="tier")["best"].arg_max() == 0
+    with pytest.warns(lk.LiftkitWarning, match="share varies with the score"):
+        assert lk.profit(rows, "bought", "age", **ARMS, **money)["best"].arg_max() == 0
+
+
+@pytest.mark.filterwarnings("ignore:The test of heterogeneity")
+@pytest.mark.parametrize("stores", [30, 300])
+def test_many_small_stores_do_not_seem_to_differ(stores):
+    def differ(random):
+        rows = pl.DataFrame({"store": np.arange(30_000) % stores, "bought": random.random(30_000) < 0.3})
+        p_value = lk.uplift(logs.fake_arms(rows, random), "bought", **ARMS, by="store")["heterogeneity_p_value"][0]
+        return p_value is not None and p_value < 0.05
+
+    assert average(differ, 100) <= 0.1
+
+
+def test_a_join_that_missed_most_of_one_arm_is_an_error():
+    rows = trial(4000).with_columns(pl.when((pl.col("arm") == "mail") | (pl.col("w") == 0)).then("spend"))
+    for call in (lk.uplift, partial(lk.uplift_gains, score="before")):
+        with pytest.raises(lk.DataError, match=r"null in 7\d% of the arm 'none' but 0% of 'mail'"):
+            call(rows, "spend", "arm", control="none")
+
+
+def test_equal_amounts_are_no_effect():
+    row = lk.uplift({"arm": np.arange(1000) < 900, "spend": [19.99] * 1000}, "spend", "arm", control=False).row(
+        0, named=True
+    )
+    assert row["uplift"] == 0 and row["p_value"] in (1, None)

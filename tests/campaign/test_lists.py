@@ -174,3 +174,85 @@ def test_copies_of_a_customers_rows_do_not_narrow_a_campaigns_intervals():
 
     once, copied = (lk.target(each, "y", **ECONOMICS, population=1000) for each in (data, pl.concat([data] * 4)))
     assert widths(copied) == pytest.approx(widths(once), rel=0.1)
+
+
+@pytest.mark.parametrize(
+    ("name", "is_leak"), [("past_cat_spend", False), ("OrdersLastYear", False), ("last_call_length", True)]
+)
+def test_a_dominant_feature_whose_name_says_that_it_is_history_stays(name, is_leak):
+    random = np.random.default_rng(0)
+    x = random.normal(size=(6, 5000))
+    rows = pl.DataFrame(x.T, [name, *"abcde"]).with_columns(y=random.random(5000) < expit(1.5 * x[0] + 0.6 * x[1] - 1))
+    assert leaks(lk.target(rows, "y")) == [name] * is_leak
+
+
+def test_a_small_segment_that_always_leaves_is_no_leak(public):
+    assert leaks(lk.target(public / "models/bank_churn.csv", "Exited", categorical="NumOfProducts")) == []
+
+
+@pytest.mark.parametrize("id", ["customer_id", None])
+def test_what_is_personal_is_left_out_even_where_most_of_it_is_blank(id):
+    who = pl.col("customer_id")
+    data = customers(600).with_columns(customer_id=pl.int_range(600) // 2)
+    data = data.with_columns(
+        ship_to=pl.when(who % 5 > 0).then(pl.format("{} High Street", who)),
+        reach=pl.when(who % 5 < 2).then(pl.format("Ann <p{}@example.com>", who)).otherwise(pl.lit("none")),
+    )
+    assert lk.target(data if id else data.drop("customer_id"), "y").model.columns == ["x", "group", "z"]
+
+
+def test_with_few_accounts_a_product_is_a_feature_and_a_sales_rep_no_customer():
+    data = customers(3000).with_columns(product=pl.format("p{}x", pl.int_range(3000) % 41))
+    assert "product" in lk.target(data.with_columns(account_id=pl.int_range(3000) % 30), "y").model.columns
+    campaign = lk.target(data.with_columns(rep=pl.format("rep{}@example.com", pl.int_range(3000) % 3)), "y")
+    assert campaign.id is None and "Results are out of sample: 5 folds." in campaign.notes
+
+
+def test_a_campaign_is_sized_by_its_customers_and_guests_are_each_their_own():
+    data = customers(1000).with_columns(customer_id=pl.format("c{}", pl.int_range(1000)))
+    assert lk.target(pl.concat([data] * 3), "y", **ECONOMICS).profit["n"][-1] == pytest.approx(1000)
+    guests = data.with_columns(customer_id=pl.when(pl.col("z") > 0.5).then(pl.lit("guest")).otherwise("customer_id"))
+    assert lk.target(guests, "y").scores["fold"].value_counts()["count"].max() == 200
+
+
+@pytest.mark.filterwarnings("ignore:The list is empty")
+def test_nobody_is_listed_on_a_depth_that_is_expected_to_lose():
+    def expected(random):
+        data = pl.DataFrame({"customer_id": range(2000), "x": random.random(2000), "y": random.random(2000) < 0.28})
+        campaign = lk.target(data, "y", **ECONOMICS)
+        profit = campaign.profit.filter("best")["expected_profit"].item()
+        assert profit >= 0 and campaign.select(data, salt="a").is_empty() == (profit == 0)
+        return profit == 0
+
+    assert average(expected, 20) > 0.5
+
+
+def test_a_models_budget_and_cost_do_not_override_a_caller_in_silence():
+    data = customers(4000).with_row_index("customer_id")
+    model = lk.target(data, "y", **ECONOMICS, budget=600).model
+    with pytest.warns(lk.LiftkitWarning, match="budget pays for only 200 contacts"):
+        lk.select(data, model=model, fraction=1, salt="a")
+    with pytest.warns(lk.LiftkitWarning, match="at the model's cost of 3"):
+        lk.select(data, model=model, cost=4, salt="a")
+
+
+def test_a_budget_limits_a_lists_length_but_not_who_may_be_on_it():
+    data = customers(4000).with_row_index("customer_id")
+    free, limited = (
+        lk.target(data, "y", **ECONOMICS, budget=each).select(data[:400], salt="a") for each in (None, 600)
+    )
+    assert_frame_equal(limited, free)
+
+
+def test_with_a_base_rate_the_cut_is_the_populations():
+    population = customers(20_000).with_row_index("customer_id")
+    sample = population.filter(pl.col("y") | (pl.col("customer_id") % 4 == 0))
+    campaign = lk.target(sample, "y", **ECONOMICS, base_rate=population["y"].mean())
+    depth = campaign.profit.filter("best")["depth"].item()
+    assert campaign.select(population, salt="a").height / 20_000 == pytest.approx(depth, abs=0.02)
+
+
+def test_kept_columns_stay_with_their_customers_past_exclusions():
+    rows = pl.DataFrame({"ID": range(100, 200), "score": np.arange(100.0), "card": range(100)})
+    listed = lk.select(rows, n=10, salt="a", exclude=[100, 150, 199], keep="card")
+    assert listed["id"].to_list() == list(range(198, 188, -1)) == (listed["card"] + 100).to_list()

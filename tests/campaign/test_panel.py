@@ -231,3 +231,10 @@ def test_lists_and_objects_are_no_ids(ids, role):
     lines = pl.DataFrame({"c": [1, 2], "order": [1, 2], "t": date(2025, 1, 1)}).with_columns(ids.alias(role))
     with pytest.raises(lk.DataError, match=f"'{role}' holds .* cannot be labels"):
         lk.panel(lines, "c", "t", cutoffs="2025-01-02", lookback=1, basket="order")
+
+
+@pytest.mark.parametrize("ids", [[1, -1, -1], ["a", "Guest", "guest"]])
+def test_unknown_shoppers_are_not_one_customer(ids):
+    lines = {"who": ids, "day": ["2025-03-01", "2025-03-15", "2025-03-31"]}
+    with pytest.warns(lk.LiftkitWarning, match="2 lines of 3 left out"):
+        assert lk.panel(lines, "who", "day", cutoffs="2025-04-01", lookback="1mo")["who"].to_list() == ids[:1]

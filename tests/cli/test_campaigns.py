@@ -22,8 +22,10 @@ def test_from_a_log_to_two_files(run):
     assert "out of time" in result.stderr and campaign.headline in result.stderr
 
     line = "select today.parquet --model model.json --id customer_id --n 200 --salt spring"
-    run(f"{line} -o mail.csv")
+    said = run(f"{line} -o mail.csv").stderr
     listed = campaign.select("today.parquet", n=200, salt="spring")
+    held = (listed["arm"] == "holdout").sum()
+    assert f"Wrote {200 - held} contacts to mail.csv, and {held} held out to mail.holdout.csv." in said
     assert_frame_equal(pl.read_csv("mail.csv"), listed.filter(arm="contact"))
     assert_frame_equal(pl.read_csv("mail.holdout.csv"), listed.filter(arm="holdout"))
     assert set(table_of(run(line))["arm"]) == {"contact"}

@@ -4,6 +4,7 @@ import pytest
 from scipy.stats import chi2_contingency
 
 import liftkit as lk
+from benchmarks.coverage import logs
 from liftkit.evaluation.drift import has_shifted
 
 
@@ -127,3 +128,13 @@ def test_a_shift_must_be_large_and_beyond_chance_among_all_the_columns():
     assert has_shifted(table).to_list() == [True, False, False, False]
     doubtful = pl.DataFrame({"psi": 0.3, "p_value": [0.008, 0.5]})
     assert has_shifted(doubtful[0]).item() and not has_shifted(doubtful).any()
+
+
+def test_halves_of_complete_journeys_households_have_not_drifted(public):
+    baskets = logs.complete_journey().select("customer_id", "basket", pl.col("store").cast(pl.String)).unique()
+    first, second = logs.halves(baskets.sort("basket").drop("basket"), np.random.default_rng(0))
+    by_customer, by_row = (
+        lk.drift(first, second, "store", customer=each).row(0, named=True) for each in ("auto", None)
+    )
+    assert by_row["p_value"] < 1e-9 and by_customer["p_value"] > 0.01 and by_customer["psi"] < 0.1
+    assert lk.drift(first, second.filter(pl.col("store").str.contains("[13579]$")), "store")["psi"].item() > 0.25

@@ -11,7 +11,7 @@ from benchmarks.coverage.__main__ import average
 from liftkit.campaign.results import profit_sentence
 from liftkit.data.sources.opening import open_table
 from liftkit.report.describing import baskets, calls, campaigns
-from tests.campaign.test_evidence import tiered
+from tests.campaign.test_evidence import orders, tiered
 from tests.campaign.test_uplift import trial
 from tests.conftest import ROOT
 from tests.models.generated import customers
@@ -191,3 +191,35 @@ def test_a_change_gives_this_period_before_the_last():
     assert content.findings[0].endswith("has changed most surely: it is in 80 baskets, against 14 before.")
     assert figures(content) == {"changes": 1}
     assert baskets.changes(shop(80).changes(shop(78))).findings == ["No link between items has clearly changed."]
+
+
+def test_a_list_that_was_cut_short_says_at_least():
+    loaded = shop(80)
+    assert baskets.links(loaded.pairs(top=2, sort="excess"), 1000, 2).findings[1].startswith("At least 1 pair stands")
+
+
+def test_a_page_shows_profit_at_each_tenth_and_at_the_best():
+    table = lk.profit(trial(2000), "bought", "before", cost=5, value=20, incrementality=1)
+    shown = {*(np.arange(1, 11) / 10), table.filter("best")["depth"].item()}
+    assert campaigns.profit(table).results[0].excerpt["depth"].to_list() == pytest.approx(sorted(shown))
+
+
+@pytest.mark.parametrize(("outcome", "is_share"), [("bought", True), ("spend", False)])
+def test_the_uplift_charts_axis_is_in_the_outcomes_units(outcome, is_share):
+    assert ('"~%"' in described(trial(1000), outcome).charts[0].to_json()) == is_share
+
+
+@pytest.mark.filterwarnings("ignore::liftkit.LiftkitWarning")
+def test_groups_that_are_small_or_cut_across_customers_leave_the_headline_alone():
+    stores = trial(3000).with_columns(group=pl.int_range(3000) % 1000)
+    channels = orders().with_columns(group=pl.int_range(pl.len()) % 3)
+    for rows in (stores, channels):
+        assert described(rows, "spend", by="group").findings[0] == described(rows, "spend").findings[0]
+
+
+def test_a_sections_count_of_contacts_and_holdout(desk):
+    desk.put("people", pl.DataFrame({"who": range(1000), "score": range(1000)}))
+    section = '[[sections]]\nname = "list"\nkind = "select"\nid = "who"\nsalt = "a"\nn = 500'
+    report = desk.write('[sources.people]\npath = "people.parquet"', section).run()
+    held = (lk.select(desk.folder / "people.parquet", "who", n=500, salt="a")["arm"] == "holdout").sum()
+    assert f"{500 - held} customers to contact, and {held} held out" in report.summary

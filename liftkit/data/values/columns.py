@@ -17,10 +17,10 @@ _ID_WORDS = _CODE_WORDS | {"ids", "uid", "uuid", "guid", "key", "index", "phone"
 _ID_ENDINGS = {"no", "nr", "num", "number", "번호"}
 
 CUSTOMER_WORDS = r"(?i:cust|customer|client|user|member|account|household|hh|subscriber|shopper|buyer|donor|고객|회원)"
-_PERSONAL = (
-    rf"(?i)({CUSTOMER_WORDS}|contact|first|last|full|given|family|billing|shipping|home|work|street)?[\W_]*"
-    r"((sur)?name|e-?mail([\W_]*address)?|(tele)?phone([\W_]*(no|number))?|mobile|address([\W_]*(line)?[\W_]*\d)?"
-    r"|street|이름|성명|명|이메일|전화번호|휴대폰|주소)"
+_PERSONAL_WORDS = {"email", "phone", "telephone", "mobile", "address", "street", "surname", "recipient"}
+_PERSONAL_NAME = (
+    rf"(({CUSTOMER_WORDS}|contact|first|last|full|given|family|billing|shipping) ?)?name"
+    r"|e mail|고객명|이름|성명|이메일|전화번호|휴대폰|주소"
 )
 
 
@@ -29,17 +29,17 @@ def is_unnamed(name: str) -> bool:
     return bool(re.fullmatch(r"(unnamed(_|: )\d+)?", name.strip(), re.IGNORECASE))
 
 
-def _words_of(name: str) -> list[str]:
+def words_of(name: str) -> list[str]:
     return re.findall(r"[^\W_]+", re.sub(r"(?<=[a-z])(?=[A-Z])", " ", name).lower())
 
 
 def named_like_code(name: str) -> bool:
     """Surely no quantity, as an index or a number may be."""
-    return not _CODE_WORDS.isdisjoint(_words_of(name)[-1:])
+    return not _CODE_WORDS.isdisjoint(words_of(name)[-1:])
 
 
 def named_like_id(name: str) -> bool:
-    words = _words_of(name)
+    words = words_of(name)
     if not words or is_unnamed(name):
         return True
     run_together = re.fullmatch(r"(cust|customer|client|user|member|account|order|row)id|\w+번호", words[-1])
@@ -53,15 +53,15 @@ def named_like_customer(name: str) -> bool:
 
 
 def named_like_person(name: str) -> bool:
-    """A customer's name, address or telephone number."""
-    return bool(re.fullmatch(_PERSONAL, name.strip()))
+    """A customer's name, address or telephone number, and not such as `email_domain` or `phone_model`."""
+    words = [word for word in words_of(name) if not word.isdigit() and word not in {*_ID_ENDINGS, "line"}]
+    return not _PERSONAL_WORDS.isdisjoint(words[-1:]) or bool(re.fullmatch(_PERSONAL_NAME, " ".join(words)))
 
 
 def are_email_addresses(values: pl.Series) -> bool:
-    return (
-        values.dtype == pl.String
-        and values.alias("text").str.contains(r"^\s*[^@\s]+@[^@\s]+\.\w+\s*$").sum() * 2 > values.count()
-    )
+    if values.dtype != pl.String:
+        return False
+    return bool(values.alias("text").str.contains(r"[^@\s]@[^@\s]+\.\p{L}{2}").sum() * 2 > values.count())
 
 
 def quantity_column(table: Table) -> str | None:

@@ -114,7 +114,7 @@ def read_column(
     if optional and isinstance(found, CategoryColumn):
         # Its levels would go into saved models and mailed workbooks, so no reason quotes one.
         levels = found.labels.values
-        if are_email_addresses(tally.glance(_GLANCE).cast(pl.String)):
+        if are_email_addresses(Tally(levels).glance(_GLANCE).cast(pl.String)):
             return LeftOut(name, "it holds e-mail addresses")
         if _nearly_unique(tally, len(levels)):
             return LeftOut(name, "nearly every row has its own text")

@@ -9,9 +9,11 @@ import polars as pl
 
 from liftkit import plot
 from liftkit.campaign.arms import read_response
+from liftkit.campaign.balance import shares_differ
 from liftkit.campaign.qini import uplift_gains
 from liftkit.campaign.uplift import uplift
 from liftkit.data.table import Table, as_names
+from liftkit.errors import DataError
 from liftkit.evaluation.curve import curve
 from liftkit.evaluation.gains import gains
 from liftkit.evaluation.metrics import evaluate
@@ -19,6 +21,8 @@ from liftkit.report.content import Content
 from liftkit.report.describing import campaigns, scores
 
 Arguments = dict[str, Any]
+
+_UNEQUAL = 0.01
 
 
 def keys_of(*calls: Callable[..., Any]) -> list[str]:
@@ -56,14 +60,29 @@ def judged(table: Table, arguments: Arguments, metrics: pl.DataFrame) -> Content
     return content
 
 
+def _over_all_groups(table: Table, arguments: Arguments, found: pl.DataFrame) -> pl.DataFrame:
+    """Groups may have holdouts of different sizes, and pooling would credit the campaign with how the groups differ.
+
+    So they are strata, unless that would needlessly leave out those too small to hold both arms, or they cut across
+    customers, as the channels of their orders do.
+    """
+    arms = [each.select("n", "n_control").to_numpy().T for each in found.partition_by("arm")]
+    shared, strata = only(arguments, uplift, "by", "strata"), as_names(arguments.get("strata"))
+    choices = [[*as_names(arguments["by"]), *strata], strata]
+    if not all(each.all() for each in arms) and all(shares_differ(*each) >= _UNEQUAL for each in arms):
+        choices.reverse()
+    try:
+        return uplift(table, **shared, strata=choices[0])
+    except DataError:  # the customers' rows allow only the other
+        return uplift(table, **shared, strata=choices[1])
+
+
 def trial(table: Table, arguments: Arguments, found: pl.DataFrame) -> Content:
     outcome = arguments["outcome"]
     is_yes_no = read_response(
         table.read([outcome]).to_series(), table.spelling, arguments.get("positive"), "drop"
     ).is_yes_no
-    # Groups may have holdouts of different sizes, and pooling would credit the campaign with how the groups differ.
-    strata = [*as_names(arguments.get("by")), *as_names(arguments.get("strata"))]
-    overall = uplift(table, **only(arguments, uplift, "by", "strata"), strata=strata) if arguments.get("by") else found
+    overall = _over_all_groups(table, arguments, found) if arguments.get("by") else found
     content = campaigns.uplift(found, overall, outcome, is_yes_no, arguments.get("level", 0.95))
     if arguments.get("score"):
         content += campaigns.qini(uplift_gains(table, **only(arguments, uplift_gains)), is_yes_no, "qini")
