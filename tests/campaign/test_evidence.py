@@ -160,7 +160,7 @@ def test_arms_are_balanced_within_their_strata():
 def test_a_stratum_with_no_control_is_left_out_and_said():
     rows = tiered(np.random.default_rng(0))
     more = pl.concat([rows, rows.filter(arm="contact").with_columns(tier=pl.lit("staff"))])
-    with pytest.warns(lk.LiftkitWarning, match="absent at 1 value of 'tier', left out"):
+    with pytest.warns(lk.LiftkitWarning, match="3,514 customers left out, where 'tier' has no other arm"):
         assert_frame_equal(*(lk.uplift(each, "spend", **ARMS, strata="tier") for each in (more, rows)))
 
 

@@ -134,7 +134,7 @@ def test_a_page_carries_a_doubt_in_its_first_sentence():
     ("cost", "sentence"),
     [
         (1, r"Contacting everyone earns most: about 1,000 \(interval 628 to 1,372\) after costs of 1,000\."),
-        (1.9, r"Contacting everyone looks best, but is not shown to pay: .*"),
+        (1.75, r"Contacting everyone looks best, but is not shown to pay: .*"),
         (3, r"No depth is shown to pay for itself, so contact nobody\."),
     ],
 )
