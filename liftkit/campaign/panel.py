@@ -137,7 +137,7 @@ def _rows_at(database: Database, window: Window, shares: dict[int, str], columns
     visit = f"coalesce(basket, hash({_DAY_OF}))" if "basket" in columns else _DAY_OF
     # Counted from the log's first line, tenure would grow with the log's age, for every customer at once.
     earliest = microseconds(window.cutoff - window.tenure_span)
-    first = f"coalesce(min(time) FILTER (bought AND time >= {earliest} AND time < {cutoff}), {earliest})"
+    first = f"greatest(min(time) FILTER (bought AND {recent}), {earliest})"
     features = {
         "recency": f"({cutoff} - max(time) FILTER (bought AND time < {cutoff})) / {DAY}",
         "frequency": f"count(DISTINCT {visit}) FILTER (bought AND {recent})",

@@ -17,10 +17,10 @@ from liftkit.data.values.labels import as_text
 from liftkit.data.values.outcomes import find_classes
 from liftkit.errors import DataError, counted, listed, warn
 from liftkit.evaluation.confusion import as_count
-from liftkit.runtime.arrays import Array, Flags, Floats, ratio
+from liftkit.runtime.arrays import Array, Floats, ratio
 from liftkit.runtime.spill import releasing
 from liftkit.stats.checks import check_amount, check_choice, check_level
-from liftkit.stats.differences import Difference, heterogeneity_p
+from liftkit.stats.differences import heterogeneity_p
 from liftkit.stats.discovery import holm
 
 _UNBALANCED = 0.01
@@ -77,12 +77,12 @@ def uplift(
     is_enough = responders >= _ENOUGH
     found = plain.of_rates(level) if trial.is_yes_no else plain.of_means(level)
     if trial.is_yes_no and (plain.is_stratified or trial.cells.are_sampling):  # then the rates are not binomial
-        found = _where(responders >= _A_FEW, plain.of_means(level), found)
+        found = plain.of_means(level).where(responders >= _A_FEW, found)
     if roles.pre:
         covariates = Covariates(trial.known, trial.parts, plain)
         adjusted = Comparisons(trial.cells, covariates.adjusted())
         found, baseline = (
-            _where(is_enough, adjusted.of_means(level), found),
+            adjusted.of_means(level).where(is_enough, found),
             np.where(is_enough, adjusted.sides[1].mean, baseline),
         )
         before, after = (one.variance_of_mean + other.variance_of_mean for one, other in (plain.sides, adjusted.sides))
@@ -108,11 +108,13 @@ def uplift(
         "p_adjusted": holm(found.p_value.ravel()).reshape(found.p_value.shape),
     }
     if groups:
-        columns["heterogeneity_p_value"] = np.tile(heterogeneity_p(found, is_enough), (len(plain.n), 1))
-        if (is_enough.sum(axis=0) > 1).any() and not is_enough.all():
+        least = _A_FEW if trial.is_yes_no else _ENOUGH
+        is_tested = responders >= least
+        columns["heterogeneity_p_value"] = np.tile(heterogeneity_p(found, is_tested), (len(plain.n), 1))
+        if (is_tested.sum(axis=0) > 1).any() and not is_tested.all():
             notes.append(
-                f"The test of heterogeneity leaves out {counted(np.count_nonzero(~is_enough), 'comparison')} in which "
-                f"an arm has fewer than about {_ENOUGH} customers with any {outcome!r}."
+                f"The test of heterogeneity leaves out {counted(np.count_nonzero(~is_tested), 'comparison')} in which "
+                f"an arm has fewer than about {least} customers with any {outcome!r}."
             )
     columns |= extra
     if cost is not None or value is not None:
@@ -134,10 +136,6 @@ def _expected_responders(trial: Assignment, plain: Comparisons) -> Floats:
     treated, held_out = plain.sides
     rate = (treated + held_out).mean
     return np.asarray(np.minimum(treated.n, held_out.n) * (np.minimum(rate, 1 - rate) if trial.is_yes_no else rate))
-
-
-def _where(condition: Flags, chosen: Difference, other: Difference) -> Difference:
-    return Difference(**{name: np.where(condition, each, getattr(other, name)) for name, each in vars(chosen).items()})
 
 
 def _costs(cost: float | Mapping[object, float] | None, arms: Arms) -> Floats:

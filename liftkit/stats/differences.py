@@ -1,6 +1,6 @@
 """The difference between two groups' means, from their totals. NaN where it is undefined."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -57,8 +57,15 @@ class Difference:
     p_value: Floats
     relative_low: Floats  # of first / second - 1, where both means are above zero
     relative_high: Floats
-    variance_below: Floats  # the estimate's, if the truth is below it
-    variance_above: Floats
+    variance_at: Callable[[Floats], Floats]  # the estimate's, if the true difference were this
+
+    def where(self, condition: Flags, other: "Difference") -> "Difference":
+        def variance_at(truth: Floats) -> Floats:
+            return np.where(condition, self.variance_at(truth), other.variance_at(truth))
+
+        names = (name for name in vars(self) if name != "variance_at")
+        chosen = {name: np.where(condition, getattr(self, name), getattr(other, name)) for name in names}
+        return Difference(**chosen, variance_at=variance_at)
 
 
 def of_rates(first: Sample, second: Sample, level: float) -> Difference:
@@ -71,17 +78,21 @@ def of_rates(first: Sample, second: Sample, level: float) -> Difference:
     estimate = rates[0] - rates[1]
     pooled = ratio(rates[0] * sizes[0] + rates[1] * sizes[1], sizes[0] + sizes[1])
     null_error = np.sqrt(np.abs(pooled * (1 - pooled)) * ratio(sizes[0] + sizes[1], sizes[0] * sizes[1]))
-    # With one event and one non-event added to each, so that a group with none is not taken for certain.
-    drawn_in = [((rate * n + 1) / (n + 2), n + 2) for rate, n in zip(rates, sizes, strict=True)]
-    variance = np.add(*(rate * (1 - rate) / n for rate, n in drawn_in))
+
+    def variance_at(truth: Floats) -> Floats:
+        """A small arm's own rate would make its variance smallest just where it is furthest off."""
+        total = sizes[0] + sizes[1]
+        apart = pooled + truth * ratio(sizes[1], total), pooled - truth * ratio(sizes[0], total)
+        kept_in = (np.clip(rate, 1 / (total + 2), 1 - 1 / (total + 2)) for rate in apart)
+        return np.asarray(np.add(*(ratio(rate * (1 - rate), n) for rate, n in zip(kept_in, sizes, strict=True))))
+
     return Difference(
         estimate,
         estimate - np.hypot(rates[0] - first_low, second_high - rates[1]),
         estimate + np.hypot(first_high - rates[0], rates[1] - second_low),
         two_sided_p(np.where(estimate == 0, 0, ratio(estimate, null_error))),
         *_log_ratio_interval(first, second, level),
-        variance,
-        variance,
+        variance_at,
     )
 
 
@@ -109,9 +120,8 @@ def of_means(first: Sample, second: Sample, level: float, references: Sequence[R
         is_skewed, _fieller(first, second, lowest, highest), _log_ratio_interval(first, second, level)
     )
     below, above = (np.where(is_skewed, variance * (edge / z) ** 2, variance) for edge in (highest, lowest))
-    return Difference(
-        estimate, estimate - highest * errors, estimate - lowest * errors, p_value, least, most, below, above
-    )
+    low, high = estimate - highest * errors, estimate - lowest * errors
+    return Difference(estimate, low, high, p_value, least, most, lambda truth: np.where(truth < estimate, below, above))
 
 
 def _log_ratio_interval(first: Sample, second: Sample, level: float) -> tuple[Floats, Floats]:
@@ -134,9 +144,8 @@ def _fieller(first: Sample, second: Sample, lowest: Floats, highest: Floats) -> 
 def heterogeneity_p(found: Difference, is_tested: Flags) -> Floats:
     """Cochran's Q test that the estimates down each column are of one quantity."""
     is_tested = is_tested & ~np.isnan(found.estimate)
-    estimates, variances = np.nan_to_num(found.estimate), (found.variance_below + found.variance_above) / 2
-    for _ in range(_ROUNDS):  # each estimate has the variance of the side on which the common one lies
-        weights = np.nan_to_num(ratio(is_tested * 1.0, variances))
-        common = ratio((weights * estimates).sum(axis=0), weights.sum(axis=0))
-        variances = np.where(common < estimates, found.variance_below, found.variance_above)
+    estimates, common = np.nan_to_num(found.estimate), np.zeros(found.estimate.shape[1])
+    for _ in range(_ROUNDS):
+        weights = np.nan_to_num(ratio(is_tested * 1.0, found.variance_at(common)))
+        common = np.nan_to_num(ratio((weights * estimates).sum(axis=0), weights.sum(axis=0)))
     return chi_square_p((weights * (estimates - common) ** 2).sum(axis=0), np.count_nonzero(weights, axis=0) - 1.0)

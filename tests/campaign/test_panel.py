@@ -223,6 +223,8 @@ def test_tenure_means_the_same_at_every_cutoff():
     assert lk.panel(lines, "c", "t", cutoffs=cutoffs, lookback="3mo")["tenure"].to_list() == [89] * 9
     for known in (lines, lines.filter(pl.col("t") >= date(2025, 10, 1))):
         assert lk.panel(known, "c", "t", cutoffs="2026-01-01", lookback="3mo")["tenure"].to_list() == [89, 10]
+    twice = {"c": [1, 1], "t": ["2025-03-01", "2025-03-31"]}
+    assert lk.panel(twice, "c", "t", cutoffs="2025-04-01", lookback="1mo")["tenure"].item() == 28
 
 
 @pytest.mark.parametrize("ids", [pl.Series([[1], [2]]), pl.Series([object(), object()], dtype=pl.Object)])
