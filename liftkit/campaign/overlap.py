@@ -29,6 +29,12 @@ def widening(share: float, upper: Floats | float, lower: Floats, *, is_relative:
     return np.asarray(np.sqrt(1 + share * np.nan_to_num(in_trend)))
 
 
+def auc_widening(share: float) -> float:
+    """A chance pattern that lifts the AUC also passes for signal, and so can halve the share. And the AUC of noise has
+    longer tails than a normal curve: in simulation, they take a quarter more than the doubling adds."""
+    return float(np.sqrt(1 + min(2 * share, 1.25)))
+
+
 def widened(table: pl.DataFrame, share: float) -> pl.DataFrame:
     """A table of `gains` or `uplift_gains`."""
     depths = table["depth"].to_numpy()

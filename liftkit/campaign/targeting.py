@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from liftkit.campaign.overlap import widened
+from liftkit.campaign.overlap import auc_widening, widened
 from liftkit.campaign.profit import assumed_revenue
 from liftkit.campaign.results import DEPTHS, Campaign, advised, economics_of
 from liftkit.campaign.study import HeldOut, read_study
@@ -107,7 +107,7 @@ def _with_auc_within_folds(metrics: pl.DataFrame, held: HeldOut) -> pl.DataFrame
     folds = evaluate(held.table, "outcome", "score", by="fold", weight=held.roles["weight"], customer=None)
     pooled, folds = metrics["auc"][0], folds.drop_nulls("auc")
     auc = float(np.average(folds["auc"], weights=folds["events"])) if folds.height else pooled
-    reach = pl.max_horizontal(pooled - pl.col("auc_low"), pl.col("auc_high") - pooled) * (1 + held.noise_share) ** 0.5
+    reach = pl.max_horizontal(pooled - pl.col("auc_low"), pl.col("auc_high") - pooled) * auc_widening(held.noise_share)
     return metrics.with_columns(
         auc=auc, auc_low=(auc - reach).clip(0), auc_high=(auc + reach).clip(0, 1), gini=2 * auc - 1
     )
