@@ -68,12 +68,14 @@ def read_assignment(table: Table, roles: Roles, control: object, positive: objec
     typed = [each for each in found if not isinstance(each, LeftOut)]
     known, readers = [column.take(np.empty(0, int)) for column, _ in typed], [reader for _, reader in typed]
     arm_codes, values = arms.labels.codes, response.with_blanks()
+    # An incomplete tally holds its table, which cannot be sent to a cluster's workers.
+    few_outcomes = outcomes if outcomes.is_complete else None
 
     def read(frame: pl.DataFrame) -> pl.DataFrame:
         columns = {
             "cell": assigned.spread(frame, arm_codes).astype(np.intp) + strata_of(frame) * len(arms.labels.values),
-            "value": outcomes.spread(frame, values)
-            if outcomes.is_complete
+            "value": few_outcomes.spread(frame, values)
+            if few_outcomes is not None
             else outcome_amounts(frame.get_column(roles.outcome), spelling).with_blanks(),
             "weight": weights_of(frame),
         }
