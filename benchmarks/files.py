@@ -9,9 +9,9 @@ from polars.testing import assert_frame_equal
 
 import liftkit as lk
 from benchmarks.timing import Contender, Workload
-from liftkit.data.sources.opening import open_table
-from liftkit.data.values.dates import to_datetimes
-from liftkit.data.values.numbers import to_numbers
+from liftkit.columns.dates import to_datetimes
+from liftkit.columns.numbers import to_numbers
+from liftkit.io.source import open_table
 
 
 def csv():

@@ -5,8 +5,8 @@ from functools import cached_property
 from pathlib import Path
 
 import liftkit as lk
-from liftkit.cli.app import app
-from liftkit.cli.commands import MACHINE, READING
+from liftkit.cli.build import MACHINE, READING
+from liftkit.cli.main import app
 
 INTRODUCTION = "Made from the code. `help(lk.gains)` and `liftkit gains --help` say more, and so do the topic pages."
 TITLES = {"Model": "Every model", "LogisticModel": "Regression models", "SvmModel": "SVMs"}

@@ -52,85 +52,79 @@ __all__ = [
 
 if TYPE_CHECKING:
     from liftkit import plot
-    from liftkit.baskets.loading import baskets
-    from liftkit.baskets.queries import Baskets
-    from liftkit.campaign.panel import panel
-    from liftkit.campaign.persuading import uplift_model
-    from liftkit.campaign.power import sample_size
-    from liftkit.campaign.profit import profit
-    from liftkit.campaign.qini import uplift_gains
-    from liftkit.campaign.results import Campaign
-    from liftkit.campaign.selection import select
-    from liftkit.campaign.targeting import target
-    from liftkit.campaign.uplift import uplift
-    from liftkit.data.sources.opening import source
+    from liftkit.association.baskets import Baskets
+    from liftkit.association.load.loader import baskets
+    from liftkit.campaign.experiment.qini import uplift_gains
+    from liftkit.campaign.experiment.sample_size import sample_size
+    from liftkit.campaign.experiment.uplift import uplift
+    from liftkit.campaign.panel.panel import panel
+    from liftkit.campaign.policy.profit import profit
+    from liftkit.campaign.policy.select import select
+    from liftkit.campaign.targeting.results import Campaign
+    from liftkit.campaign.targeting.target import target
+    from liftkit.campaign.targeting.uplift_model import uplift_model
     from liftkit.demo.retailer import synthetic_retailer
-    from liftkit.evaluation.classes import ConfusionMatrix, confusion
-    from liftkit.evaluation.comparing import compare
-    from liftkit.evaluation.curve import curve
-    from liftkit.evaluation.drift import drift
-    from liftkit.evaluation.gains import gains
-    from liftkit.evaluation.metrics import evaluate
-    from liftkit.evaluation.thresholds import best_threshold
-    from liftkit.models.estimator import Classifier as Classifier  # not in __all__: it needs an extra
+    from liftkit.engine.config import configure
+    from liftkit.io.source import source
+    from liftkit.metrics.best_threshold import best_threshold
+    from liftkit.metrics.confusion import ConfusionMatrix, confusion
+    from liftkit.metrics.curve import curve
+    from liftkit.metrics.delong import compare
+    from liftkit.metrics.drift import drift
+    from liftkit.metrics.evaluate import evaluate
+    from liftkit.metrics.gains import gains
+    from liftkit.models.base import Model
+    from liftkit.models.classifier import Classifier as Classifier  # not in __all__: it needs an extra
+    from liftkit.models.glm.fit import logistic, multinomial, ordinal
+    from liftkit.models.glm.results import LogisticModel, MultinomialModel, OrdinalModel
     from liftkit.models.kinds import load
-    from liftkit.models.model import Model
-    from liftkit.models.regressing import logistic, multinomial, ordinal
-    from liftkit.models.regressions import LogisticModel, MultinomialModel, OrdinalModel
-    from liftkit.models.svm import svm
-    from liftkit.models.svm_model import SvmModel
+    from liftkit.models.svm.fit import svm
+    from liftkit.models.svm.results import SvmModel
     from liftkit.models.uplift import UpliftModel
-    from liftkit.report.running import Report, report
-    from liftkit.runtime.settings import configure
+    from liftkit.reporting.run import Report, report
 else:
-    from liftkit.runtime import fork  # noqa: F401 (it must be watching before the process forks)
-    from liftkit.runtime.address_space import check_address_space
+    from liftkit.engine import fork  # noqa: F401 (it must be watching before the process forks)
+    from liftkit.engine.address_space import check_address_space
 
     # polars, numba and duckdb load with the first name that needs them.
     _HOMES = {
-        "Baskets": "baskets.queries",
-        "Campaign": "campaign.results",
-        "Classifier": "models.estimator",
-        "ConfusionMatrix": "evaluation.classes",
-        "LogisticModel": "models.regressions",
-        "Model": "models.model",
-        "MultinomialModel": "models.regressions",
-        "OrdinalModel": "models.regressions",
-        "Report": "report.running",
-        "SvmModel": "models.svm_model",
+        "Baskets": "association.baskets",
+        "Campaign": "campaign.targeting.results",
+        "Classifier": "models.classifier",
+        "ConfusionMatrix": "metrics.confusion",
+        "LogisticModel": "models.glm.results",
+        "Model": "models.base",
+        "MultinomialModel": "models.glm.results",
+        "OrdinalModel": "models.glm.results",
+        "Report": "reporting.run",
+        "SvmModel": "models.svm.results",
         "UpliftModel": "models.uplift",
-        "baskets": "baskets.loading",
-        "best_threshold": "evaluation.thresholds",
-        "compare": "evaluation.comparing",
-        "configure": "runtime.settings",
-        "confusion": "evaluation.classes",
-        "curve": "evaluation.curve",
-        "drift": "evaluation.drift",
-        "evaluate": "evaluation.metrics",
-        "gains": "evaluation.gains",
+        "baskets": "association.load.loader",
+        "best_threshold": "metrics.best_threshold",
+        "compare": "metrics.delong",
+        "configure": "engine.config",
+        "confusion": "metrics.confusion",
+        "curve": "metrics.curve",
+        "drift": "metrics.drift",
+        "evaluate": "metrics.evaluate",
+        "gains": "metrics.gains",
         "load": "models.kinds",
-        "logistic": "models.regressing",
-        "multinomial": "models.regressing",
-        "ordinal": "models.regressing",
-        "panel": "campaign.panel",
-        "profit": "campaign.profit",
-        "report": "report.running",
-        "sample_size": "campaign.power",
-        "select": "campaign.selection",
-        "source": "data.sources.opening",
-        "svm": "models.svm",
+        "logistic": "models.glm.fit",
+        "multinomial": "models.glm.fit",
+        "ordinal": "models.glm.fit",
+        "panel": "campaign.panel.panel",
+        "profit": "campaign.policy.profit",
+        "report": "reporting.run",
+        "sample_size": "campaign.experiment.sample_size",
+        "select": "campaign.policy.select",
+        "source": "io.source",
+        "svm": "models.svm.fit",
         "synthetic_retailer": "demo.retailer",
-        "target": "campaign.targeting",
-        "uplift": "campaign.uplift",
-        "uplift_gains": "campaign.qini",
-        "uplift_model": "campaign.persuading",
+        "target": "campaign.targeting.target",
+        "uplift": "campaign.experiment.uplift",
+        "uplift_gains": "campaign.experiment.qini",
+        "uplift_model": "campaign.targeting.uplift_model",
     }
-
-    # Python binds a subpackage to its parent once, on first import. Let that happen now and undo it,
-    # so that `liftkit.baskets` and `liftkit.report` are always the functions.
-    for _name in ("baskets", "report"):
-        import_module(f"liftkit.{_name}")
-        del globals()[_name]
 
     def __getattr__(name):
         if name != "plot" and name not in _HOMES:

@@ -1,3 +1,3 @@
-from liftkit.cli.app import main
+from liftkit.cli.main import main
 
 main()

@@ -9,7 +9,7 @@ import pytest
 from click.testing import CliRunner
 
 import liftkit as lk
-from liftkit.cli.app import app
+from liftkit.cli.main import app
 from tests.conftest import ROOT
 
 PAGES = [ROOT / "README.md", ROOT / "datasets/README.md", *sorted(ROOT.glob("docs/*.md"))]

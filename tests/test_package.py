@@ -14,12 +14,8 @@ def test_every_export_exists():
 
 
 def test_importing_loads_no_heavy_library():
-    code = "import sys, liftkit.cli.app; print({'polars', 'numpy', 'numba', 'duckdb', 'rich'} & set(sys.modules))"
+    code = "import sys, liftkit.cli.main; print({'polars', 'numpy', 'numba', 'duckdb', 'rich'} & set(sys.modules))"
     assert run_python(code) == "set()"
-
-
-def test_baskets_stays_a_function_after_its_package_is_imported():
-    assert run_python("import liftkit.baskets.measures, liftkit; print(type(liftkit.baskets).__name__)") == "function"
 
 
 def test_errors_are_value_errors():

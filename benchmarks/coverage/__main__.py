@@ -5,7 +5,7 @@ import sys
 import numpy as np
 
 from benchmarks.coverage import real, synthetic
-from liftkit.errors import collected_notes
+from liftkit.notes import collected_notes
 
 MOST_FALSE_FINDINGS, MOST_MISSES_A_SIDE, MOST_COVERAGE = 0.10, 0.035, 0.98
 

@@ -8,7 +8,7 @@ import numpy as np
 import polars as pl
 
 import liftkit as lk
-from liftkit.errors import collected_notes
+from liftkit.notes import collected_notes
 
 PUBLIC = Path(os.environ.get("LIFTKIT_PUBLIC", Path(__file__).resolve().parents[3] / "shared")) / "data"
 

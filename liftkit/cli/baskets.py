@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any
 import click
 
 import liftkit as lk
-from liftkit.cli.commands import file_command, taken
+from liftkit.cli.build import file_command, taken
 from liftkit.cli.options import (
     BY,
     CUSTOMER,
@@ -21,11 +21,11 @@ from liftkit.cli.options import (
     quantity_named,
     repeatable,
 )
-from liftkit.cli.running import show_notes
-from liftkit.runtime.limits import MAX_RESULTS
+from liftkit.cli.supervisor import show_notes
+from liftkit.limits import MAX_RESULTS
 
 if TYPE_CHECKING:
-    from liftkit.data.sources.opening import Source
+    from liftkit.io.source import Source
 
 _LOADING = (
     columns("--basket", "What identifies a basket."),
@@ -88,7 +88,7 @@ def _loaded(source: "Source", options: dict[str, Any]) -> "lk.Baskets":
 
 
 def _answer(baskets: "lk.Baskets", query: str, sql: str | None, output: Path | None, options: dict[str, Any]) -> None:
-    from liftkit.cli.printing import emit
+    from liftkit.cli.output import emit
 
     if sql is not None:
         if options:
@@ -139,7 +139,7 @@ def rules(source: "Source", sql: str | None = None, output: Path | None = None, 
     """
     baskets = _loaded(source, options)
     if sql is None and not {"min_support", "min_count"} & set(options):
-        from liftkit.baskets.queries import SHORT_LIST
+        from liftkit.association.baskets import SHORT_LIST
 
         options = SHORT_LIST | options
         pruned = "" if options["redundant"] else ", and no shorter rule that explains them"

@@ -6,8 +6,7 @@ from typing import TYPE_CHECKING, Any
 import click
 
 import liftkit as lk
-from liftkit.cli.commands import file_command
-from liftkit.cli.display import display
+from liftkit.cli.build import file_command
 from liftkit.cli.evaluation import SPARE_GAINS_COLUMNS
 from liftkit.cli.models import FITTING, SPARE_TERM_COLUMNS
 from liftkit.cli.options import (
@@ -37,11 +36,12 @@ from liftkit.cli.options import (
     required,
     value_option,
 )
-from liftkit.cli.running import show_notes
+from liftkit.cli.stderr import display
+from liftkit.cli.supervisor import show_notes
 from liftkit.cli.trials import SPARE_QINI_COLUMNS
 
 if TYPE_CHECKING:
-    from liftkit.data.sources.opening import Source
+    from liftkit.io.source import Source
 
 _WORTH = "What one event is worth."
 _INCREMENTALITY = option(
@@ -80,7 +80,7 @@ def panel(source: "Source", quantity: str, output: Path | None = None, **options
       liftkit panel lines.csv --customer customer_id --time date --cutoffs 2025-07-01,2025-10-01 \\
         --lookback 6mo --horizon 3mo -o panel.parquet
     """
-    from liftkit.cli.printing import emit
+    from liftkit.cli.output import emit
 
     table = lk.panel(source, quantity=quantity_named(quantity), **options)
     emit(table, output, spare=[name for name in table.columns[:1:-1] if name != "outcome"])
@@ -115,8 +115,8 @@ def target(
     \b
       liftkit target customers.csv --outcome responded --save-model model.json
     """
-    from liftkit.cli.printing import emit
-    from liftkit.data.output.writing import check_target
+    from liftkit.cli.output import emit
+    from liftkit.io.write import check_target
 
     arm = options.get("arm")
     misplaced = {"control", "treatment"} if arm is None else {"model", "incrementality", "base_rate"}
@@ -167,8 +167,8 @@ def profit(source: "Source", output: Path | None = None, **options: Any) -> None
     \b
       liftkit profit scored.parquet --outcome responded --cost 0.6 --value 12 --incrementality 0.5
     """
-    from liftkit.campaign.results import profit_sentence
-    from liftkit.cli.printing import emit
+    from liftkit.campaign.targeting.results import profit_sentence
+    from liftkit.cli.output import emit
 
     table = lk.profit(source, **options)
     display.say(profit_sentence(table))

@@ -7,11 +7,11 @@ from pathlib import Path
 import click
 
 import liftkit as lk
-from liftkit.cli.commands import command
-from liftkit.cli.display import display
+from liftkit.cli.build import command
 from liftkit.cli.evaluation import SPARE_GAINS_COLUMNS
 from liftkit.cli.models import SPARE_TERM_COLUMNS
 from liftkit.cli.options import PATH, option
+from liftkit.cli.stderr import display
 
 
 @command(
@@ -28,8 +28,8 @@ def demo(customers: int, seed: int, out: Path | None = None) -> None:
     """
     import polars as pl
 
-    from liftkit.cli.printing import print_table
-    from liftkit.data.output.writing import new_files, write_tables
+    from liftkit.cli.output import print_table
+    from liftkit.io.write import new_files, write_tables
 
     shop = lk.synthetic_retailer(customers, seed=seed)
     folder = out or Path(tempfile.mkdtemp(prefix="liftkit-demo-"))

@@ -5,8 +5,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import liftkit as lk
-from liftkit.cli.commands import file_command
-from liftkit.cli.display import display
+from liftkit.cli.build import file_command
 from liftkit.cli.options import (
     BASE_RATE,
     BY,
@@ -27,10 +26,11 @@ from liftkit.cli.options import (
     option,
     value_option,
 )
-from liftkit.cli.running import show_notes
+from liftkit.cli.stderr import display
+from liftkit.cli.supervisor import show_notes
 
 if TYPE_CHECKING:
-    from liftkit.data.sources.opening import Source
+    from liftkit.io.source import Source
 
 SPARE_GAINS_COLUMNS = (
     *("cum_rate_low", "cum_rate_high", "rate_low", "rate_high", "cum_lift_low", "cum_lift_high", "cum_n", "cum_events"),
@@ -63,7 +63,7 @@ def gains(source: "Source", output: Path | None = None, **options: Any) -> None:
     \b
       liftkit gains scored.parquet --outcome responded --score score
     """
-    from liftkit.cli.printing import emit
+    from liftkit.cli.output import emit
 
     table, wanted = lk.gains(source, **options), [options["outcome"], options["score"]]
     page = "Gains and lift", lambda pages: pages.ranked(pages.open_table(source, wanted), options, table)
@@ -89,7 +89,7 @@ def evaluate(source: "Source", output: Path | None = None, **options: Any) -> No
     \b
       liftkit evaluate scored.parquet --outcome responded --threshold 0.2
     """
-    from liftkit.cli.printing import emit
+    from liftkit.cli.output import emit
 
     table, wanted = lk.evaluate(source, **options), [options["outcome"]]
     page = "How good is the score?", lambda pages: pages.judged(pages.open_table(source, wanted), options, table)
@@ -113,7 +113,7 @@ def compare(source: "Source", output: Path | None = None, **options: Any) -> Non
     \b
       liftkit compare scored.parquet --outcome responded --score score,old_score
     """
-    from liftkit.cli.printing import emit
+    from liftkit.cli.output import emit
 
     emit(lk.compare(source, **options), output, spare=("z", "auc_first", "auc_second"), turned=True)
 
@@ -125,7 +125,7 @@ def curve(source: "Source", output: Path | None = None, **options: Any) -> None:
     \b
       liftkit curve scored.parquet --outcome responded -o curve.csv
     """
-    from liftkit.cli.printing import emit
+    from liftkit.cli.output import emit
 
     table = lk.curve(source, **options)
     emit(
@@ -156,7 +156,7 @@ def threshold(source: "Source", output: Path | None = None, **options: Any) -> N
     \b
       liftkit threshold scored.parquet --outcome responded --rule cost --fp-cost 1 --fn-cost 12
     """
-    from liftkit.cli.printing import emit
+    from liftkit.cli.output import emit
 
     emit(lk.best_threshold(source, **options), output, spare=("rule", *_SPARE_METRICS[1:]), turned=True)
 
@@ -175,7 +175,7 @@ def confusion(source: "Source", show: str, output: Path | None = None, **options
     \b
       liftkit confusion scored.parquet --actual tier --predicted score_class --show classes
     """
-    from liftkit.cli.printing import emit
+    from liftkit.cli.output import emit
 
     found = lk.confusion(source, **options)
     show_notes(found.notes)
@@ -198,7 +198,7 @@ def drift(source: "Source", current: Path, output: Path | None = None, **options
     \b
       liftkit drift training.csv --current prospects.csv
     """
-    from liftkit.cli.printing import emit
+    from liftkit.cli.output import emit
 
     table = lk.drift(source, replace(source, path=str(current)), **options)
     emit(

@@ -6,8 +6,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import liftkit as lk
-from liftkit.cli.commands import file_command
-from liftkit.cli.display import display
+from liftkit.cli.build import file_command
 from liftkit.cli.options import (
     BUDGET,
     COST,
@@ -19,11 +18,12 @@ from liftkit.cli.options import (
     output_option,
     repeatable,
 )
-from liftkit.cli.running import show_notes
-from liftkit.errors import counted
+from liftkit.cli.stderr import display
+from liftkit.cli.supervisor import show_notes
+from liftkit.phrases import counted
 
 if TYPE_CHECKING:
-    from liftkit.data.sources.opening import Source
+    from liftkit.io.source import Source
 
 
 @file_command(
@@ -61,10 +61,10 @@ def select(
     \b
       liftkit select prospects.csv --model model.json --id customer_id --fraction 0.2 --salt spring -o mail.csv
     """
-    from liftkit.campaign.selection import arms_apart
-    from liftkit.cli.printing import emit
-    from liftkit.data.output.writing import check_target, write_tables
-    from liftkit.data.sources.opening import open_table
+    from liftkit.campaign.policy.select import arms_apart
+    from liftkit.cli.output import emit
+    from liftkit.io.source import open_table
+    from liftkit.io.write import check_target, write_tables
 
     table = open_table(source, [id] if id else [])
     banned = [

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Collection, Iterable
 
-from liftkit.errors import QUOTED, with_source_options
+from liftkit.phrases import QUOTED, with_source_options
 
 _START = r"(?<![^\s(])"  # of a word, and not inside a path or a term
 _END = r"(?=[.,;:)]*(?:\s|$))"

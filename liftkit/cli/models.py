@@ -7,8 +7,7 @@ from typing import TYPE_CHECKING, Any
 import click
 
 import liftkit as lk
-from liftkit.cli.commands import command, file_command
-from liftkit.cli.display import display
+from liftkit.cli.build import command, file_command
 from liftkit.cli.options import (
     BASE_RATE,
     CATEGORICAL,
@@ -25,11 +24,12 @@ from liftkit.cli.options import (
     output_option,
     parsed,
 )
-from liftkit.cli.running import show_notes
-from liftkit.errors import counted, printable
+from liftkit.cli.stderr import display
+from liftkit.cli.supervisor import show_notes
+from liftkit.phrases import counted, printable
 
 if TYPE_CHECKING:
-    from liftkit.data.sources.opening import Source
+    from liftkit.io.source import Source
 
 SPARE_TERM_COLUMNS = ("estimate_low", "estimate_high", "std_error", "odds_ratio_low", "odds_ratio_high")
 _SAVED = "A model saved by `liftkit fit`."
@@ -83,9 +83,9 @@ def fit(source: "Source", outcome: str, kind: str, show: str, output: Path | Non
       liftkit fit customers.csv --outcome responded -o model.json
       liftkit fit survey.csv --outcome rating --kind ordinal --order low,medium,high
     """
-    from liftkit.cli.printing import emit
+    from liftkit.cli.output import emit
+    from liftkit.models.glm.results import Regression
     from liftkit.models.kinds import KINDS
-    from liftkit.models.regressions import Regression
 
     if kind == "ordinal" and "order" not in options:
         raise click.BadParameter("an ordinal model needs its classes, from the lowest up.", param_hint="--order")
@@ -121,8 +121,8 @@ def score(source: "Source", model: Path, name: str, explain: int, output: Path |
     \b
       liftkit score prospects.csv --model model.json -o scored.parquet
     """
-    from liftkit.cli.printing import emit_parts
-    from liftkit.models.scored_rows import ScoredRows
+    from liftkit.cli.output import emit_parts
+    from liftkit.models.predict import ScoredRows
 
     fitted = lk.load(model)
     if output is not None:

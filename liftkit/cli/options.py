@@ -56,7 +56,7 @@ def _split_at_commas(values: tuple[str, ...]) -> list[str]:
 
 def output_option(help: str, *others: str) -> click.Option:
     def checked(path: Path) -> Path:
-        from liftkit.data.output.writing import WRITERS
+        from liftkit.io.write import WRITERS
 
         if path.suffix.lower() not in (*WRITERS, *others):
             raise ValueError(f"the name must end in one of {', '.join([*WRITERS, *others])}.")

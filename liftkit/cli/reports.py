@@ -9,13 +9,13 @@ from typing import TYPE_CHECKING, Any, Literal
 import click
 
 import liftkit as lk
-from liftkit.cli.commands import command, file_command
-from liftkit.cli.display import display
+from liftkit.cli.build import command, file_command
 from liftkit.cli.options import PATH, choice, option, parsed
-from liftkit.cli.running import ALERT
+from liftkit.cli.stderr import display
+from liftkit.cli.supervisor import ALERT
 
 if TYPE_CHECKING:
-    from liftkit.data.sources.opening import Source
+    from liftkit.io.source import Source
 
 
 def _now() -> datetime:
@@ -87,8 +87,8 @@ def report(spec: Path, as_of: str | None = None, **options: Any) -> None:
 @command("check", _SPEC, _as_of("Also check that its period has fresh rows."), _SET)
 def check(spec: Path, as_of: str | None = None, parameters: dict[str, str] | None = None) -> None:
     """Check a report's spec and sources, without running it."""
-    from liftkit.errors import printable
-    from liftkit.report.checking import check
+    from liftkit.phrases import printable
+    from liftkit.reporting.config.check import check
 
     lines = check(spec, parameters or {}, as_of, _now())
     display.stop()
@@ -106,12 +106,12 @@ def init(source: "Source", output: Path, period: Literal["day", "week", "month"]
     \b
       liftkit init sales.parquet --period week -o weekly.toml
     """
-    from liftkit.data.output.writing import new_files, replacing
-    from liftkit.report.starting import starting_spec
+    from liftkit.io.write import atomic_write, new_files
+    from liftkit.reporting.config.scaffold import starting_spec
 
     new_files(output.parent, [output.name])
     text, unit, as_of = starting_spec(source, output.parent, period)
-    with replacing(output) as draft:
+    with atomic_write(output) as draft:
         draft.write_text(text, encoding="utf-8")
     dated = f" --as-of {as_of:%Y-%m-%d}" if as_of else ""
     display.say(

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any
 import click
 
 import liftkit as lk
-from liftkit.cli.commands import command, file_command
+from liftkit.cli.build import command, file_command
 from liftkit.cli.options import (
     ARM,
     BY,
@@ -27,7 +27,7 @@ from liftkit.cli.options import (
 )
 
 if TYPE_CHECKING:
-    from liftkit.data.sources.opening import Source
+    from liftkit.io.source import Source
 
 SPARE_QINI_COLUMNS = (
     *("cum_uplift_low", "cum_uplift_high", "cum_n_control", "cum_n", "score_max", "score_min", "cum_uplift", "bin"),
@@ -73,7 +73,7 @@ def uplift(
     \b
       liftkit uplift campaign.csv --outcome spend --arm arm --control holdout --by channel
     """
-    from liftkit.cli.printing import emit
+    from liftkit.cli.output import emit
 
     if score is not None and (others := sorted({"by", "pre", "cost", "value", "missing"} & set(options))):
         raise click.BadParameter(
@@ -105,7 +105,7 @@ def sample_size(**options: Any) -> None:
     \b
       liftkit sample-size --base-rate 0.05 --uplift 0.01
     """
-    from liftkit.cli.printing import emit
+    from liftkit.cli.output import emit
 
     if {"n", "uplift"} <= set(options):
         options.setdefault("holdout", None)

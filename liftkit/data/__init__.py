@@ -1,1 +1,1 @@
-"""Any source to typed columns; tables to files."""
+"""A table's columns made ready for an analysis: datasets, expressions, customers and order lines."""

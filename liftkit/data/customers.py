@@ -7,14 +7,14 @@ from operator import or_
 import numpy as np
 import polars as pl
 
-from liftkit.data.batches import Batches
-from liftkit.data.table import Table
-from liftkit.data.values.columns import CUSTOMER_WORDS, named_like_customer
-from liftkit.data.values.distinct import safely_named
-from liftkit.data.values.labels import check_label_type, id_text
-from liftkit.runtime.arrays import Ints, frozen
-from liftkit.runtime.jit import kernel
-from liftkit.runtime.threads import run_all, spans
+from liftkit.columns.factorize import safely_named
+from liftkit.columns.labels import check_label_type, id_text
+from liftkit.columns.names import CUSTOMER_WORDS, named_like_customer
+from liftkit.data.dataset import Dataset
+from liftkit.engine.arrays import Ints, read_only
+from liftkit.engine.jit import kernel
+from liftkit.engine.parallel import chunk_slices, run_all
+from liftkit.io.table import Table
 
 UNKNOWN = 0  # the key of a row with no customer
 ZERO = 2  # that of the id 0, which many tills write for no customer. Every other key is odd
@@ -62,7 +62,7 @@ def _has_many_values(table: Table, name: str) -> bool:
         is_amount = column.dtype.is_float() and (column != column.round()).any()
         return set() if is_amount or column.dtype == pl.Object else set(column.hash().unique().head(_FEW_VALUES + 1))
 
-    return len(Batches(table, [name], passing=[name], allow_empty=True).map(some).total(set, or_)) > _FEW_VALUES
+    return len(Dataset(table, [name], passing=[name], allow_empty=True).map(some).reduce(set, or_)) > _FEW_VALUES
 
 
 def customer_keys(ids: pl.Series) -> Ints:
@@ -71,19 +71,19 @@ def customer_keys(ids: pl.Series) -> Ints:
     is_text = not (ids.dtype.is_integer() or ids.dtype.is_nested() or ids.dtype == pl.Binary)
     words = [spell(word) for word in _NOBODY for spell in (str.lower, str.upper, str.title)]
     nobody = pl.Series(words) if is_text else pl.Series([-1] * ids.dtype.is_signed_integer(), dtype=ids.dtype)
-    keys, unknown = np.empty(len(ids), np.uint64), frozen(nobody.extend_constant(None, 1).hash().to_numpy())
+    keys, unknown = np.empty(len(ids), np.uint64), read_only(nobody.extend_constant(None, 1).hash().to_numpy())
 
     zeros = (
         pl.Series(["0" * digits for digits in range(1, 13)])
         if is_text
         else pl.Series([0] * ids.dtype.is_integer(), dtype=ids.dtype)
     )
-    zero = frozen(zeros.hash().to_numpy())
+    zero = read_only(zeros.hash().to_numpy())
 
     def fill(rows: slice) -> None:
-        _as_keys(frozen((id_text(ids[rows]) if is_text else ids[rows]).hash().to_numpy()), unknown, zero, keys[rows])
+        _as_keys(read_only((id_text(ids[rows]) if is_text else ids[rows]).hash().to_numpy()), unknown, zero, keys[rows])
 
-    run_all(fill, spans(len(ids), _CHUNK_ROWS))
+    run_all(fill, chunk_slices(len(ids), _CHUNK_ROWS))
     return keys
 
 

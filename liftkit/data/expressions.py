@@ -9,17 +9,17 @@ from typing import TypeAlias
 import numpy as np
 import polars as pl
 
-from liftkit.data.batches import Batches, Reader
-from liftkit.data.sources.duck import query_frames
-from liftkit.data.table import FIRST_TEXTS, Table, name_key
-from liftkit.data.values.columns import named_like_id
-from liftkit.data.values.dates import names_zone, on_clock, to_datetimes
-from liftkit.data.values.distinct import safely_named
-from liftkit.data.values.kinds import NumberColumn, read_as_number, read_column
-from liftkit.data.values.numbers import to_numbers
+from liftkit.columns.dates import names_zone, on_clock, to_datetimes
+from liftkit.columns.factorize import safely_named
+from liftkit.columns.infer import NumberColumn, read_as_number, read_column
+from liftkit.columns.names import name_key, named_like_id
+from liftkit.columns.numbers import to_numbers
+from liftkit.data.dataset import Dataset, Reader
+from liftkit.engine.arrays import Floats
+from liftkit.engine.partitions import only_part
 from liftkit.errors import AmbiguityError, DataError, LimitError
-from liftkit.runtime.arrays import Floats
-from liftkit.runtime.parts import whole
+from liftkit.io.duckdb import query_frames
+from liftkit.io.table import FIRST_TEXTS, Table
 
 # A column's name, a polars expression, or SQL such as "quantity * price".
 Computed: TypeAlias = str | pl.Expr
@@ -50,9 +50,9 @@ def query_tables(
     may_use_all, frames, faults = re.search(r"(?i)(select|distinct|[,.])\s*\*|columns\s*\(|^\s*from", query), {}, []
     for name, table in tables.items():
         names = table.columns if may_use_all else _mentioned(table, query) or table.columns[:1]
-        batches = Batches(table, names, may_stream=False, allow_empty=True)
+        batches = Dataset(table, names, may_stream=False, allow_empty=True)
         typed, own_faults = _typing(batches, names)
-        frames[name] = whole(batches.map(typed))
+        frames[name] = only_part(batches.map(typed))
         faults += own_faults
     zone = next((table.spelling.zone for table in tables.values()), None)
     with _explaining(faults):
@@ -61,16 +61,16 @@ def query_tables(
         )
 
 
-def computed(
+def evaluate_expression(
     table: Table, frame: pl.DataFrame, wanted: Computed, role: str, parameters: Mapping[str, object] | None = None
 ) -> pl.Series:
     """`frame` holds its `columns_in`."""
-    batches = Batches(replace(table.outline(), fetch=lambda _: frame), columns_in(table, wanted), allow_empty=True)
+    batches = Dataset(replace(table.outline(), fetch=lambda _: frame), columns_in(table, wanted), allow_empty=True)
     return computing(batches, wanted, role, parameters)(frame)
 
 
 def computing(
-    batches: Batches, wanted: Computed, role: str, parameters: Mapping[str, object] | None = None
+    batches: Dataset, wanted: Computed, role: str, parameters: Mapping[str, object] | None = None
 ) -> Reader[pl.Series]:
     """The batches hold its `columns_in`."""
     table = batches.table
@@ -120,7 +120,7 @@ def _explaining(faults: list[str]) -> Iterator[None]:
         raise
 
 
-def _typing(batches: Batches, names: list[str]) -> tuple[Reader[pl.DataFrame], list[str]]:
+def _typing(batches: Dataset, names: list[str]) -> tuple[Reader[pl.DataFrame], list[str]]:
     """Gives a text file's numbers and dates their types."""
     faults: list[str] = []
     casts = {name: _cast(batches, name, faults) if batches.table.spelling.untyped else None for name in names}
@@ -131,7 +131,7 @@ def _typing(batches: Batches, names: list[str]) -> tuple[Reader[pl.DataFrame], l
     return typed, faults
 
 
-def _cast(batches: Batches, name: str, faults: list[str]) -> Reader[pl.Series] | None:
+def _cast(batches: Dataset, name: str, faults: list[str]) -> Reader[pl.Series] | None:
     if batches.empty.get_column(name).dtype != pl.String or named_like_id(name):
         return None
     tally = batches.survey(name)
@@ -157,7 +157,7 @@ def _cast(batches: Batches, name: str, faults: list[str]) -> Reader[pl.Series] |
 
     # Shapes cannot tell 1.0 from 1.5, or midnight from noon.
     first = values(tally.values.to_frame()) if is_date and names_zone(column.head(FIRST_TEXTS)).any() else found.values
-    is_whole = _are_whole(first) and (tally.is_complete or all(batches.map(values, [name]).each(_are_whole)))
+    is_whole = _are_whole(first) and (tally.is_complete or all(batches.map(values, [name]).collect(_are_whole)))
     if is_date:
         return lambda frame: to_datetimes(frame.get_column(name), spelling).cast(
             pl.Date if is_whole else pl.Datetime("us")

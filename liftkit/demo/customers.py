@@ -3,7 +3,7 @@
 import numpy as np
 import polars as pl
 
-from liftkit.runtime.arrays import Floats
+from liftkit.engine.arrays import Floats
 
 # The log odds of responding, by the terms that `logistic` reports. Region and age have no effect.
 COEFFICIENTS = {

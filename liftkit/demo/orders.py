@@ -4,7 +4,7 @@ import numpy as np
 import polars as pl
 
 from liftkit.demo.catalogue import COMPLEMENTS, STAPLES, SUBSTITUTES
-from liftkit.runtime.arrays import Floats, Ints
+from liftkit.engine.arrays import Floats, Ints
 
 _FIRST_DAY = np.datetime64("2025-01-01")
 _DAYS = 365

@@ -8,8 +8,8 @@ import polars as pl
 from liftkit.demo.catalogue import COMPLEMENTS, STAPLES, SUBSTITUTES, make_products
 from liftkit.demo.customers import COEFFICIENTS, UPLIFT, make_campaign, make_customers
 from liftkit.demo.orders import make_order_lines
+from liftkit.engine.fork import check_fork
 from liftkit.errors import DataError
-from liftkit.runtime.fork import check_fork
 
 
 @dataclass(frozen=True)

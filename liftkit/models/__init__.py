@@ -1,1 +1,1 @@
-"""Features, the design matrix, fitting and saved models."""
+"""Fitting, scoring, explaining, exporting and saving models."""

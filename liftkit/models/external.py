@@ -8,17 +8,16 @@ from typing import Any
 import numpy as np
 import polars as pl
 
+from liftkit.engine.arrays import Floats
 from liftkit.errors import DataError
-from liftkit.models.encoding.encoder import Standardiser
-from liftkit.models.encoding.inputs import Readings
-from liftkit.models.estimates import estimates_of
-from liftkit.models.fitting.families import Binomial
-from liftkit.models.model import Model, Summary
+from liftkit.models.base import Model, Summary
+from liftkit.models.features.columns import EncodedColumns
+from liftkit.models.features.encoder import Standardiser
+from liftkit.models.features.standardise import standardised_terms
+from liftkit.models.glm.families import Binomial
+from liftkit.models.glm.inference import estimates_of
 from liftkit.models.sql.dialects import Dialect
-from liftkit.models.standardising import standardised_terms
-from liftkit.models.training import Training, shift_to
-from liftkit.models.training_parts import TrainingParts
-from liftkit.runtime.arrays import Floats
+from liftkit.models.training_data import Training, TrainingParts, shift_to
 
 _NEAR_CERTAIN = 1e-15
 
@@ -43,7 +42,7 @@ class ExternalModel(Model):
     def _standardiser(self) -> Standardiser:
         return Standardiser(self.encoder, self.deviations)
 
-    def _predictors(self, readings: Readings, rows: int) -> Floats:
+    def _predictors(self, readings: EncodedColumns, rows: int) -> Floats:
         chances = self.estimator.predict_proba(self._standardiser.matrix(readings, rows))[:, 1] if rows else np.zeros(0)
         chances = np.clip(chances.astype(np.float64), _NEAR_CERTAIN, 1 - _NEAR_CERTAIN)
         return np.asarray(np.log(chances / (1 - chances)) + self.shift)[None]
@@ -51,7 +50,7 @@ class ExternalModel(Model):
     def _probabilities(self, predictors: Floats) -> Floats:
         return Binomial().probabilities(predictors, np.zeros(0))
 
-    def _change(self, column: str, readings: Readings, changed: Readings, predictors: Floats) -> Floats:
+    def _change(self, column: str, readings: EncodedColumns, changed: EncodedColumns, predictors: Floats) -> Floats:
         return predictors - self._predictors(changed, predictors.shape[1])
 
     def _sql(self, dialect: Dialect) -> list[str]:

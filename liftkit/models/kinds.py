@@ -6,14 +6,14 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
-from liftkit.data.sources.opening import Data
 from liftkit.errors import DataError
-from liftkit.models import storage
-from liftkit.models.model import Model
-from liftkit.models.regressing import logistic, multinomial, ordinal
-from liftkit.models.regressions import LogisticModel, MultinomialModel, OrdinalModel
-from liftkit.models.svm import svm
-from liftkit.models.svm_model import SvmModel
+from liftkit.io.source import Data
+from liftkit.models import persistence
+from liftkit.models.base import Model
+from liftkit.models.glm.fit import logistic, multinomial, ordinal
+from liftkit.models.glm.results import LogisticModel, MultinomialModel, OrdinalModel
+from liftkit.models.svm.fit import svm
+from liftkit.models.svm.results import SvmModel
 from liftkit.models.uplift import UpliftModel
 
 
@@ -39,4 +39,4 @@ KINDS = {
 
 def load(path: str | os.PathLike[str]) -> Model:
     """Open a model that `save` wrote. The file is plain JSON: opening it runs no code."""
-    return storage.load(path, {name: kind.model for name, kind in KINDS.items()} | {"uplift": UpliftModel})
+    return persistence.load(path, {name: kind.model for name, kind in KINDS.items()} | {"uplift": UpliftModel})

@@ -6,15 +6,15 @@ from typing import cast
 import numpy as np
 import polars as pl
 
-from liftkit.data.sources.opening import Data
+from liftkit.engine.arrays import Floats
 from liftkit.errors import DataError
-from liftkit.models.encoding.inputs import Readings
-from liftkit.models.fitting.families import TwoArms
-from liftkit.models.linear import Coefficients
-from liftkit.models.regressions import Regression
-from liftkit.models.sql import scoring
+from liftkit.io.source import Data
+from liftkit.models.features.columns import EncodedColumns
+from liftkit.models.features.linear_predictor import Coefficients
+from liftkit.models.glm.families import TwoArms
+from liftkit.models.glm.results import Regression
+from liftkit.models.sql import export
 from liftkit.models.sql.dialects import Dialect
-from liftkit.runtime.arrays import Floats
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -40,7 +40,7 @@ class UpliftModel(Regression):
     def feature_tests(self, data: Data) -> pl.DataFrame:
         raise DataError("An uplift model has no feature tests. Read the p-values of the 'difference' part in terms.")
 
-    def _change(self, column: str, readings: Readings, changed: Readings, predictors: Floats) -> Floats:
+    def _change(self, column: str, readings: EncodedColumns, changed: EncodedColumns, predictors: Floats) -> Floats:
         without = predictors - super()._change(column, readings, changed, predictors)
         return np.asarray(self._probabilities(predictors)[-1:] - self._probabilities(without)[-1:])
 
@@ -49,6 +49,6 @@ class UpliftModel(Regression):
             self.family.by_arm(each) for each in (self.coefficients.baselines, self.coefficients.slopes)
         )
         control, treated = (
-            scoring.binary(dialect, self.encoder, Coefficients(baselines[[arm]], slopes[[arm]])) for arm in (0, 1)
+            export.binary(dialect, self.encoder, Coefficients(baselines[[arm]], slopes[[arm]])) for arm in (0, 1)
         )
         return [f"({treated} - {control})"]

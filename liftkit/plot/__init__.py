@@ -1,9 +1,9 @@
 """Result tables as Altair charts, in one theme. They show in a notebook, and `save` writes SVG, PNG or HTML."""
 
+from liftkit.plot.base import save
 from liftkit.plot.baskets import bought_with, changes, network, pairs, rules
 from liftkit.plot.campaigns import profit, qini, uplift
 from liftkit.plot.models import confusion, drift, odds_ratios
-from liftkit.plot.saving import save
 from liftkit.plot.scores import calibration, gains, lift, precision_recall, roc, scores
 
 __all__ = [

@@ -6,9 +6,9 @@ import altair as alt
 import numpy as np
 import polars as pl
 
-from liftkit.plot.drawing import MOST_ROWS, chart, checked, forest, group_columns, label_axis, labels, percent, some_of
+from liftkit.plot.base import MOST_ROWS, chart, checked, forest, group_columns, label_axis, labels, percent, some_of
 from liftkit.plot.models import ratio_axis
-from liftkit.plot.theme import BLUE, BLUES, GREY, INK, ORANGE, ROW, Chart, finished
+from liftkit.plot.theme import BLUE, BLUES, GREY, INK, ORANGE, ROW, Chart, apply_theme
 
 _MOST_POINTS = 1000
 _HEAT_ITEMS, _NETWORK_ITEMS = 14, 24
@@ -45,7 +45,7 @@ def rules(table: pl.DataFrame) -> Chart:
             tooltip=alt.Tooltip("label:N", title="Rule"),
         )
     )
-    return finished(
+    return apply_theme(
         [points],
         "Rules",
         "A point a rule: commoner to the right, surer at the top",
@@ -93,7 +93,7 @@ def pairs(table: pl.DataFrame) -> Chart:
         chart(rows.drop_nulls()).mark_rect(stroke="white").encode(x=x, y=y, color=_shade(_measure(table)[1])),
     ]
     side = ROW * max(len(items), 2)
-    return finished(
+    return apply_theme(
         layers, "Lift between items", "Darker pairs share more baskets than chance would give", width=side, height=side
     )
 
@@ -133,7 +133,7 @@ def network(table: pl.DataFrame) -> Chart:
         chart(nodes[:right]).mark_text(align="left", dx=10, limit=250).encode(x=x, y=y, text="item:N"),
         chart(nodes[right:]).mark_text(align="right", dx=-10, limit=250).encode(x=x, y=y, text="item:N"),
     ]
-    return finished(layers, "Item network", "Thicker lines have more lift", width=190, height=max(26 * right, 120))
+    return apply_theme(layers, "Item network", "Thicker lines have more lift", width=190, height=max(26 * right, 120))
 
 
 def bought_with(table: pl.DataFrame) -> Chart:
@@ -181,4 +181,4 @@ def changes(table: pl.DataFrame) -> Chart:
     ]
     key = "Blue rose, orange fell, grey may be chance"
     subtitle = "From before (open) to now (filled)", key, some_of(MOST_ROWS, table.height, "first")
-    return finished(layers, "Rules that changed", *subtitle, width=200, height=1.7 * ROW * max(rows.height, 2))
+    return apply_theme(layers, "Rules that changed", *subtitle, width=200, height=1.7 * ROW * max(rows.height, 2))

@@ -3,7 +3,7 @@
 import altair as alt
 import polars as pl
 
-from liftkit.plot.drawing import (
+from liftkit.plot.base import (
     DEPTH_TITLE,
     MOST_ROWS,
     chart,
@@ -17,8 +17,8 @@ from liftkit.plot.drawing import (
     some_of,
     with_series,
 )
-from liftkit.plot.theme import FAINT, GREY, ORANGE, Chart, finished
-from liftkit.stats.checks import check_level
+from liftkit.plot.theme import FAINT, GREY, ORANGE, Chart, apply_theme
+from liftkit.validation import check_level
 
 
 def _with_band(rows: pl.DataFrame, title: str, **colour: object) -> list[Chart]:
@@ -50,7 +50,7 @@ def profit(table: pl.DataFrame) -> Chart:
             text=f"Best: {depth:.0%}", color=ORANGE, fontWeight="bold", align=align, dy=-13 if depth == 0 else 18
         ),
     ]
-    return finished(layers, "Profit by depth", "What contact adds, less its cost, with its interval")
+    return apply_theme(layers, "Profit by depth", "What contact adds, less its cost, with its interval")
 
 
 def qini(table: pl.DataFrame) -> Chart:
@@ -63,7 +63,7 @@ def qini(table: pl.DataFrame) -> Chart:
     layers = _with_band(pl.concat([origins, rows]), "Added by contact", **colour)
     for total in rows.filter(pl.col("x") == 1)["y"]:
         layers += guide([(0, 0), (1, total)], "" if colour else "Random", (0.6, 0.6 * total))
-    return finished(layers, "Qini curve", "Outcome added by contacting down to each depth", left_out)
+    return apply_theme(layers, "Qini curve", "Outcome added by contacting down to each depth", left_out)
 
 
 def uplift(table: pl.DataFrame, *, as_share: bool = False, level: float = 0.95) -> Chart:

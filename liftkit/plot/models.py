@@ -7,10 +7,10 @@ import altair as alt
 import numpy as np
 import polars as pl
 
-from liftkit.errors import printable
-from liftkit.evaluation.drift import REAL_SHIFT, has_shifted
-from liftkit.plot.drawing import MOST_ROWS, chart, checked, forest, group_columns, label_axis, labels, rule_at, some_of
-from liftkit.plot.theme import BLUE, INK, ORANGE, ROW, Chart, finished
+from liftkit.metrics.drift import REAL_SHIFT, has_shifted
+from liftkit.phrases import printable
+from liftkit.plot.base import MOST_ROWS, chart, checked, forest, group_columns, label_axis, labels, rule_at, some_of
+from liftkit.plot.theme import BLUE, INK, ORANGE, ROW, Chart, apply_theme
 
 _WIDEST_RATIO = 1000.0
 _TICKS = {  # by the widest ratio of the axis's ends
@@ -87,7 +87,7 @@ def confusion(result: Any) -> Chart:
         ),
     ]
     subtitle = "Darker holds more of its row", some_of(size, matrix.height, "first")
-    return finished(layers, "Confusion matrix", *subtitle, width=max(300, 36 * size), height=max(230, 26 * size))
+    return apply_theme(layers, "Confusion matrix", *subtitle, width=max(300, 36 * size), height=max(230, 26 * size))
 
 
 def drift(table: pl.DataFrame, limit: float = REAL_SHIFT) -> Chart:
@@ -102,6 +102,6 @@ def drift(table: pl.DataFrame, limit: float = REAL_SHIFT) -> Chart:
         .encode(x=alt.X("psi:Q", title="Population stability index"), y=y, color=alt.Color("colour:N", scale=None))
     )
     subtitle = f"Orange: past {limit:g}, and beyond chance", some_of(MOST_ROWS, table.height, "largest")
-    return finished(
+    return apply_theme(
         [bars, rule_at("x", limit)], "Drift by column", *subtitle, width=270, height=ROW * max(rows.height, 2)
     )

@@ -4,8 +4,9 @@ import altair as alt
 import numpy as np
 import polars as pl
 
-from liftkit.plot.drawing import DEPTH_TITLE, chart, checked, guide, percent, rule_at, with_series
-from liftkit.plot.theme import BLUE, GREY, INK, PALETTE, Chart, finished
+from liftkit.phrases import printable
+from liftkit.plot.base import DEPTH_TITLE, chart, checked, guide, percent, rule_at, with_series
+from liftkit.plot.theme import BLUE, GREY, INK, PALETTE, Chart, apply_theme
 
 _POINTS = 300  # along each axis of a curve
 _MOST_BARS = 25
@@ -43,7 +44,7 @@ def gains(table: pl.DataFrame) -> Chart:
     if ends.height == 1:  # each group has a perfect line of its own
         rate = ends["cum_rate" if "cum_rate" in ends.columns else "precision"][0]
         layers += guide([(0, 0), (rate, 1), (1, 1)], "Perfect", (min(rate, 0.8), 1))
-    return finished(layers, "Cumulative gains", "Responders reached by contacting down to each depth", left_out)
+    return apply_theme(layers, "Cumulative gains", "Responders reached by contacting down to each depth", left_out)
 
 
 def lift(table: pl.DataFrame) -> Chart:
@@ -73,7 +74,7 @@ def lift(table: pl.DataFrame) -> Chart:
             base.mark_bar(opacity=0.85).encode(y=y),
             base.mark_rule(color=INK, strokeWidth=1.3).encode(y="lift_low:Q", y2="lift_high:Q"),
         ]
-    return finished(
+    return apply_theme(
         [*layers, rule_at("y", 1)], "Lift by bin", "Response against the average (1), with its interval", left_out
     )
 
@@ -84,7 +85,7 @@ def roc(table: pl.DataFrame) -> Chart:
         checked(table, "lk.curve", "fpr", "recall", "depth", "capture"), "fpr", "recall", (0, 0)
     )
     line = _unit_square(rows, colour, "Non-responders flagged (false-positive rate)", "Responders flagged (recall)")
-    return finished(
+    return apply_theme(
         [line, *guide([(0, 0), (1, 1)], "Random", (0.6, 0.6))], "ROC curve", "Better toward the top left", left_out
     )
 
@@ -99,7 +100,7 @@ def precision_recall(table: pl.DataFrame) -> Chart:
     if not colour:
         rate = table["precision"][-1]
         layers += guide([(0, rate), (1, rate)], "Random", (0, rate), dy=-8)
-    return finished(layers, "Precision and recall", "Better toward the top right", left_out)
+    return apply_theme(layers, "Precision and recall", "Better toward the top right", left_out)
 
 
 def calibration(table: pl.DataFrame) -> Chart:
@@ -117,7 +118,7 @@ def calibration(table: pl.DataFrame) -> Chart:
         base.mark_rule(**{} if colour else {"color": BLUE}).encode(y="rate_low:Q", y2="rate_high:Q"),
         *guide([(0, 0), (top, top)], "As predicted", (top, top), align="right", dx=-14, dy=0),
     ]
-    return finished(layers, "Calibration", "Each bin's response rate, with its interval", left_out)
+    return apply_theme(layers, "Calibration", "Each bin's response rate, with its interval", left_out)
 
 
 def scores(table: pl.DataFrame, threshold: float | None = 0.5) -> Chart:
@@ -144,6 +145,16 @@ def scores(table: pl.DataFrame, threshold: float | None = 0.5) -> Chart:
             text=f"Threshold {threshold:g}", color=GREY, align="right" if is_right else "left", dx=-5 if is_right else 5
         )
         layers += [rule_at("x", threshold), label.encode(x="x:Q", y=alt.value(8))]
-    return finished(layers, "Scores by class", "The less they overlap, the better the score").resolve_legend(
+    return apply_theme(layers, "Scores by class", "The less they overlap, the better the score").resolve_legend(
         color="independent"
     )
+
+
+def trend(periods: list[str], values: list[float | None], title: str, *, is_share: bool = False) -> Chart:
+    """`periods` are labels, in order. A period with no value leaves a gap."""
+    rows = pl.DataFrame({"period": periods, "y": values}, {"period": pl.String, "y": pl.Float64})
+    x = alt.X("period:O", sort=None, title=None, axis=alt.Axis(labelAngle=0, labelOverlap="greedy", labelSeparation=12))
+    base = chart(rows).encode(
+        x=x, y=alt.Y("y:Q", title=None, axis=alt.Axis(format="~%" if is_share else ",~r", tickCount=4))
+    )
+    return apply_theme([base.mark_line(), base.mark_circle(size=40, opacity=1)], printable(title), height=120)

@@ -6,8 +6,8 @@ from typing import Any, TypeAlias
 import altair as alt
 import vl_convert
 
-from liftkit.runtime.address_space import check_chart_space
-from liftkit.runtime.fork import check_fork
+from liftkit.engine.address_space import check_chart_space
+from liftkit.engine.fork import check_fork
 
 Chart: TypeAlias = Any  # one of Altair's several chart classes
 
@@ -90,7 +90,7 @@ def to_svg(chart: Chart) -> str:
     return vl_convert.vegalite_to_svg(chart.to_dict(validate=False), allowed_base_urls=[])
 
 
-def finished(layers: list[Chart], title: str, *subtitle: str, width: float = WIDTH, height: float = HEIGHT) -> Chart:
+def apply_theme(layers: list[Chart], title: str, *subtitle: str, width: float = WIDTH, height: float = HEIGHT) -> Chart:
     if not layers[0].data["values"]:
         subtitle = ("Nothing to show",)
     heading = alt.Title(title, subtitle=[line for line in subtitle if line])

@@ -1,1 +1,1 @@
-"""Intervals and Newton's method, on arrays."""
+"""Statistics on plain arrays: intervals, tests, multiple testing, quantiles and folds."""

@@ -5,9 +5,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from liftkit.runtime.arrays import Array, Floats, Ints, frozen
-from liftkit.runtime.jit import kernel
-from liftkit.runtime.threads import run_all, spans
+from liftkit.engine.arrays import Array, Floats, Ints, read_only
+from liftkit.engine.jit import kernel
+from liftkit.engine.parallel import chunk_slices, run_all
 
 _CHUNK_ROWS = 2**16
 
@@ -49,21 +49,21 @@ def row_hashes(columns: Iterable[Array], rows: int, seed: int) -> Ints:
 
     def mix(chunk: slice) -> None:
         for column in columns:
-            _mix(hashes[chunk], frozen(column[chunk].astype(np.float64, copy=False)))
+            _mix(hashes[chunk], read_only(column[chunk].astype(np.float64, copy=False)))
 
-    run_all(mix, spans(rows, _CHUNK_ROWS))
+    run_all(mix, chunk_slices(rows, _CHUNK_ROWS))
     return hashes
 
 
-def shuffled(hashes: Ints, strata: Ints) -> Ints:
+def stratified_order(hashes: Ints, strata: Ints) -> Ints:
     """Row numbers, by stratum and at random within each."""
     return np.argsort(strata.astype(np.uint64) << np.uint64(56) | hashes >> np.uint64(8))
 
 
-def dealt(hashes: Ints, strata: Ints, folds: int) -> Ints:
+def assign_folds(hashes: Ints, strata: Ints, folds: int) -> Ints:
     """Each row's fold. Every fold gets its share of every stratum, to within one row."""
     fold_of_row = np.empty(len(hashes), np.min_scalar_type(folds))
-    fold_of_row[shuffled(hashes, strata)] = np.resize(np.arange(folds, dtype=fold_of_row.dtype), len(hashes))
+    fold_of_row[stratified_order(hashes, strata)] = np.resize(np.arange(folds, dtype=fold_of_row.dtype), len(hashes))
     return fold_of_row
 
 

@@ -5,8 +5,8 @@ from statistics import NormalDist
 
 import numpy as np
 
-from liftkit.runtime.arrays import Floats, frozen
-from liftkit.runtime.jit import kernel
+from liftkit.engine.arrays import Floats, read_only
+from liftkit.engine.jit import kernel
 
 
 def z_value(level: float) -> float:
@@ -27,7 +27,7 @@ def chi_square_p(statistic: Floats | float, degrees: Floats | float) -> Floats:
 def wilson(share: Floats, trials: Floats, level: float) -> tuple[Floats, Floats]:
     """Wilson's score interval for a share. With infinitely many trials it is the share itself."""
     shares, trials = np.broadcast_arrays(share, trials)
-    low, high = _wilson(frozen(shares.ravel()), frozen(trials.ravel()), z_value(level))
+    low, high = _wilson(read_only(shares.ravel()), read_only(trials.ravel()), z_value(level))
     return low.reshape(shares.shape), high.reshape(shares.shape)
 
 
@@ -40,3 +40,8 @@ def _wilson(shares: Floats, trials: Floats, z: float) -> tuple[Floats, Floats]:
         low[row] = np.minimum(np.maximum((share + pull - reach) / (1 + 2 * pull), 0), share)
         high[row] = np.minimum(np.maximum((share + pull + reach) / (1 + 2 * pull), share), 1)
     return low, high
+
+
+def effective_trials(share: float, high: float, rows: float) -> float:
+    """How many trials give a 95% Wilson interval that ends at `high`. An interval allows for weights and repeats."""
+    return z_value(0.95) ** 2 * high * (1 - high) / (high - share) ** 2 if share + 1e-9 < high < 1 else rows

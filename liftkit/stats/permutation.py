@@ -12,9 +12,9 @@ from statistics import NormalDist
 
 import numpy as np
 
-from liftkit.runtime.arrays import Floats, Ints, frozen, ratio
-from liftkit.runtime.jit import kernel
-from liftkit.runtime.threads import run_all
+from liftkit.engine.arrays import Floats, Ints, ratio, read_only
+from liftkit.engine.jit import kernel
+from liftkit.engine.parallel import run_all
 
 _SIDE = 40  # bins on each side of the mean, two for each doubling, from a sixteenth of a standard deviation
 _DRAWS = 8192
@@ -30,9 +30,9 @@ def histogram(cells: Ints, cell_count: int, deviations: Floats, counts: Floats |
     totals = np.zeros((cell_count, 2, 2 * _SIDE + 1))
     _fill(
         totals,
-        frozen(cells.astype(np.int64, copy=False)),
+        read_only(cells.astype(np.int64, copy=False)),
         deviations,
-        frozen(np.empty(0) if counts is None else counts),
+        read_only(np.empty(0) if counts is None else counts),
     )
     return totals
 

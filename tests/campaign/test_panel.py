@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 from polars.testing import assert_frame_equal
 
 import liftkit as lk
-from liftkit.data.values.durations import to_duration
+from liftkit.columns.durations import to_duration
 
 pytestmark = pytest.mark.filterwarnings("ignore:Returns", "ignore:.*left out for having no")
 

@@ -5,7 +5,7 @@ import polars as pl
 import pytest
 from click.testing import CliRunner
 
-from liftkit.cli.app import app
+from liftkit.cli.main import app
 from tests.conftest import ROOT
 
 CUSTOMERS, LINES, CAMPAIGN = (ROOT / f"datasets/{name}.csv" for name in ("customers", "order_lines", "campaign"))

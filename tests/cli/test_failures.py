@@ -8,7 +8,7 @@ import pytest
 
 import liftkit as lk
 from tests.cli.conftest import CUSTOMERS
-from tests.runtime.processes import LIFTKIT, finished, limited, needs_linux
+from tests.engine.processes import LIFTKIT, finished, limited, needs_linux
 
 SIZE = ["sample-size", "--base-rate", "0.05", "--uplift", "0.01"]
 
@@ -98,12 +98,12 @@ def test_an_unreadable_folder(run, monkeypatch, line):
 
 
 def test_running_out_of_memory(run, monkeypatch):
-    monkeypatch.setattr("liftkit.cli.printing.emit", lambda *_, **__: bytearray(2**60))
+    monkeypatch.setattr("liftkit.cli.output.emit", lambda *_, **__: bytearray(2**60))
     assert "Error: There is not enough memory" in run(" ".join(SIZE), 4).stderr
 
 
 def test_a_refused_thread_is_a_limit(monkeypatch):
-    from liftkit.runtime.threads import run_all
+    from liftkit.engine.parallel import run_all
 
     def refuse(_):
         raise RuntimeError("can't start new thread")

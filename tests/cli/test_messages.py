@@ -2,7 +2,7 @@ import polars as pl
 import pytest
 
 from liftkit.cli.messages import in_options
-from liftkit.errors import listed
+from liftkit.phrases import listed
 from tests.cli.conftest import CUSTOMERS
 
 NAMES = ["max_spend", "min_count", "base_rate", "quantity", "the min_count seen", "it's top=3 here", "a sql= b"]

@@ -9,8 +9,8 @@ import pytest
 from polars.testing import assert_frame_equal
 
 import liftkit as lk
-from liftkit.data.sources.opening import open_table
-from liftkit.errors import collected_notes
+from liftkit.io.source import open_table
+from liftkit.notes import collected_notes
 
 
 def read(path, *names):
@@ -71,7 +71,7 @@ def test_equal_rows_are_no_overlap_by_themselves(files):
 
 
 def test_files_of_separate_days_are_read_once(files, monkeypatch):
-    monkeypatch.setattr("liftkit.data.sources.overlap._Search._shared_stamps", None)
+    monkeypatch.setattr("liftkit.io.multi_file.duplicate_rows._Search._shared_stamps", None)
     assert read(files(*(rows for _, rows in log().group_by(pl.col("date").dt.month()))))[0].height == 6000
 
 

@@ -4,7 +4,7 @@ import pytest
 import xlsxwriter
 
 import liftkit as lk
-from liftkit.data.sources.opening import open_table
+from liftkit.io.source import open_table
 
 BODY = "".join(f"c{each},{each},{each * 100}\n" for each in range(1, 9))
 

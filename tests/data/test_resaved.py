@@ -11,8 +11,8 @@ import xlsxwriter
 from click.testing import CliRunner
 
 import liftkit as lk
-from liftkit.cli.app import app
-from liftkit.data.sources.opening import open_table
+from liftkit.cli.main import app
+from liftkit.io.source import open_table
 
 SHOP = lk.synthetic_retailer(300, orders=900)
 CLEAN = {

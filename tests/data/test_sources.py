@@ -9,7 +9,7 @@ import pytest
 import xlsxwriter
 
 import liftkit as lk
-from liftkit.data.sources.opening import open_table
+from liftkit.io.source import open_table
 
 TABLE = pl.DataFrame({"sku": ["00123", "123", "1E5", "100000"], "x": [1.5, 2.5, 3.5, 4.5], "y": [0, 1, 0, 1]})
 CSV = "sku,x,y\n00123,1.5,0\n123,2.5,1\n1E5,3.5,0\n100000,4.5,1\n"

@@ -7,14 +7,14 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import liftkit as lk
+from liftkit.columns.dates import on_clock, to_datetimes
+from liftkit.columns.factorize import distinct
+from liftkit.columns.labels import encode_labels
+from liftkit.columns.numbers import to_numbers
+from liftkit.columns.outcomes import binary_outcome
+from liftkit.columns.parse_options import ParseOptions
 from liftkit.data.expressions import query_tables
-from liftkit.data.sources.opening import open_table
-from liftkit.data.table import Spelling
-from liftkit.data.values.dates import on_clock, to_datetimes
-from liftkit.data.values.distinct import distinct
-from liftkit.data.values.labels import encode_labels
-from liftkit.data.values.numbers import to_numbers
-from liftkit.data.values.outcomes import binary_outcome
+from liftkit.io.source import open_table
 
 
 @pytest.mark.parametrize(
@@ -35,21 +35,21 @@ from liftkit.data.values.outcomes import binary_outcome
     ],
 )
 def test_numbers_that_read_one_way(text, expected):
-    assert to_numbers(pl.Series("x", text), Spelling()).to_list() == expected
+    assert to_numbers(pl.Series("x", text), ParseOptions()).to_list() == expected
 
 
 def test_numbers_that_read_two_ways():
-    for text, spelling in [("1,234", Spelling()), ("1.234", Spelling(points_may_group=True))]:
+    for text, spelling in [("1,234", ParseOptions()), ("1.234", ParseOptions(points_may_group=True))]:
         with pytest.raises(lk.DataError, match=rf"'x' holds numbers such as '{text}'.*decimal="):
             to_numbers(pl.Series("x", [text, "5"]), spelling)
-    assert to_numbers(pl.Series(["1,234"]), Spelling(decimal=",")).item() == 1.234
-    assert to_numbers(pl.Series(["1,234"]), Spelling(decimal=".")).item() == 1234
+    assert to_numbers(pl.Series(["1,234"]), ParseOptions(decimal=",")).item() == 1.234
+    assert to_numbers(pl.Series(["1,234"]), ParseOptions(decimal=".")).item() == 1234
 
 
 @pytest.mark.parametrize("text", [["1", "2", "many"], ["1.5", "2.5", "3,5"], ["1", "2", "12 34"]])
 def test_stray_text_among_numbers(text):
     with pytest.raises(lk.DataError, match=f"not a number in 1 row of 3, such as '{text[2]}'"):
-        to_numbers(pl.Series("x", text), Spelling())
+        to_numbers(pl.Series("x", text), ParseOptions())
 
 
 @pytest.mark.parametrize(
@@ -68,20 +68,20 @@ def test_stray_text_among_numbers(text):
     ],
 )
 def test_dates_that_read_one_way(text):
-    found = to_datetimes(pl.Series([*text, None]), Spelling())
+    found = to_datetimes(pl.Series([*text, None]), ParseOptions())
     assert found.to_list() == [datetime(2024, 2, 1), datetime(2024, 2, 13, 14, 30), None]
 
 
 @pytest.mark.parametrize(("text", "form"), [("01/02/24", "%d/%m/%y"), ("01/02/2024", "%d/%m/%Y")])
 def test_dates_that_read_two_ways(text, form):
     with pytest.raises(lk.DataError, match=r"which part is the day.*date_format="):
-        to_datetimes(pl.Series([text]), Spelling())
-    assert to_datetimes(pl.Series([text]), Spelling(date_format=form)).item() == datetime(2024, 2, 1)
+        to_datetimes(pl.Series([text]), ParseOptions())
+    assert to_datetimes(pl.Series([text]), ParseOptions(date_format=form)).item() == datetime(2024, 2, 1)
 
 
 def test_a_date_that_is_none():
     with pytest.raises(lk.DataError, match="1 row, such as '2024-13-45'"):
-        to_datetimes(pl.Series(["2024-01-30", "2024-13-45"]), Spelling())
+        to_datetimes(pl.Series(["2024-01-30", "2024-13-45"]), ParseOptions())
 
 
 def decoded(labels):
@@ -159,25 +159,25 @@ def test_bad_outcomes(values, positive, message):
 @pytest.mark.parametrize("text", [["1.550", "950"], ["1.200 €", "2.500 €"]])
 def test_points_that_may_group_thousands(text):
     with pytest.raises(lk.DataError, match=r"decimal=','\) reads that as (1200|1550)"):
-        to_numbers(pl.Series(text), Spelling())
+        to_numbers(pl.Series(text), ParseOptions())
 
 
 def test_a_year_that_could_be_in_either_century():
     with pytest.raises(lk.DataError, match="'25/03/55', which could be in either century"):
-        to_datetimes(pl.Series(["25/03/55", "25/03/85"]), Spelling())
+        to_datetimes(pl.Series(["25/03/55", "25/03/85"]), ParseOptions())
 
 
 def test_iso_timestamps_read_alike_with_or_without_odd_company():
     plain = pl.Series("at", [None, "2024-03-01 08:05:09", "2024-12-31 23:59:59.25"])
-    mixed = to_datetimes(plain.clone().append(pl.Series(["2024-03-02T01:00:00+01:00"])), Spelling())
-    assert to_datetimes(plain, Spelling()).equals(mixed[:3], check_names=True)
+    mixed = to_datetimes(plain.clone().append(pl.Series(["2024-03-02T01:00:00+01:00"])), ParseOptions())
+    assert to_datetimes(plain, ParseOptions()).equals(mixed[:3], check_names=True)
     assert mixed.dt.hour().to_list() == [None, 8, 23, 1]
 
 
 @pytest.mark.parametrize("fractions", [("", ""), (".000", ".000"), (".000", ".250"), (".000000", ""), (".5", ".000")])
 def test_fractions_of_a_second_are_kept(fractions):
     texts = [f"2024-03-01T08:05:10{each}" for each in fractions]
-    assert to_datetimes(pl.Series(texts), Spelling()).to_list() == list(map(datetime.fromisoformat, texts))
+    assert to_datetimes(pl.Series(texts), ParseOptions()).to_list() == list(map(datetime.fromisoformat, texts))
 
 
 @pytest.mark.parametrize(
@@ -191,13 +191,13 @@ def test_fractions_of_a_second_are_kept(fractions):
     ],
 )
 def test_a_time_with_an_offset_keeps_its_clock(text, form):
-    assert to_datetimes(pl.Series([text]), Spelling(date_format=form)).item() == datetime(2025, 3, 31, 19)
+    assert to_datetimes(pl.Series([text]), ParseOptions(date_format=form)).item() == datetime(2025, 3, 31, 19)
 
 
 def test_a_clock_in_a_named_zone_follows_each_times_own_offset():
     times = pl.Series(["2025-03-08 23:00:00 -0800", "2025-03-09 23:00:00 -0700", "2025-03-10 09:00:00"])
-    assert on_clock(times, Spelling(), "America/Los_Angeles").dt.hour().to_list() == [23, 23, 9]
-    assert on_clock(times, Spelling(), "Asia/Seoul").dt.hour().to_list() == [16, 15, 9]
+    assert on_clock(times, ParseOptions(), "America/Los_Angeles").dt.hour().to_list() == [23, 23, 9]
+    assert on_clock(times, ParseOptions(), "Asia/Seoul").dt.hour().to_list() == [16, 15, 9]
 
 
 def test_sql_sees_the_clock_as_written(file):

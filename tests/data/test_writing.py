@@ -6,7 +6,7 @@ import polars as pl
 import pytest
 
 import liftkit as lk
-from liftkit.data.output.writing import replacing, write_table
+from liftkit.io.write import atomic_write, write_table
 
 AWKWARD = 'a, "b"'
 
@@ -58,7 +58,7 @@ def test_a_table_too_long_for_a_worksheet_is_refused(tmp_path):
 
 def test_a_failed_write_leaves_the_old_file(file, tmp_path):
     path = file("old")
-    with pytest.raises(KeyboardInterrupt), replacing(path) as draft:
+    with pytest.raises(KeyboardInterrupt), atomic_write(path) as draft:
         draft.write_text("half")
         raise KeyboardInterrupt
     assert (path.read_text(), list(tmp_path.iterdir())) == ("old", [path])

@@ -41,7 +41,7 @@ def test_probabilities_are_near_the_truth(rows, is_exact):
 
 
 def test_a_sample_of_many_rows_keeps_the_rate(monkeypatch):
-    monkeypatch.setattr("liftkit.models.svm._MATRIX_CELLS", 60_000)
+    monkeypatch.setattr("liftkit.models.svm.fit._MATRIX_CELLS", 60_000)
     data = customers(40_000)
     model = lk.svm(data, "y")
     assert "of the 40,000 rows" in notes(model) and "squared hinge" in notes(model)

@@ -5,10 +5,10 @@ import polars as pl
 import pytest
 
 import liftkit as lk
+from liftkit.analyses import baskets as about_baskets
+from liftkit.analyses import scores as about_scores
+from liftkit.plot.scores import trend
 from liftkit.plot.theme import BLUE, GREY, ORANGE, PALETTE
-from liftkit.plot.trends import trend
-from liftkit.report.describing import baskets as about_baskets
-from liftkit.report.describing import scores as about_scores
 from tests.plot.layers import guides, layers, rules_at, texts
 
 DEPTH = "Share of customers, best scores first"

@@ -4,7 +4,7 @@ import pytest
 
 import liftkit as lk
 from tests.plot.layers import layers, texts
-from tests.report.conftest import AWKWARD, sales
+from tests.reporting.conftest import AWKWARD, sales
 
 
 @pytest.fixture(scope="module")

@@ -3,7 +3,7 @@ from contextlib import contextmanager
 import pytest
 
 import liftkit as lk
-from liftkit.runtime.parts import Streamed
+from liftkit.engine.partitions import Streamed
 
 
 @pytest.fixture

@@ -9,8 +9,8 @@ import duckdb
 import pytest
 
 import liftkit as lk
-from liftkit.runtime import settings
-from liftkit.runtime.parts import Streamed
+from liftkit.engine import config
+from liftkit.engine.partitions import Streamed
 from tests.scale.cases import customers, lines
 
 needs_proc = pytest.mark.skipif(not Path("/proc/self/fd").is_dir(), reason="open files are listed only on Linux")
@@ -27,13 +27,13 @@ def python(code, **variables):
 
 
 def test_settings_last_for_their_block():
-    before = settings.memory_limit(), settings.thread_count()
+    before = config.memory_limit(), config.thread_count()
     with lk.configure(memory_limit="1.5 GiB", threads=7):
-        assert (settings.memory_limit(), settings.thread_count()) == (3 * 2**29, 7)
-        assert settings.is_held_whole(4e8) and not settings.is_held_whole(4.1e8)
-    assert (settings.memory_limit(), settings.thread_count()) == before
+        assert (config.memory_limit(), config.thread_count()) == (3 * 2**29, 7)
+        assert config.is_held_whole(4e8) and not config.is_held_whole(4.1e8)
+    assert (config.memory_limit(), config.thread_count()) == before
     with lk.configure(memory_limit="1TB"):
-        assert settings.is_held_whole(1e9) and not settings.is_held_whole(1.1e9)
+        assert config.is_held_whole(1e9) and not config.is_held_whole(1.1e9)
 
 
 @pytest.mark.parametrize(
@@ -45,7 +45,7 @@ def test_a_bad_setting_is_refused(setting):
         lk.configure(**setting)
 
 
-SHOW = "from liftkit.runtime import settings; print(settings.memory_limit(), settings.thread_count())"
+SHOW = "from liftkit.engine import config as settings; print(settings.memory_limit(), settings.thread_count())"
 
 
 def test_the_environment_sets_them_too():
@@ -130,9 +130,9 @@ except lk.LiftkitError as error:
 
 def test_a_shuffles_pieces_grow_only_as_its_bytes():
     def pieces(total):
-        return total / settings.part_bytes(total) * Streamed(list).keys_for(total)
+        return total / config.part_bytes(total) * Streamed(list).partitions_for(total)
 
     with lk.configure(memory_limit="64GB", threads=2):
         assert pieces(1e12) <= 100.1 * pieces(1e10)
     with lk.configure(memory_limit="1GB", threads=2):
-        assert settings.part_bytes(1e12) < 1e9 / 20
+        assert config.part_bytes(1e12) < 1e9 / 20

@@ -8,7 +8,7 @@ from click.testing import CliRunner
 from polars.testing import assert_frame_equal
 
 import liftkit as lk
-from liftkit.cli.app import app
+from liftkit.cli.main import app
 from tests.scale.cases import CASES, ROWS, answer, assert_same, customers, fitted, lines
 
 
@@ -97,7 +97,7 @@ def late_evidence():
 
 @pytest.mark.parametrize("most_values", [100, 10**6])
 def test_the_whole_column_decides_how_its_text_reads(tmp_path, streaming, monkeypatch, most_values):
-    monkeypatch.setattr("liftkit.data.values.surveys._MOST_VALUES", most_values)
+    monkeypatch.setattr("liftkit.columns.table_profile._MOST_VALUES", most_values)
     late_evidence().write_csv(path := tmp_path / "late.csv", separator=";")
     expected = lk.logistic(path, "bought")
     with streaming():

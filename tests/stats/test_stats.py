@@ -7,11 +7,11 @@ from scipy.special import betainc
 from statsmodels.stats.proportion import proportion_confint
 
 import liftkit as lk
-from liftkit.stats.discovery import q_values
+from liftkit.stats.argsort import descending_order
+from liftkit.stats.distributions import binomial_at_least, binomial_at_most, fisher_at_least
 from liftkit.stats.intervals import wilson
-from liftkit.stats.newton import Expansion, independent_columns, maximise
-from liftkit.stats.ordering import descending_order
-from liftkit.stats.tails import binomial_at_least, binomial_at_most, fisher_at_least
+from liftkit.stats.multitest import q_values
+from liftkit.stats.optimize.newton import Derivatives, independent_columns, maximise
 
 
 def test_wilson_matches_statsmodels():
@@ -35,7 +35,7 @@ def test_dependent_columns_are_found_across_panels():
 
 def test_failure_to_converge_is_an_error():
     def endless(point):
-        return Expansion(float(point[0]), np.ones(1), np.eye(1))
+        return Derivatives(float(point[0]), np.ones(1), np.eye(1))
 
     with pytest.raises(lk.DataError, match="did not converge"):
         maximise(endless, np.zeros(1), is_large=lambda _: False)

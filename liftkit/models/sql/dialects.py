@@ -5,7 +5,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 
 from liftkit.errors import DataError
-from liftkit.stats.checks import check_choice
+from liftkit.validation import check_choice
 
 
 @dataclass(frozen=True)

@@ -1,0 +1,1 @@
+"""One record for each analysis, from which its command, report section and page are made."""

@@ -1,0 +1,1 @@
+"""Market-basket analysis: what sells together."""

@@ -1,0 +1,214 @@
+"""The search over baskets that lie in many shards, partitioned by item.
+
+The search for the sets whose rarest item is `a`, their anchor, reads only the baskets that hold `a`, and in them only
+the items that are frequent beside it. So one shuffle adds up the pairs, and a second brings each anchor those lines.
+"""
+
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from itertools import pairwise
+from typing import TypeVar
+
+import numpy as np
+
+from liftkit.association.incidence import Encoding
+from liftkit.association.mining.eclat import COUNT, ITEM, LENGTH, search
+from liftkit.association.transactions import Transactions
+from liftkit.engine import progress
+from liftkit.engine.arrays import Array, Ints, offsets_of
+from liftkit.engine.jit import kernel
+from liftkit.errors import LimitError
+from liftkit.limits import MAX_RESULTS
+
+Piece = TypeVar("Piece")
+
+
+@dataclass(frozen=True)
+class Query:
+    frequent: int  # items, the commonest
+    min_count: int
+    longest: int
+    closure: int | None
+    limit: int
+
+
+def search_shards(population: Transactions, query: Query) -> list[Ints] | None:
+    """The rows that one search over all the baskets would give; None if they pass the limit."""
+    items = population.items
+    names, counts = items.codes[: query.frequent], items.counts[: query.frequent]
+    pairs: Ints | None = np.empty((0, 3), np.uint32)
+    if query.frequent > 1 and (query.longest > 1 or query.closure):
+        pairs = _frequent_pairs(population, query, max(query.limit, MAX_RESULTS) if query.closure else query.limit)
+    if pairs is None:
+        return None
+    if query.closure is None and query.longest <= 2:
+        return [_short_sets(pairs, names, counts)] if len(pairs) + len(names) <= query.limit else None
+    if query.closure:  # which also looks at the items ranked behind
+        pairs = np.vstack([pairs, pairs[:, [1, 0, 2]]])
+        pairs = pairs[np.argsort(pairs[:, 0], kind="stable")]
+    starts, others = offsets_of(np.bincount(pairs[:, 0], minlength=len(names))), pairs[:, 1].copy()
+    progress.begin("Searching for itemsets")
+
+    def project(shard: Encoding, first: int, last: int) -> tuple[Ints, Ints, Ints]:
+        return _projected(shard.starts, shard.items, shard.holder_starts, shard.holders, starts, others, first, last)
+
+    def find(first: int, last: int, pieces: Iterator[tuple[Ints, Ints, Ints]]) -> Ints | None:
+        anchors, sizes, lines = map(np.concatenate, zip(*pieces, strict=True))
+        holders, budget = np.argsort(anchors, kind="stable").astype(np.uint32), np.array([query.limit], np.int64)
+        holder_starts = offsets_of(np.bincount(anchors, minlength=last))
+        found = search(
+            offsets_of(sizes), lines, holder_starts, holders, names, counts, first, last, query.min_count,
+            query.longest, query.closure, budget,
+        )  # fmt: skip
+        return None if budget[0] < 0 else found
+
+    # Each line, and for its basket an anchor, a size and their working copies.
+    costs = 24 * np.bincount(pairs[:, 0], pairs[:, 2], len(names))
+    return _by_anchor(population, costs, project, find, query.limit)
+
+
+def _frequent_pairs(population: Transactions, query: Query, limit: int) -> Ints | None:
+    """Rows of anchor, other item and count, in that order. Items are ranks."""
+    progress.begin("Counting pairs")
+    min_count, ranks = query.min_count, np.arange(query.frequent)
+    most = np.minimum(population.lines_ahead[: query.frequent], ranks * population.shard_count)
+
+    def count(shard: Encoding, first: int, last: int) -> tuple[Ints, Ints]:
+        return _pair_counts(shard.starts, shard.items, shard.holder_starts, shard.holders, first, last)
+
+    def add(first: int, last: int, pieces: Iterator[tuple[Ints, Ints]]) -> Ints:
+        sizes, rows = zip(*pieces, strict=True)
+        return _added_pairs(offsets_of(np.concatenate(sizes)), np.vstack(rows), first, last, min_count)
+
+    found = _by_anchor(population, 8.0 * most, count, add, limit)
+    return None if found is None else np.vstack(found)
+
+
+class _TooMany(LimitError):
+    pass
+
+
+def _by_anchor(
+    population: Transactions,
+    costs: Array,
+    cut: Callable[[Encoding, int, int], Piece],
+    merge: Callable[[int, int, Iterator[Piece]], Ints | None],
+    limit: int,
+) -> list[Ints] | None:
+    """A shuffle into ranges of anchors, whose `costs` are in bytes. Each range gives rows that end in a count."""
+    running = np.cumsum(costs)
+    size = float(running[-1]) if len(running) else 0.0
+    count = population.shards.partitions_for(size)
+    edges = np.searchsorted(running, np.arange(1, count) * size / count, "right")
+    ranges = list(pairwise(np.unique([0, *edges, len(costs)]).tolist()))
+    if not ranges:
+        return []
+
+    def merged(key: int, pieces: Iterator[Piece]) -> Ints:
+        if (rows := merge(*ranges[key], pieces)) is None:
+            raise _TooMany
+        return rows
+
+    def deal(shard: Encoding) -> Iterator[tuple[int, Piece]]:
+        return ((key, cut(shard, *anchors)) for key, anchors in enumerate(ranges))
+
+    try:
+        found = population.shards.shuffle(deal, merged, len(ranges), size).cache()
+        is_within = found.reduce(lambda rows: int(np.count_nonzero(rows[:, -1]))) <= limit
+    except _TooMany:
+        return None
+    return list(found.collect(lambda rows: rows)) if is_within else None
+
+
+def _short_sets(pairs: Ints, names: Ints, counts: Ints) -> Ints:
+    """Each item, followed by its pairs."""
+    rows = np.full((len(names) + len(pairs), 3), 2, np.uint32)
+    singles = np.searchsorted(pairs[:, 0], np.arange(len(names))) + np.arange(len(names))
+    doubles = np.arange(len(pairs)) + pairs[:, 0] + 1
+    rows[singles, LENGTH], rows[singles, ITEM], rows[singles, COUNT] = 1, names, counts
+    rows[doubles, ITEM], rows[doubles, COUNT] = names[pairs[:, 1]], pairs[:, 2]
+    return rows
+
+
+@kernel
+def _pair_counts(
+    starts: Ints, items: Ints, holder_starts: Ints, holders: Ints, first: int, last: int
+) -> tuple[Ints, Ints]:
+    """For each anchor, how many items ahead of it share a basket with it; and those items with their counts."""
+    sizes, counts, used = np.empty(last - first, np.uint32), np.zeros(last, np.uint32), 0
+    rows = np.empty((4 * last + 1, 2), np.uint32)
+    for anchor in range(first, last):
+        if used + anchor >= len(rows):
+            rows, old = np.empty((2 * len(rows), 2), np.uint32), rows
+            for row in range(used):
+                rows[row, 0], rows[row, 1] = old[row, 0], old[row, 1]
+        begin = used
+        for basket in holders[holder_starts[anchor] : holder_starts[anchor + 1]]:
+            place = np.uint64(starts[basket])
+            while items[place] < anchor:
+                rows[used, 0] = other = items[place]
+                used += counts[other] == 0
+                counts[other] += np.uint32(1)
+                place += np.uint64(1)
+        for row in range(begin, used):
+            rows[row, 1], counts[rows[row, 0]] = counts[rows[row, 0]], 0
+        sizes[anchor - first] = used - begin
+    return sizes, rows[:used]
+
+
+@kernel
+def _added_pairs(starts: Ints, rows: Ints, first: int, last: int, min_count: int) -> Ints:
+    """`starts` runs over each shard's anchors in turn."""
+    counts, frequent = np.zeros(last, np.uint32), np.empty(last + 1, np.uint32)
+    pairs, used = np.empty((len(rows), 3), np.uint32), 0
+    for anchor in range(first, last):
+        size = 0
+        for run in range(anchor - first, len(starts) - 1, last - first):
+            for row in range(starts[run], starts[run + 1]):
+                frequent[size] = other = rows[row, 0]
+                size += counts[other] < min_count <= counts[other] + rows[row, 1]
+                counts[other] += rows[row, 1]
+        for other in np.sort(frequent[:size]):
+            pairs[used, 0], pairs[used, 1], pairs[used, 2] = anchor, other, counts[other]
+            used += 1
+        for run in range(anchor - first, len(starts) - 1, last - first):
+            for row in range(starts[run], starts[run + 1]):
+                counts[rows[row, 0]] = 0
+    return pairs[:used].copy()
+
+
+@kernel
+def _projected(
+    starts: Ints,
+    items: Ints,
+    holder_starts: Ints,
+    holders: Ints,
+    other_starts: Ints,
+    others: Ints,
+    first: int,
+    last: int,
+) -> tuple[Ints, Ints, Ints]:
+    """For each anchor, its baskets cut down to it and its `others`: their anchors, their sizes and their items."""
+    is_kept, room = np.zeros(len(other_starts), np.bool_), holder_starts[last] - holder_starts[first]
+    anchors, sizes, lines = np.empty(room + 1, np.uint32), np.empty(room + 1, np.uint32), np.empty(2**16, np.uint32)
+    kept = used = 0
+    for anchor in range(first, last):
+        own, highest = others[other_starts[anchor] : other_starts[anchor + 1]], anchor
+        for other in own:
+            is_kept[other], highest = True, max(highest, other)
+        is_kept[anchor] = True
+        for basket in holders[holder_starts[anchor] : holder_starts[anchor + 1] if len(own) else 0]:
+            if used + starts[basket + 1] - starts[basket] >= len(lines):
+                lines = np.concatenate((lines, lines))
+            end = used
+            for place in range(np.uint64(starts[basket]), np.uint64(starts[basket + 1])):
+                if items[place] > highest:
+                    break
+                lines[end] = items[place]
+                end += is_kept[items[place]]
+            if end - used > 1:
+                anchors[kept], sizes[kept], kept, used = anchor, end - used, kept + 1, end
+        is_kept[anchor] = False
+        for other in own:
+            is_kept[other] = False
+    return anchors[:kept], sizes[:kept], lines[:used]

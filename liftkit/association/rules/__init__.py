@@ -1,0 +1,1 @@
+"""Association rules: generating, measuring and testing them."""

@@ -1,1 +1,0 @@
-"""One encoding of the baskets, and the miner and queries that run on it."""

@@ -1,0 +1,1 @@
+"""Randomised trials: their size, and what they showed."""

@@ -1,0 +1,164 @@
+"""`uplift`: what a campaign changed, against its control group."""
+
+from collections.abc import Mapping
+from dataclasses import replace
+
+import numpy as np
+import polars as pl
+
+from liftkit.campaign.experiment.arms import Arms
+from liftkit.campaign.experiment.assignment import Assignment, Roles, read_assignment
+from liftkit.campaign.experiment.comparisons import Comparisons
+from liftkit.campaign.experiment.cuped import Covariates
+from liftkit.columns.labels import as_text
+from liftkit.columns.names import Names, as_names
+from liftkit.columns.outcomes import find_classes
+from liftkit.data.customers import customer_column, named_customer
+from liftkit.engine.arrays import Array, Floats, ratio
+from liftkit.engine.spill import spill_scope
+from liftkit.errors import DataError
+from liftkit.io.source import Data, open_table
+from liftkit.metrics.binary_counts import as_count
+from liftkit.notes import warn
+from liftkit.phrases import counted, listed
+from liftkit.stats.multitest import holm
+from liftkit.stats.two_sample import heterogeneity_p
+from liftkit.validation import check_amount, check_choice, check_level
+
+_UNBALANCED = 0.01
+_A_FEW, _ENOUGH = 5, 20
+
+
+@spill_scope()
+def uplift(
+    data: Data,
+    outcome: str,
+    arm: str,
+    *,
+    control: object,
+    by: Names | None = None,
+    strata: Names | None = None,
+    pre: Names | None = None,
+    cost: float | Mapping[object, float] | None = None,
+    value: float | None = None,
+    customer: str | None = "auto",
+    weight: str | None = None,
+    positive: object = None,
+    missing: str = "zero",
+    level: float = 0.95,
+) -> pl.DataFrame:
+    """Did the campaign work? A row for each arm against `control`, within each group, for a yes/no or money outcome.
+
+    Columns: `arm`, `n`, `n_control`, `mean`, `mean_control`; `uplift`, `relative_uplift` and `incremental` with
+    intervals; `p_value`, and `p_adjusted` for the number of rows. `by` adds `heterogeneity_p_value`, a test of whether
+    the groups differ. `pre`, columns known before the campaign, narrows the intervals and checks the arms' balance.
+    `cost` a contact and `value` a unit of outcome add `cost`, `revenue`, `profit` and `roi`.
+
+    A `customer` with several rows counts once. `strata` names columns within which the arms were drawn, such as tiers
+    with holdouts of different sizes. A blank amount is nothing spent; `missing="drop"` takes it as not recorded.
+
+        lk.uplift(campaign, "spend", "arm", control="holdout", by="channel", cost=0.6, value=0.3)
+    """
+    check_level(level)
+    check_choice("missing", missing, ("zero", "drop"))
+    roles = Roles(outcome, arm, as_names(by), as_names(strata), as_names(pre), weight)
+    table = open_table(data, [*roles.names(), *named_customer(customer)])
+    if {*map(table.resolve, roles.by + roles.strata + roles.pre)} & {table.resolve(outcome), table.resolve(arm)}:
+        raise DataError("by, strata and pre take columns known before the campaign, not its outcome or its arm.")
+    roles = replace(roles, customer=customer_column(table, customer, apart=roles.names()))
+    trial = read_assignment(table, roles, control, positive, missing)
+    arms, groups, notes = trial.cells.arms, trial.groups, list(trial.notes)
+
+    plain = Comparisons(trial.cells, trial.parts)
+    treated, held_out = plain.sides
+    if plain.unmatched:
+        notes.append(f"{counted(plain.unmatched, 'customer')} left out, where {listed(roles.strata)} has no other arm.")
+    baseline, extra = held_out.mean, dict[str, Array]()
+    # With few who respond, a sample's own variance is a poor guide, and often far too small.
+    responders = _expected_responders(trial, plain) if roles.pre or groups or trial.is_yes_no else np.zeros(())
+    is_enough = responders >= _ENOUGH
+    found = plain.of_rates(level) if trial.is_yes_no else plain.of_means(level)
+    if trial.is_yes_no and (plain.is_stratified or trial.cells.are_sampling):  # then the rates are not binomial
+        found = plain.of_means(level).where(responders >= _A_FEW, found)
+    if roles.pre:
+        covariates = Covariates(trial.known, trial.parts, plain)
+        adjusted = Comparisons(trial.cells, covariates.adjusted())
+        found, baseline = (
+            adjusted.of_means(level).where(is_enough, found),
+            np.where(is_enough, adjusted.sides[1].mean, baseline),
+        )
+        before, after = (one.variance_of_mean + other.variance_of_mean for one, other in (plain.sides, adjusted.sides))
+        extra = {"variance_reduction": 1 - ratio(np.where(is_enough, after, before), before), **covariates.balance()}
+        notes += covariates.notes
+        if (holm(extra["balance_p_value"].ravel()) < _UNBALANCED).any():
+            notes.append(
+                f"The arms differed in {listed(roles.pre)} before the campaign. If they were not drawn at random, "
+                "the uplift may be biased. If they were drawn within tiers, name the tier in strata=."
+            )
+
+    whole = weight is None
+    relative = ratio(found.estimate, np.where(baseline > 0, baseline, 0))
+    columns = {
+        "n": as_count(plain.n, whole),
+        "n_control": as_count(plain.n_control, whole),
+        "mean": treated.mean,
+        "mean_control": held_out.mean,
+        **_with_interval("uplift", found.estimate, found.low, found.high),
+        **_with_interval("relative_uplift", relative, found.relative_low, found.relative_high),
+        **_with_interval("incremental", *(plain.n * each for each in (found.estimate, found.low, found.high))),
+        "p_value": found.p_value,
+        "p_adjusted": holm(found.p_value.ravel()).reshape(found.p_value.shape),
+    }
+    if groups:
+        least = _A_FEW if trial.is_yes_no else _ENOUGH
+        is_tested = responders >= least
+        columns["heterogeneity_p_value"] = np.tile(heterogeneity_p(found, is_tested), (len(plain.n), 1))
+        if (is_tested.sum(axis=0) > 1).any() and not is_tested.all():
+            notes.append(
+                f"The test of heterogeneity leaves out {counted(np.count_nonzero(~is_tested), 'comparison')} in which "
+                f"an arm has fewer than about {least} customers with any {outcome!r}."
+            )
+    columns |= extra
+    if cost is not None or value is not None:
+        columns |= _money(columns, plain.n * _costs(cost, arms), _worth(value, trial.is_yes_no))
+    warn(notes)
+    labels = arms.labels.values[arms.treated * len(plain.n)].alias("arm")
+    result = pl.DataFrame({"arm": labels, **{name: each.ravel() for name, each in columns.items()}}, nan_to_null=True)
+    return groups.beside(result, np.repeat(np.arange(len(plain.n)), len(arms.treated))) if groups else result
+
+
+def _with_interval(name: str, estimate: Floats, low: Floats, high: Floats) -> dict[str, Array]:
+    return {name: estimate, f"{name}_low": low, f"{name}_high": high}
+
+
+def _expected_responders(trial: Assignment, plain: Comparisons) -> Floats:
+    """In the smaller arm, at both arms' rate. For yes or no, of the rarer answer."""
+    if not trial.is_yes_no:
+        plain = Comparisons(trial.cells, trial.parts.map(lambda rows: replace(rows, values=(rows.values != 0) * 1.0)))
+    treated, held_out = plain.sides
+    rate = (treated + held_out).mean
+    return np.asarray(np.minimum(treated.n, held_out.n) * (np.minimum(rate, 1 - rate) if trial.is_yes_no else rate))
+
+
+def _costs(cost: float | Mapping[object, float] | None, arms: Arms) -> Floats:
+    names = as_text(arms.labels.values).to_list()
+    by_arm = (
+        dict(zip(find_classes(list(cost), names), cost.values(), strict=True)) if isinstance(cost, Mapping) else None
+    )
+    costs = [cost if by_arm is None else by_arm.get(place) for place in arms.treated]
+    for place, each in zip(arms.treated, costs, strict=True):
+        check_amount("cost", each, f"what one contact costs in the arm {names[place]!r}")
+    return np.array(costs, float)
+
+
+def _worth(value: float | None, is_yes_no: bool) -> float:
+    if value is None and not is_yes_no:
+        return 1.0
+    check_amount("value", value, "what one event is worth, or the margin on one unit of money")
+    return float(value or 0)
+
+
+def _money(columns: dict[str, Array], cost: Floats, value: float) -> dict[str, Array]:
+    revenue, low, high = (columns[name] * value for name in ("incremental", "incremental_low", "incremental_high"))
+    profit = _with_interval("profit", revenue - cost, low - cost, high - cost)
+    return {"cost": cost, "revenue": revenue, **profit, "roi": ratio(revenue - cost, cost)}

@@ -1,0 +1,1 @@
+"""How deep to go, and who is on the contact list."""

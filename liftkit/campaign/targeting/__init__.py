@@ -1,0 +1,1 @@
+"""Fitting a model and judging it on rows that it has not seen."""

@@ -1,0 +1,80 @@
+"""Which rows train each model, and which it is judged on."""
+
+from dataclasses import dataclass
+
+import numpy as np
+import polars as pl
+
+from liftkit.columns.dates import to_days
+from liftkit.columns.infer import NumberColumn, read_column
+from liftkit.columns.parse_options import ParseOptions
+from liftkit.data.customers import customer_numbers
+from liftkit.engine.arrays import Floats, Ints
+from liftkit.errors import DataError
+from liftkit.models.training_data import Training
+from liftkit.phrases import counted
+from liftkit.stats.folds import Folds, assign_folds
+
+
+@dataclass(frozen=True)
+class Split:
+    train: Ints
+    test: Ints
+
+
+def random_folds(training: Training, customers: pl.Series | None, count: int, seed: int) -> Folds:
+    """Each has its share of every class, and all of a customer's rows."""
+    if customers is None:
+        folds = training.folds(count, seed)
+    else:
+        hashes, classes, members = training.hashes(seed), training.classes.codes, customer_numbers(customers)
+        if members.max() + 1 < len(members):
+            by_member, classes = np.zeros(members.max() + 1, np.uint64), np.zeros(members.max() + 1, np.uint8)
+            np.add.at(by_member, members, hashes)
+            np.maximum.at(classes, members, training.classes.codes)
+            hashes = by_member
+        folds = Folds(np.arange(training.size), training.weights, assign_folds(hashes, classes, count).take(members))
+    rarest, reached = folds.fewest_folds(training.classes.codes)
+    if reached < count:
+        raise DataError(
+            f"{training.outcome!r} is {training.classes.names[rarest]!r} for too few customers for {count} folds: they "
+            f"reach {reached}. Gather more rows, or pass fewer folds."
+        )
+    return folds
+
+
+def times_of(column: pl.Series, spelling: ParseOptions) -> Floats:
+    """Dates, or numbers that rise with time."""
+    found = read_column(column, spelling, categorical=False, optional=False)
+    if not isinstance(found, NumberColumn) and column.cast(pl.String).str.contains(r"^\s*\d{4}-\d\d\s*$").all():
+        found = NumberColumn(
+            column.name, to_days(column.cast(pl.String).str.strip_chars() + "-01", spelling).to_numpy()
+        )
+    if not isinstance(found, NumberColumn):
+        raise DataError(f"{column.name!r} holds {column[0]!r}, and a time needs dates or numbers. Convert it.")
+    if nulls := np.count_nonzero(found.nulls()):
+        raise DataError(
+            f"The time {column.name!r} is null in {counted(nulls, 'row')}, which cannot be put in order. "
+            f"Fill it in, or pass data.drop_nulls({column.name!r})."
+        )
+    return found.values.astype(np.float64)
+
+
+def later_rows(training: Training, times: Floats, outcome_ends: Floats | None, folds: int) -> list[Split]:
+    """Each stretch of time is judged by a model that knows only the outcomes settled before it began."""
+    in_order = np.sort(times)
+    starts = np.unique(in_order)[1:]
+    if len(starts) > folds:
+        quantiles = np.unique(in_order[np.arange(1, folds + 1) * len(times) // (folds + 1)])
+        starts = quantiles[quantiles > in_order[0]] if quantiles[-1] > in_order[0] else starts[:1]
+    splits = []
+    for start, stop in zip(starts, [*starts[1:], np.inf], strict=True):
+        is_known = times < start if outcome_ends is None else (times < start) & (outcome_ends <= start)
+        if np.bincount(training.classes.codes[is_known], minlength=len(training.classes.names)).all():
+            splits.append(Split(np.flatnonzero(is_known), np.flatnonzero((times >= start) & (times < stop))))
+    if not splits:
+        raise DataError(
+            "No rows can be judged on outcomes, of every class, that were settled before them. Add an earlier period; "
+            "in a panel, a cut-off at least one horizon before the last."
+        )
+    return splits

@@ -1,0 +1,142 @@
+"""Numbers from text, where the column can be read only one way."""
+
+import re
+from dataclasses import dataclass, replace
+
+import polars as pl
+
+from liftkit.columns.factorize import in_chunks, safely_named
+from liftkit.columns.labels import is_text, narrowed
+from liftkit.columns.parse_options import ParseOptions
+from liftkit.columns.value_counts import ValueCounts, as_value_counts
+from liftkit.errors import AmbiguityError, DataError
+from liftkit.phrases import counted
+
+NATIVE_NUMBERS = (pl.Float64, pl.Float32, pl.Int64, pl.Int32, pl.Int16, pl.Int8, pl.UInt32, pl.UInt16, pl.UInt8)
+NULL_WORDS = ["", "-", ".", "\\n", "na", "n/a", "#n/a", "nan", "null", "none"]
+
+CURRENCY = r"(?:[A-Z]{0,2}\p{Sc}|^\\|원|kr\.?|zł|USD|EUR|GBP|KRW|JPY|CNY|CHF|CAD|AUD|INR|BRL|SEK|NOK|DKK|PLN)"
+_DIGITS = "[\\d.,'\u2019 \u00a0\u202f]+"
+SURELY_DECIMAL = r"^-?(?:0\.\d+|\d+\.(?:\d\d?|\d{4,}))$"
+_GLANCE = 1000
+_EITHER_WAY = r"^[+-]?[1-9]\d{0,2}\.\d{3}$"
+
+
+@dataclass(frozen=True)
+class ParsedNumbers:
+    values: pl.Series  # null where the text is blank or not a number
+    text: pl.Series
+    decimal: str
+
+    @property
+    def is_stray(self) -> pl.Series:
+        """Which text is neither."""
+        return self.values.is_null() & self.text.is_not_null()
+
+    @property
+    def first_stray(self) -> str | None:
+        return self.text.filter(self.is_stray)[0] if self.values.null_count() > self.text.null_count() else None
+
+    def stray_message(self, tally: ValueCounts) -> str:
+        return (
+            f"{self.values.name!r} is not a number in {counted(tally.rows(self.is_stray), 'row')} of {tally.rows():,}, "
+            f"such as {self.first_stray!r}."
+        )
+
+
+def infer_decimal_mark(witnesses: pl.Series, spelling: ParseOptions) -> ParseOptions:
+    """With the decimal mark that these values of a column call for."""
+    return replace(spelling, decimal=parse_numbers(witnesses, spelling).decimal)
+
+
+def parse_numbers(column: pl.Series, spelling: ParseOptions) -> ParsedNumbers:
+    text = column.cast(pl.String).alias("text")  # polars would take a name such as `^a$` for a pattern
+    plain = in_chunks(lambda part: part.cast(pl.Float64, strict=False), text)
+    if spelling.decimal != "," and plain.null_count() == text.null_count():
+        if spelling.decimal is None:
+            _check_points_are_decimal(column.name, text, spelling.points_may_group)
+        return ParsedNumbers(plain.alias(column.name), text, ".")
+
+    text = narrowed(text).str.strip_chars()
+    text = text.set(text.str.to_lowercase().is_in(NULL_WORDS).fill_null(False), None)
+    bare, decimal = _bare(text), spelling.decimal or "."
+    if spelling.decimal is not None:
+        values = _read(bare, spelling.decimal)
+    else:
+        values, with_comma = _read(bare, "."), _read(bare, ",")
+        if with_comma.count() > values.count():
+            values, decimal = with_comma, ","
+        elif with_comma.count() == values.count():
+            differ = bare.filter(values != with_comma)
+            if (commas := differ.filter(differ.str.contains(",", literal=True))).len():
+                raise _ambiguous(column.name, commas[0])
+            _check_points_are_decimal(column.name, bare, spelling.points_may_group or text.str.contains(CURRENCY).any())
+    percent = text.str.contains("%", literal=True).fill_null(False)
+    if percent.any():
+        values = pl.Series(column.name, values.to_numpy() / 100, nan_to_null=True).zip_with(percent, values)
+    return ParsedNumbers(values.alias(column.name), text, decimal)
+
+
+def _bare(text: pl.Series) -> pl.Series:
+    """Without currency or percent sign, and with any minus in front."""
+    bare = text.str.replace_all(rf"\s*(?:{CURRENCY}|%)\s*", "").str.replace("\u2212", "-", literal=True)
+    bare = bare.str.replace(r"(\d)([.,])[-\u2013\u2014]+$", "${1}${2}00")  # 50,- is a whole 50
+    bare = bare.str.replace(r"^-$", "0")  # the accounting format's $ -; a dash alone is null by now
+    return bare.str.replace(rf"^\(({_DIGITS})\)$|^({_DIGITS})-$", "-${1}${2}").str.strip_chars()
+
+
+def has_decimal_commas(text: pl.Series) -> bool:
+    bare = _bare(text.str.strip_chars())
+    return _read(bare, ",").count() > _read(bare, ".").count()
+
+
+def _read(text: pl.Series, decimal: str) -> pl.Series:
+    grouping = "[" + ("," if decimal == "." else ".") + " '\u2019\u00a0\u202f]"
+    whole = rf"(?:[1-9]\d{{0,2}}(?:{grouping}\d{{3}})+|\d*)"
+    valid = text.str.contains(rf"(?i)^[+-]?(?:{whole}(?:[{decimal}]\d*)?(?:e[+-]?\d+)?|inf|infinity)$")
+    values = text.str.replace_all(grouping, "").str.replace(decimal, ".", literal=True).cast(pl.Float64, strict=False)
+    return values.set(~valid.fill_null(False), None)
+
+
+def _check_points_are_decimal(name: str, text: pl.Series, is_likely: bool) -> None:
+    """1.234 is a decimal number, unless no value rules out 1234 and something speaks for it, such as a 950 nearby."""
+    if any(re.fullmatch(SURELY_DECIMAL, each or "") for each in text.head(3)):
+        return
+    for part in (text[:_GLANCE], text):
+        with_point = part.filter(in_chunks(lambda each: each.str.contains(".", literal=True), part))
+        if not with_point.str.contains(_EITHER_WAY).all():
+            return
+    if with_point.is_empty():
+        return
+    if (is_likely or text.str.contains(r"^[+-]?\d{3}$").any()) and not text.str.contains(r"\d{4}|[eEnN]").any():
+        raise _ambiguous(name, with_point[0])
+
+
+def _ambiguous(name: str, example: str) -> DataError:
+    mark, other = (",", ".") if "," in example else (".", ",")
+    return AmbiguityError(
+        f"{name!r} holds numbers such as {example!r}, which can be read two ways. Name the decimal mark: "
+        f"lk.source(path, decimal={other!r}) reads that as {example.replace(mark, '')}, and "
+        f"lk.source(path, decimal={mark!r}) as {example.replace(mark, '.')}."
+    )
+
+
+def to_numbers(source: pl.Series | ValueCounts, spelling: ParseOptions) -> pl.Series:
+    """A column that must hold numbers, as floats."""
+    column = safely_named(as_value_counts(source).values)
+    if is_text(column):
+        parsed = parse_numbers(column, spelling)
+        if parsed.first_stray is not None:
+            words = column.cast(pl.String).str.strip_chars().str.to_lowercase()
+            if words.drop_nulls().is_in(["true", "false"]).all():
+                return (words == "true").cast(pl.Float64)
+            raise DataError(f"{parsed.stray_message(as_value_counts(source))} Mend those values, or drop their rows.")
+        return parsed.values
+    if not (column.dtype.is_numeric() or column.dtype in (pl.Boolean, pl.Null)):
+        raise DataError(f"{column.name!r} holds {column.dtype}, and numbers are needed. Name another column.")
+    return column.cast(pl.Float64)
+
+
+def looks_like_codes(text: pl.Series) -> bool:
+    """Whether digits hold what a number would lose: a leading zero, or more places than a float keeps."""
+    return bool(safely_named(text).cast(pl.String).str.contains(r"^\s*(?:0\d+|\d{16,})\s*$").any())

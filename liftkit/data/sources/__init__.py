@@ -1,1 +1,0 @@
-"""Where rows come from: files, frames, databases and Spark, each as a `Table`."""

@@ -1,1 +1,0 @@
-"""What a column holds: labels, numbers, dates and outcomes."""

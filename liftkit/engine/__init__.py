@@ -1,0 +1,1 @@
+"""How work is run: partitions, spill files, threads, compiled kernels and the settings that limit them."""

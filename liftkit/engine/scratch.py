@@ -1,0 +1,134 @@
+"""Temporary folders. They hold customers' rows, so they go with their owner or, if it is killed, with the next run.
+
+The owner keeps a lock on a file in its folder, which the system frees however the process ends. That file holds the
+folder's name, which tells ours from any other.
+"""
+
+import os
+import shutil
+import sys
+import tempfile
+import threading
+import weakref
+from collections.abc import Callable
+from contextlib import suppress
+from functools import partial
+from pathlib import Path
+from typing import IO
+
+from liftkit.engine.config import spill_folder
+
+if sys.platform != "win32":
+    import fcntl
+
+PREFIX = ".liftkit-"
+_LOCK = ".liftkit-lock"
+
+in_use = threading.RLock()  # held over steps that `remove_all` must not cut short
+
+
+class _Root:
+    """A process's locked folder in one place. Its scratch folders share it, since a glob may need thousands."""
+
+    def __init__(self, parent: Path, label: str) -> None:
+        remove_abandoned(parent)
+        self.path = Path(tempfile.mkdtemp(prefix=PREFIX + label, dir=parent))
+        try:
+            lock = (self.path / _LOCK).open("xb", buffering=0)
+        except OSError:
+            self.path.rmdir()
+            raise
+        self.remove = weakref.finalize(self, _in_process, os.getpid(), partial(_delete, self.path, lock))
+        _live.add(self)
+        with suppress(OSError):  # a folder that cannot be locked stays unsigned, so no other run takes it for dead
+            if sys.platform != "win32":
+                fcntl.flock(lock, fcntl.LOCK_EX)
+            lock.write(os.fsencode(self.path.name))
+            _link_to(self.path).symlink_to(self.path)
+
+
+_live = weakref.WeakSet[_Root]()
+_roots = weakref.WeakValueDictionary[tuple[int, Path, str], _Root]()
+
+
+class Scratch:
+    def __init__(self, inside: Path | None = None, label: str = "") -> None:
+        parent = Path(inside or spill_folder() or tempfile.gettempdir()).absolute()
+        root = _roots.get(key := (os.getpid(), parent, label))
+        if root is None or not root.path.exists():
+            root = _roots[key] = _Root(parent, label)
+        self.path = Path(tempfile.mkdtemp(dir=root.path))
+        self.remove = weakref.finalize(self, _in_process, os.getpid(), partial(_leave, root, self.path))
+
+
+def _in_process(owner: int, remove: Callable[[], None]) -> None:
+    if owner == os.getpid():  # a forked process must leave its parent's folders
+        remove()
+
+
+def _leave(_: _Root, folder: Path) -> None:
+    """Until this is called, the reference keeps the root in being."""
+    shutil.rmtree(folder, ignore_errors=True)
+
+
+def _link_to(folder: Path) -> Path:
+    """A link in the system's temporary folder leads the next run to a folder elsewhere."""
+    return Path(tempfile.gettempdir(), folder.name)
+
+
+def _delete(folder: Path, lock: IO[bytes]) -> None:
+    """The lock goes last, so that a kill half way leaves a folder that is still known for ours."""
+    with suppress(OSError), lock:
+        for entry in folder.iterdir():
+            shutil.rmtree(entry, ignore_errors=True)  # which passes over the lock, as it is no folder
+    shutil.rmtree(folder, ignore_errors=True)
+    with suppress(OSError):
+        if (link := _link_to(folder)).readlink() == folder:
+            link.unlink()
+
+
+def _renew_in_use() -> None:
+    global in_use
+    in_use = threading.RLock()
+
+
+if sys.platform != "win32":
+    os.register_at_fork(after_in_child=_renew_in_use)  # the thread that held it is not in the child
+
+
+def remove_all() -> None:
+    """For a process that is about to exit: no other thread gets `in_use` again."""
+    in_use.acquire()
+    for root in list(_live):
+        root.remove()
+
+
+def remove_abandoned(inside: Path | None = None) -> None:
+    """Remove what killed runs left there, in the spill folder and in the system's temporary folder."""
+    for parent in {inside, spill_folder(), None}:
+        with suppress(OSError):
+            place = parent or Path(tempfile.gettempdir())
+            for name in os.listdir(place):  # noqa: PTH208 (a Path for every file is slow in a large folder)
+                if name.startswith(PREFIX):
+                    with suppress(OSError):  # which is what a live run's lock raises
+                        _sweep_one(place / name)
+
+
+def _sweep_one(entry: Path) -> None:
+    folder = entry.readlink() if entry.is_symlink() else entry
+    if folder.name != entry.name or not _is_own(entry):
+        return
+    if entry == _link_to(folder) and not folder.exists():
+        entry.unlink()
+    elif _is_own(folder) and not folder.is_symlink():
+        if sys.platform == "win32":
+            (folder / _LOCK).rename(folder / _LOCK)  # Windows refuses while its owner has it open
+        with (folder / _LOCK).open("r+b", buffering=0) as lock:
+            if sys.platform != "win32":
+                fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
+            if lock.read() == os.fsencode(folder.name):
+                _delete(folder, lock)
+
+
+def _is_own(path: Path) -> bool:
+    return sys.platform == "win32" or path.lstat().st_uid == os.geteuid()

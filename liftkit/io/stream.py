@@ -1,0 +1,144 @@
+"""Sources that give their rows a batch at a time: held whole if they fit, and otherwise left in parts."""
+
+from collections import deque
+from collections.abc import Callable, Generator, Iterable, Iterator
+from contextlib import closing
+from dataclasses import dataclass, replace
+from functools import partial
+
+import numpy as np
+import polars as pl
+
+from liftkit.columns.parse_options import ParseOptions
+from liftkit.engine.arrays import Ints
+from liftkit.engine.config import is_held_whole, is_within_limit, memory_limit, part_bytes
+from liftkit.engine.partitions import Loaders, Partitioned, Streamed
+from liftkit.errors import LimitError
+from liftkit.io.table import FIRST_TEXTS, Batch, Scan, Table
+
+_FEWEST_ROWS = 256
+
+Frames = Generator[pl.DataFrame, None, None]
+
+
+def bytes_of(frame: pl.DataFrame) -> int:
+    """As work on it takes: a number as 8 bytes at least, and text with its 16-byte view."""
+    sizes = (int(each.estimated_size()) + (16 * len(each) if each.dtype == pl.String else 0) for each in frame)
+    return sum(max(size, 8 * frame.height) for size in sizes)
+
+
+def too_large(title: str) -> LimitError:
+    return LimitError(
+        f"The columns needed from {title} pass the memory limit of {memory_limit() / 1e6:,.0f} MB, and this job needs "
+        "them all at once. Pass fewer rows, or raise the limit with lk.configure(memory_limit=...)."
+    )
+
+
+@dataclass(frozen=True)
+class Stream:
+    title: str
+    frames: Callable[[list[str]], Frames]
+    empty: Callable[[list[str]], pl.DataFrame]  # the columns' types
+    rows: float = 0  # roughly, if that is known without reading
+    is_repeatable: bool = True  # a query may be slow, or give other rows the next time
+    ends: Callable[[list[str]], pl.DataFrame] | None = None  # the first and last rows, where that takes no pass
+
+    def table(self, columns: list[str], spelling: ParseOptions | None = None) -> Table:
+        return Table(self.title, columns, self, spelling or ParseOptions(), self.open)
+
+    def __call__(self, names: list[str]) -> pl.DataFrame:
+        with closing(self.frames(names)) as frames:
+            held, is_all = self._start(frames, is_within_limit)
+        if not is_all:
+            raise too_large(self.title)
+        return self._joined(held, names)
+
+    def open(self, names: list[str]) -> Scan:
+        with closing(self.frames(names)) as frames:
+            held, is_all = self._start(frames, is_held_whole)
+            if is_all:
+                return Scan.whole(self._joined(held, names))
+            empty = held[0].clear()
+            texts = {
+                each.name: [text for text in each if text is not None]
+                for each in held[0][:FIRST_TEXTS]
+                if each.dtype == pl.String
+            }
+            if not self.is_repeatable:
+                size = part_bytes(0, len(names))  # its length is not known
+                kept = Streamed(lambda: _in_parts(_handed_on(held, frames), size)).cache()
+                return Scan(empty, lambda _: kept, texts)
+        sizes = {each.name: self.rows * bytes_of(each.to_frame()) / len(each) for each in held[0]}
+
+        def parts(some: list[str]) -> Partitioned[Batch]:
+            total = sum(map(sizes.__getitem__, some))
+            size = part_bytes(total, len(some))
+            return Streamed(lambda: _in_parts(self.frames(some), size), total / size)
+
+        return Scan(empty, parts, texts)
+
+    def _start(self, frames: Frames, fits: Callable[[float], bool]) -> tuple[deque[pl.DataFrame], bool]:
+        """The first frames, for as long as all of them may fit; and whether those are all."""
+        held, size, rows = deque[pl.DataFrame](), 0, 0
+        for frame in frames:
+            if frame.height:
+                held.append(frame)
+                size, rows = size + bytes_of(frame), rows + frame.height
+                if not fits(size * max(self.rows / rows, 1)):
+                    return held, False
+        return held, True
+
+    def _joined(self, frames: deque[pl.DataFrame], names: list[str]) -> pl.DataFrame:
+        return pl.concat(frames) if frames else self.empty(names)
+
+
+def stream_of(table: Table) -> Stream:
+    def frames(names: list[str]) -> Frames:
+        yield table.fetch(names)
+
+    if isinstance(table.fetch, Stream):
+        return table.fetch
+    return Stream(table.title, frames, lambda names: table.fetch(names).clear())
+
+
+def without_rows(stream: Stream, rows: Ints) -> Stream:
+    """`rows` count from 0, and are in order."""
+
+    def frames(names: list[str]) -> Frames:
+        first = 0
+        with closing(stream.frames(names)) as every:
+            for frame in every:
+                start, stop = np.searchsorted(rows, [first, first + frame.height])
+                is_kept = np.ones(frame.height, bool)
+                is_kept[rows[start:stop] - first] = False
+                first += frame.height
+                yield frame if start == stop else frame.filter(is_kept)
+
+    return replace(stream, frames=frames)
+
+
+def _handed_on(held: deque[pl.DataFrame], rest: Frames) -> Iterator[pl.DataFrame]:
+    while held:
+        yield held.popleft()
+    yield from rest
+
+
+def resized(frames: Iterable[pl.DataFrame], size: int) -> Iterator[pl.DataFrame]:
+    """The same rows, about `size` bytes at a time."""
+    waiting, filled = list[pl.DataFrame](), 0.0
+    for frame in filter(len, frames):
+        a_row = bytes_of(frame) / frame.height
+        for piece in frame.iter_slices(max(int(size / a_row), _FEWEST_ROWS)):
+            waiting.append(piece)
+            if (filled := filled + a_row * piece.height) >= size * 0.75:
+                yield pl.concat(waiting)
+                waiting, filled = [], 0.0
+    if waiting:
+        yield pl.concat(waiting)
+
+
+def _in_parts(frames: Iterable[pl.DataFrame], size: int) -> Loaders[Batch]:
+    first = 0
+    for key, frame in enumerate(resized(frames, size)):
+        yield key, partial(Batch, frame, first)
+        first += frame.height

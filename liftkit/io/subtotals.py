@@ -1,0 +1,214 @@
+"""Subtotal rows among a table's data. A word such as Total is not enough, since a product may have that name."""
+
+import csv
+import re
+from collections.abc import Iterable, Iterator
+from contextlib import suppress
+from dataclasses import dataclass, replace
+
+import numpy as np
+import polars as pl
+
+from liftkit.columns.labels import as_text
+from liftkit.engine.arrays import Flags, Floats, Ints
+from liftkit.io.totals import NUMBER, TOTAL, NonDataRows
+from liftkit.phrases import counted
+
+_NAMING = r"(?:(?:sub-?)?totale?|summe|ergebnis|итог|소\s?계|합\s?계|요약|小計|集計|汇总)"
+_WORD = rf"^(?:{TOTAL.pattern})$"
+_WITH_GROUP = rf"(?i)^.+\s{_NAMING}\W*$|^\W*{_NAMING}[\s:]"  # East Total, or Total for East
+_NEVER_A_NAME = r"(?i)sub|grand|sous|zwischen|gesamt|[계計计]"
+_HINT = (
+    r"(?i)tota|(?:summ?[ea]?|somme)(?:[^a-z]|$)|gesamt|ergebnis|razem|итог|всего|average"
+    r"|(?:[계計计]|총\s*합|전\s*체|평\s*균|요약|汇总)(?:[^가-힣]|$)"
+)
+_LINES_TRIED = 2000
+_LINES_AROUND = 20_000
+_ROUNDING = 0.005
+_MOSTLY = 0.8
+_NO_ACCIDENT = 10  # 1 + 1 = 2 happens by itself
+
+
+@dataclass(frozen=True)
+class Subtotals:
+    rows: Ints
+    example: str = ""
+    is_last: bool = False  # whether the table ends in one
+
+    def beside(self, margins: NonDataRows) -> NonDataRows:
+        """What remains to be checked: an end that is a subtotal is known to be no data."""
+        first = 0 if margins.first is None and 0 in self.rows[:1] else margins.first
+        return replace(margins, first=first, last=0 if self.is_last else margins.last)
+
+    def note(self, title: str) -> str:
+        return (
+            f"{counted(len(self.rows), 'row')} of {title} left out as subtotals, such as {self.example!r}. "
+            "If they are data, keep them with lk.source(path, drop_last=0)."
+        )
+
+
+NO_SUBTOTALS = Subtotals(np.empty(0, np.int64))
+
+
+def lines_show_subtotals(text: str, separator: str, width: int) -> bool:
+    """From some lines of a file. Most have no such word, and no line of bare numbers, and are passed at once."""
+    whole, pattern = pl.Series([text]), rf'{_HINT}|(?:^|\n){re.escape(separator)}[-0-9.,;|\t "]*(?:\n|$)'
+    if not whole.str.contains(pattern).item():
+        return False
+
+    def parsed(lines: pl.Series) -> Iterator[pl.DataFrame]:
+        with suppress(csv.Error):
+            rows = [row for row in csv.reader(lines, delimiter=separator) if len(row) == width]
+            yield pl.DataFrame(rows, orient="row")
+
+    lines = whole.str.split("\n").item()
+    near = np.flatnonzero(lines.str.contains(pattern))
+    if not _scanned(parsed(lines[near[:: len(near) // _LINES_TRIED + 1]])).rows:
+        return False
+    around = lines[max(near[0] - _LINES_AROUND, 0) : near[0] + _LINES_AROUND]  # a sum needs the lines above it
+    return len(find_subtotals(parsed(around), at_ends=True).rows) > 0
+
+
+def subtotals_in(frame: pl.DataFrame) -> Subtotals:
+    """Of a table in memory."""
+    has_word = any(column.str.contains(_HINT).any() for column in frame if column.dtype == pl.String)
+    return find_subtotals([frame]) if has_word or (frame.width and frame.to_series().has_nulls()) else NO_SUBTOTALS
+
+
+def _scanned(frames: Iterable[pl.DataFrame]) -> "_Scan":
+    scan = _Scan()
+    for frame in filter(len, frames):
+        scan.add(pl.DataFrame({str(place): as_text(column) for place, column in enumerate(frame)}))
+    return scan
+
+
+def find_subtotals(frames: Iterable[pl.DataFrame], *, at_ends: bool = False) -> Subtotals:
+    """From all of a table's columns. Totals that are only in its first or last rows are left to `Margins`."""
+    if not (scan := _scanned(frames)).rows:
+        return NO_SUBTOTALS
+    found = _Candidates(scan)
+    chosen = np.zeros(len(found.rows), bool)
+    for kind in np.unique(found.kinds):
+        own = np.flatnonzero(found.kinds == kind)
+        chosen[own] = found.are_subtotals(own)
+    rows = found.rows[chosen]
+    is_inner = (rows != np.arange(len(rows))) & (rows != np.arange(scan.height - len(rows), scan.height))
+    if not (is_inner.any() or (at_ends and len(rows))):
+        return NO_SUBTOTALS
+    example = ", ".join(filter(None, found.cells.row(int(np.argmax(chosen)))))[:80]
+    return Subtotals(rows, example, bool(rows[-1] == scan.height - 1))
+
+
+def _numbers(column: pl.Series) -> Floats:
+    """Two rows: read with a decimal point and with a decimal comma. NaN where there is no number."""
+    plain = column.cast(pl.Float64, strict=False)
+    if plain.null_count() == column.null_count():
+        return np.tile(plain.to_numpy(), (2, 1))
+    is_number = column.str.contains(rf"^\s*(?:{NUMBER.pattern})\s*$").fill_null(False)
+    numbers, text = np.full((2, len(column)), np.nan), column.filter(is_number).str.replace(r"^\W*\(|\u2212", "-")
+    for row, mark in zip(numbers, ".,", strict=True):
+        digits = text.str.replace_all(rf"[^\d{mark}-]", "").str.replace(",", ".", literal=True)
+        row[is_number.to_numpy()] = digits.cast(pl.Float64, strict=False).to_numpy()
+    return numbers
+
+
+class _Scan:
+    """One pass. It keeps the rows that could be subtotals, and the running sums of the other rows at each."""
+
+    def __init__(self) -> None:
+        self.height = 0
+        self.rows: list[Ints] = []
+        self.cells: list[pl.DataFrame] = []
+        self.words: list[Ints] = []  # the column with the word, or -1
+        self.numbers: list[Floats] = []
+        self.running: list[Floats] = []
+        self.repeats: list[Flags] = []  # which cells equal the one above
+        self.sums: Floats = np.zeros(1)
+        self.blanks: Ints = np.zeros(1, np.int64)
+        self._above: pl.DataFrame | None = None
+
+    def add(self, frame: pl.DataFrame) -> None:
+        numbers = np.array([_numbers(column) for column in frame])  # column, reading, row
+        is_blank = np.array([(column.str.strip_chars() == "").fill_null(True).to_numpy() for column in frame])
+        is_number = np.isfinite(numbers).any(axis=1)
+        labels, words = np.sum(~is_blank & ~is_number, axis=0), np.full(frame.height, -1)
+        for place, column in reversed(list(enumerate(frame))):
+            if len(near := np.flatnonzero(column.str.contains(_HINT).fill_null(False))):
+                is_bare = (labels[near] == 1) | is_blank[:, near].any(axis=0)
+                is_word, has_group = (column[near].str.contains(each).to_numpy() for each in (_WORD, _WITH_GROUP))
+                words[near[is_word | (has_group & is_bare)]] = place
+        is_candidate = ((words >= 0) | (is_blank[0] & (labels == 0))) & is_number.any(axis=0)
+        running = np.cumsum(np.where(np.isfinite(numbers) & ~is_candidate, numbers, 0), axis=2) + self.sums[..., None]
+        above = pl.concat([frame.clear(1) if self._above is None else self._above, frame])
+        if len(rows := np.flatnonzero(is_candidate)):
+            self.rows.append(rows + self.height)
+            self.cells.append(frame[rows])
+            self.words.append(words[rows])
+            self.numbers.append(numbers[..., rows])
+            self.running.append(running[..., rows])
+            self.repeats.append(np.array(list(map(pl.Series.eq_missing, frame[rows], above[rows]))))
+        self.sums, self.blanks = running[..., -1], self.blanks + np.sum(is_blank & ~is_candidate, axis=1)
+        self.height, self._above = self.height + frame.height, frame.tail(1)
+
+
+class _Candidates:
+    """Rows with the same word in the same column are one kind, and are judged together."""
+
+    def __init__(self, scan: _Scan) -> None:
+        self.rows, self.cells, words = np.concatenate(scan.rows), pl.concat(scan.cells), np.concatenate(scan.words)
+        self._numbers, self._repeats = np.concatenate(scan.numbers, axis=2), np.concatenate(scan.repeats, axis=1)
+        # Both have a place for each candidate, between one for the table's start and one for its end.
+        self._running = np.concatenate([0 * scan.sums[..., None], *scan.running, scan.sums[..., None]], axis=2)
+        self._counts = np.concatenate([[0], self.rows - np.arange(len(self.rows)), [scan.height - len(self.rows)]])
+        self._is_blank = np.array([(each.str.strip_chars() == "").fill_null(True).to_numpy() for each in self.cells])
+        self._is_word = np.arange(self.cells.width)[:, None] == words
+        self._has_gap = (self._is_blank & (scan.blanks == 0)[:, None]).any(axis=0)
+        text = pl.Series([row[word] if word >= 0 else "" for row, word in zip(self.cells.rows(), words, strict=True)])
+        self._is_bare_word, self._is_no_name = (text.str.contains(each).to_numpy() for each in (_WORD, _NEVER_A_NAME))
+        spelled = text.str.to_lowercase().set(pl.Series(~self._is_bare_word), "")
+        self.kinds = pl.DataFrame({"column": words, "word": spelled}).hash_rows().to_numpy()
+
+    def are_subtotals(self, own: Ints) -> Flags:
+        is_word, is_blank, has_gap = self._is_word[:, own], self._is_blank[:, own], self._has_gap[own]
+        is_number = np.isfinite(self._numbers[..., own]).any(axis=1)
+        is_first = is_word[np.argmin(is_blank, axis=0), np.arange(len(own))]
+        follows_word = np.cumsum(is_word, axis=0) > 0  # ids in front of it may add up by chance
+        stands_alone = is_first & (is_word | is_blank | is_number).all(axis=0)
+        # Without a sum, as with averages, it takes a word in front and a blank where all data has a value.
+        is_plain = has_gap & (self._is_no_name[own] | (stands_alone & self._is_bare_word[own]))
+        for is_sum, spans in (self._sums(own, above=True), self._sums(own, above=False)):
+            fits = is_sum.any(axis=0) & (
+                has_gap | stands_alone | (is_sum | is_word | is_blank | self._repeats[:, own]).all(axis=0)
+            )
+            # One row is its own sum, which shows nothing.
+            telling, proofs = spans > 1, fits & (spans > 1)
+            sizes = np.where(is_sum, np.nan_to_num(self._numbers[:, 0, own]), 0)[:, proofs]
+            is_sure = (
+                (proofs & (has_gap | self._is_no_name[own]) & (is_sum & follows_word).any(axis=0)).any()
+                or (np.abs(sizes) >= _NO_ACCIDENT).any()
+                or (sizes % 1 != 0).any()
+                or proofs.sum() > 1
+            )
+            if is_sure and proofs.sum() >= _MOSTLY * telling.sum():
+                return np.asarray(fits | is_plain | (has_gap & is_word.any(axis=0)))
+            if is_sure:  # a product of that name may stand among them
+                is_plain |= fits & has_gap & is_word.any(axis=0)
+        return np.asarray(is_plain)
+
+    def _sums(self, own: Ints, *, above: bool) -> tuple[Flags, Ints]:
+        """Which cells add up the rows as far as the nearest candidate, the nearest of their kind, or the table's edge.
+
+        Also how many rows that is.
+        """
+        here, edge = own + 1, 0 if above else len(self.rows) + 1
+        of_kind = np.append(edge, here[:-1]) if above else np.append(here[1:], edge)
+        cells, sign = self._numbers[..., own], 1 if above else -1
+        is_sum, spans = np.zeros((self.cells.width, len(own)), bool), np.abs(self._counts[here] - self._counts[of_kind])
+        for other in (np.full(len(own), edge), of_kind, here - sign):
+            sums = sign * (self._running[..., here] - self._running[..., other])
+            rows = np.abs(self._counts[here] - self._counts[other])
+            slack = np.minimum(_ROUNDING * (rows + 1), _ROUNDING * np.abs(sums))
+            fits = ((np.abs(cells - sums) <= slack) & (sums != 0)).any(axis=1) & (rows > 0)
+            spans = np.where(fits.any(axis=0) & ~is_sum.any(axis=0), rows, spans)
+            is_sum |= fits
+        return is_sum, spans

@@ -1,0 +1,143 @@
+"""The one way out: tables to files, written whole or not at all."""
+
+from collections.abc import Callable, Iterable, Iterator
+from contextvars import copy_context
+from functools import partial
+from pathlib import Path
+from typing import IO
+
+import polars as pl
+from polars.io.plugins import register_io_source
+
+from liftkit.columns.labels import is_text
+from liftkit.engine import progress
+from liftkit.errors import DataError
+from liftkit.io.atomic import all_or_none, check_replaceable, write_errors
+from liftkit.io.atomic import atomic_write as atomic_write
+from liftkit.io.excel.writer import SHEET_ROWS, Sheet, write_workbook
+from liftkit.io.flatten import flatten_nested
+from liftkit.io.formula_escape import defused
+
+_ROW_GROUP_BYTES = 2**24
+
+
+def check_target(path: Path, inputs: Iterable[Path]) -> None:
+    """Refuse, before any work is done, an output that cannot be written or would destroy an input."""
+    with write_errors(path):
+        if not path.parent.is_dir():
+            raise DataError(f"There is no folder {str(path.parent)!r} to write {path.name} in. Make it first.")
+        check_replaceable(path)
+        for file in inputs:
+            if path.samefile(file) if path.exists() and file.exists() else path.resolve() == file.resolve():
+                raise DataError(f"{path} is also an input, and would be lost. Write to another name.")
+
+
+def new_files(folder: Path, names: list[str]) -> list[Path]:
+    """Places for files whose names the user did not choose, and which therefore must replace nothing."""
+    files = [folder / name for name in names]
+    try:
+        if taken := [file for file in files if file.exists()]:
+            raise DataError(f"{taken[0]} exists, and would be lost. Choose another name.")
+        folder.mkdir(parents=True, exist_ok=True)
+    except OSError as error:
+        raise DataError(f"Could not make the folder {folder}: {error.strerror}.") from error
+    return files
+
+
+def write_table(frame: pl.DataFrame, path: Path) -> None:
+    write_tables({path: frame})
+
+
+def write_tables(frames: dict[Path, pl.DataFrame]) -> None:
+    """All of the files, or none. Name last the one that must never be found without the others."""
+    with all_or_none():
+        for path, frame in frames.items():
+            progress.begin(f"Writing {path}")
+            write_frames(iter([frame]), path)
+
+
+def write_frames(frames: Iterator[pl.DataFrame], path: Path) -> None:
+    """One table that comes in parts, of which there is at least one."""
+    with atomic_write(path) as draft:
+        _writer(path)(frames, draft)
+
+
+def _writer(path: Path) -> Callable[[Iterator[pl.DataFrame], Path], None]:
+    if path.suffix.lower() not in WRITERS:
+        raise DataError(f"Could not tell what to write {path} as. End its name with one of {', '.join(WRITERS)}.")
+    return WRITERS[path.suffix.lower()]
+
+
+def keeps_types(path: Path) -> bool:
+    return path.suffix.lower() not in (".csv", ".tsv")
+
+
+def write_csv(frame: pl.DataFrame, target: Path | IO[bytes], *, separator: str = ",", header: bool = True) -> None:
+    names = defused(pl.Series(frame.columns, dtype=pl.String))
+    columns = (defused(column) if is_text(column) else column for column in flatten_nested(frame))
+    pl.DataFrame(dict(zip(names, columns, strict=True))).write_csv(target, separator=separator, include_header=header)
+
+
+def _for_json(frame: pl.DataFrame) -> pl.DataFrame:
+    return frame.with_columns(pl.col(pl.Binary).bin.encode("hex"))
+
+
+def _as_text(frames: Iterator[pl.DataFrame], path: Path, separator: str = ",") -> None:
+    with path.open("wb") as stream:
+        for place, frame in enumerate(frames):
+            write_csv(frame, stream, separator=separator, header=not place)
+
+
+def _as_json(frames: Iterator[pl.DataFrame], path: Path) -> None:
+    with path.open("w", encoding="utf-8") as stream:
+        stream.write("[")
+        for place, frame in enumerate(filter(len, frames)):
+            stream.write(("," if place else "") + _for_json(frame).write_json()[1:-1])
+        stream.write("]")
+
+
+def _as_json_lines(frames: Iterator[pl.DataFrame], path: Path) -> None:
+    with path.open("wb") as stream:
+        for frame in frames:
+            _for_json(frame).write_ndjson(stream)
+
+
+def _as_parquet(frames: Iterator[pl.DataFrame], path: Path) -> None:
+    first, second = next(frames), next(frames, None)
+    if second is None:
+        first.write_parquet(path)
+        return
+    failures: list[BaseException] = []
+    context = copy_context()  # polars asks for the frames from a thread of its own, which lacks the caller's settings
+
+    def source(*_: object) -> Iterator[pl.DataFrame]:
+        try:
+            yield from (first, second)
+            while (frame := context.run(next, frames, None)) is not None:
+                yield frame
+        except BaseException as failure:  # polars would pass on only its text
+            failures.append(failure)
+
+    rows = _ROW_GROUP_BYTES * len(first) // max(int(first.estimated_size()), 1)  # a row group is held whole
+    register_io_source(source, schema=first.schema).sink_parquet(path, row_group_size=min(max(rows, 1), 2**17))
+    if failures:
+        raise failures[0]
+
+
+def _as_workbook(frames: Iterator[pl.DataFrame], path: Path) -> None:
+    held, rows = [], 0
+    for frame in frames:
+        held.append(frame)
+        if (rows := rows + frame.height) > SHEET_ROWS:
+            break  # which is then refused
+    write_workbook([Sheet("Sheet1", pl.concat(held))], path)
+
+
+WRITERS: dict[str, Callable[[Iterator[pl.DataFrame], Path], None]] = {
+    ".csv": _as_text,
+    ".tsv": partial(_as_text, separator="\t"),
+    ".parquet": _as_parquet,
+    ".json": _as_json,
+    ".jsonl": _as_json_lines,
+    ".xlsx": _as_workbook,
+}

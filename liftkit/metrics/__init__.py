@@ -1,0 +1,1 @@
+"""How good a score is: gains, AUC, curves, thresholds, confusion and drift."""

@@ -1,0 +1,112 @@
+"""The rows from which a ranking's design effects are measured: whole customers, and few enough to hold."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from liftkit.data.customers import UNKNOWN, without_catch_all
+from liftkit.engine.arrays import Array, Flags, Floats, Ints, ratio
+from liftkit.engine.partitions import Partitioned
+from liftkit.metrics.ranking.cuts import Cuts
+from liftkit.metrics.ranking.sort import ScoreRows
+from liftkit.stats.design_effect import SamplingDesign
+from liftkit.stats.folds import row_hashes
+
+_SAMPLE_ROWS = 200_000
+_ROWS_A_GROUP = 400
+
+
+@dataclass(frozen=True)
+class Observations:
+    """Some rows, with each one's customer key and any further columns."""
+
+    rows: ScoreRows
+    customers: Ints | None
+    columns: dict[str, Array]
+
+    def take(self, rows: Ints) -> "Observations":
+        customers = None if self.customers is None else self.customers.take(rows)
+        return Observations(
+            self.rows.take(rows), customers, {name: each.take(rows) for name, each in self.columns.items()}
+        )
+
+    def groups(self) -> Ints:
+        return (
+            np.zeros(len(self.rows.scores), np.intp) if self.rows.groups is None else self.rows.groups.astype(np.intp)
+        )
+
+    def sizes(self) -> Ints:
+        rows = self.rows
+        return np.array([len(rows.scores)]) if rows.groups is None else np.bincount(rows.groups, None, rows.group_count)
+
+    def sampled(self, shares: Floats) -> "Observations":
+        """Each group's share of its customers. A row's fate follows from its contents, not from its place."""
+        draws, limits = self.customers, (shares * 2.0**53).astype(np.uint64)
+        if draws is None or not draws.all():
+            draws = self._row_draws() if draws is None else np.where(draws == UNKNOWN, self._row_draws(), draws)
+        return self.take(
+            np.flatnonzero(draws >> np.uint64(11) < limits[0 if self.rows.groups is None else self.rows.groups])
+        )
+
+    def _row_draws(self) -> Ints:
+        """Rows that tie are numbered by weight, so that each has a draw of its own."""
+        rows = self.rows
+        draws = row_hashes([rows.scores, rows.events, self.groups()], len(rows.scores), 0)
+        if not np.diff(np.sort(draws)).all():
+            order = np.argsort(draws) if rows.weights is None else np.lexsort((rows.weights, draws))
+            in_order = draws[order]
+            copies = np.arange(len(order)) - np.searchsorted(in_order, in_order)
+            draws[order] = np.where(copies, row_hashes([in_order >> np.uint64(11), copies], len(order), 0), in_order)
+        return draws
+
+
+@dataclass(frozen=True)
+class Dependence:
+    sample: Observations
+    design: SamplingDesign
+
+    @property
+    def has_repeats(self) -> bool:
+        return self.design.customers is not None
+
+
+def dependence_of(parts: Partitioned[Observations], *, are_sampling: bool) -> Dependence | None:
+    """None if the rows are independent counts."""
+    sizes = parts.reduce(Observations.sizes)
+    shares = np.nan_to_num(np.minimum(ratio(max(_SAMPLE_ROWS / len(sizes), _ROWS_A_GROUP), sizes), 1))
+    pieces = list(parts.collect(lambda part: part if (shares == 1).all() else part.sampled(shares)))
+    keys = None if pieces[0].customers is None else np.concatenate([np.asarray(each.customers) for each in pieces])
+    columns = {name: np.concatenate([each.columns[name] for each in pieces]) for name in pieces[0].columns}
+    sample = Observations(ScoreRows.joined([each.rows for each in pieces]), keys, columns)
+    groups = sample.groups()
+    customers = None if keys is None else _numbered(without_catch_all(keys), groups)
+    if customers is None and not are_sampling:
+        return None
+    weights = np.ones(len(groups)) if sample.rows.weights is None else sample.rows.weights
+    return Dependence(sample, SamplingDesign(weights, are_sampling, groups, len(sizes), customers))
+
+
+def mean_design_effects(
+    dependence: Dependence, cuts: Cuts, upper: Ints, lower: Ints, values: Array, chosen: Flags | bool = True
+) -> Floats:
+    """For the mean of the sample's `values`, over its `chosen` rows between each two cuts of its only group."""
+    design, scores = dependence.design, dependence.sample.rows.scores
+
+    def influence(place: int) -> Floats:
+        above, through = (cuts.shares_above(edge[place], scores, design.groups) for edge in (upper, lower))
+        inside = (through - above) * chosen
+        mean = np.nan_to_num(ratio(inside * values @ design.weights, inside @ design.weights))
+        return np.asarray(inside * (values - mean))
+
+    return np.asarray(design.effects(influence, len(lower))[0])
+
+
+def _numbered(keys: Ints, groups: Ints) -> Ints | None:
+    """Each row's customer within its group; None if nobody repeats."""
+    known = np.flatnonzero(keys != UNKNOWN)
+    own = keys[known] + groups[known].astype(np.uint64)
+    if np.diff(np.sort(own)).all():
+        return None
+    customers = np.arange(len(keys)) + len(known)
+    customers[known] = np.unique(own, return_inverse=True)[1]
+    return customers

@@ -1,0 +1,219 @@
+"""`drift`: do today's rows look like the ones that a model learned from?"""
+
+import math
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import numpy as np
+import polars as pl
+
+from liftkit.columns.infer import CategoryColumn, LeftOut, NumberColumn, read_as_category, read_as_number, read_column
+from liftkit.columns.labels import as_text, match_labels
+from liftkit.columns.names import as_names
+from liftkit.data.customers import customer_column, customer_numbers
+from liftkit.engine.arrays import Array, Floats, Ints
+from liftkit.engine.parallel import run_all
+from liftkit.errors import DataError
+from liftkit.io.source import Data, open_table
+from liftkit.notes import warn
+from liftkit.phrases import listed
+from liftkit.stats.bin_edges import quantile_edges
+from liftkit.stats.design_effect import shares_design_effect
+from liftkit.stats.intervals import chi_square_p
+from liftkit.stats.multitest import holm
+from liftkit.validation import check_count
+
+REAL_SHIFT = 0.25  # a PSI, by custom
+
+_BY_CHANCE = 0.01
+_RARE_ROWS = 5  # in the smaller table; levels expected less often than this share bins with their neighbours
+_RARE_SHARE, _SHARED_BIN = 0.02, 0.05
+_EXAMPLES = 5
+_SCHEMA: dict[str, Any] = {
+    "column": pl.String,
+    "kind": pl.String,
+    "psi": pl.Float64,
+    "p_value": pl.Float64,
+    "null_rate_reference": pl.Float64,
+    "null_rate_current": pl.Float64,
+    "unseen_levels": pl.Int64,
+    "unseen_rate": pl.Float64,
+    "unseen_examples": pl.List(pl.String),
+}
+
+
+def drift(
+    reference: Data,
+    current: Data,
+    columns: str | Sequence[str] | None = None,
+    *,
+    categorical: str | Sequence[str] = (),
+    bins: int = 10,
+    customer: str | None = "auto",
+) -> pl.DataFrame:
+    """How far has each column moved? A row a column; by default every one that both tables have, but identifiers.
+
+    Columns: `column`, `kind`, `psi` (the population stability index), `p_value`, `null_rate_reference`,
+    `null_rate_current`, and for categories `unseen_levels`, `unseen_rate` and `unseen_examples`. What counts as
+    chance allows for a `customer` who has several rows.
+
+        lk.drift("last_year.parquet", "this_month.parquet").filter(pl.col("psi") > 0.1)
+    """
+    check_count("bins", bins, 2, optional=False)
+    before, after = (open_table(each, as_names(columns)) for each in (reference, current))
+    names, notes = list(dict.fromkeys(map(before.resolve, as_names(columns)))), []
+    if columns is None:
+        names = [name for name in before.columns if after.matches(name)]
+        if absent := [name for name in before.columns if name not in names]:
+            notes.append(f"The current table lacks {listed(absent)}.")
+    if not names:
+        raise DataError(f"There is no column to compare. The reference has {listed(before.columns, 10)}.")
+    categories = {before.resolve(name) for name in as_names(categorical)}
+    old, new = before.read(names), after.read(names)
+    ids = [customer_column(each, customer, apart=as_names(columns)) for each in (before, after)]
+    members = [
+        None if name is None else customer_numbers(each.read([name]).to_series())
+        for each, name in zip((before, after), ids, strict=True)
+    ]
+    members = [each if each is not None and each.max() + 1 < len(each) else None for each in members]
+
+    def design_effect(codes: Callable[[], list[Ints]]) -> float:
+        if all(each is None for each in members):
+            return 1.0
+        return max(
+            shares_design_effect(own, each) for own, each in zip(codes(), members, strict=True) if each is not None
+        )
+
+    def compared(name: str) -> tuple[object, ...] | LeftOut:
+        known = read_column(
+            old.get_column(name), before.spelling, categorical=name in categories, optional=columns is None
+        )
+        if isinstance(known, NumberColumn):
+            fresh = read_as_number(new.get_column(name), after.spelling, is_date=known.is_date)
+            counts, edges = _number_counts(known, fresh, bins)
+            counts /= design_effect(lambda: [np.searchsorted(edges, each.values, "right") for each in (known, fresh)])
+            return name, "date" if known.is_date else "number", *_shift(counts), None, None, None
+        if isinstance(known, CategoryColumn):
+            levels = read_as_category(new.get_column(name))
+            counts, unseen, rows = _level_counts(known, levels)
+            counts /= design_effect(lambda: [each.labels.codes.astype(np.intp) + 1 for each in (known, levels)])
+            return name, "category", *_level_shift(counts), len(unseen), rows / new.height, unseen[:_EXAMPLES]
+        return known
+
+    found = run_all(compared, names)
+    warn(notes + [f"{each.name!r} is left out: {each.reason}." for each in found if isinstance(each, LeftOut)])
+    rows = [each for each in found if not isinstance(each, LeftOut)]
+    return pl.DataFrame(rows, _SCHEMA, orient="row").fill_nan(None)
+
+
+def has_shifted(table: pl.DataFrame, limit: float = REAL_SHIFT) -> pl.Series:
+    """For each row of `drift`: is its PSI past the limit, and more than chance would give among so many columns?"""
+    return (table["psi"] > limit) & pl.Series(holm(table["p_value"].to_numpy()) < _BY_CHANCE)
+
+
+def _number_counts(known: NumberColumn, fresh: NumberColumn, bins: int) -> tuple[Floats, Floats]:
+    """By table and bin, with nulls last; and the bins' edges."""
+    old, new = (np.sort(each.values.astype(np.float64, copy=False)) for each in (known, fresh))
+    edges = quantile_edges(old, bins)
+
+    def counts(values: Array) -> Ints:
+        return np.diff(np.concatenate([[0], np.searchsorted(values, edges), [len(values)]]))
+
+    return np.array([counts(old), counts(new)], np.float64), edges
+
+
+def _level_counts(known: CategoryColumn, fresh: CategoryColumn) -> tuple[Floats, list[str], int]:
+    """By table: each level in sorted order, and the nulls. Then the unseen levels, commonest first, and rows."""
+    size = len(known.labels.values)
+    old, new = (np.bincount(each.labels.codes + 1, minlength=len(each.labels.values) + 1) for each in (known, fresh))
+    found = match_labels(fresh.labels.values, as_text(known.labels.values).to_list(), any_case=known.labels.any_case)
+    places = np.array([size if place is None else place for place in found], np.intp)
+    unseen = np.flatnonzero(places == size)
+    places[unseen] += np.arange(len(unseen))
+    levels = np.array([np.pad(old[1:], (0, len(unseen))), np.bincount(places, new[1:], size + len(unseen))], np.float64)
+    in_order = pl.concat([as_text(known.labels.values), as_text(fresh.labels.values)[unseen]]).arg_sort().to_numpy()
+    counts = np.column_stack([levels[:, in_order], [old[0], new[0]]])
+    unseen = unseen[np.argsort(-new[1:][unseen], kind="stable")]
+    return counts, as_text(fresh.labels.values)[unseen].to_list(), int(new[1:][unseen].sum())
+
+
+def _level_shift(counts: Floats) -> tuple[float, ...]:
+    """Shared bins show a shift among levels too thin to judge alone, but hide one between neighbours. So try both."""
+    binned = _with_shared_bins(counts)
+    psi, p_value, *null_rates = _shift(binned)
+    if np.count_nonzero(binned.any(axis=0)) < np.count_nonzero(counts.any(axis=0)):
+        own_psi, own_p_value = divergence(np.round(counts)) if np.round(counts).any(axis=1).all() else (0.0, np.nan)
+        psi, p_value = max(psi, own_psi), min(2 * float(np.fmin(p_value, own_p_value)), 1.0)
+    return psi, p_value, *null_rates
+
+
+def _with_shared_bins(counts: Floats) -> Floats:
+    """By table: each common level, the rare ones with their neighbours, the nulls."""
+    levels = counts[:, :-1]
+    # Judged on both tables: levels chosen for being rare in one would, by chance alone, be commoner in the other.
+    shares, least = levels.sum(axis=0) / counts.sum(), _RARE_ROWS / counts.sum(axis=1).min()
+    rare = np.flatnonzero(shares < max(least, _RARE_SHARE))
+    neighbours = np.cumsum(shares[rare]) - shares[rare] / 2
+    count = max(int(shares[rare].sum() / max(least, _SHARED_BIN)), 1)
+    places = (neighbours / (shares[rare].sum() or 1) * count).astype(np.intp)
+    shared = np.array([np.bincount(places, each[rare], count) for each in levels])
+    return np.column_stack([np.delete(levels, rare, axis=1), shared, counts[:, -1]])
+
+
+def _shift(counts: Floats) -> tuple[float, ...]:
+    """PSI, the p-value of Pearson's test that both tables share one distribution, and both null rates."""
+    totals = counts.sum(axis=1, keepdims=True)
+    null_rates = counts[:, -1] / totals[:, 0]
+    counts = counts[:, counts.any(axis=0)]
+    # An empty bin counts as half a row, or as the other table's share if that is less.
+    shares = counts / totals
+    old, new = np.where(counts > 0, shares, np.minimum(0.5 / totals, shares[::-1]))
+    expected = totals * counts.sum(axis=0) / totals.sum()
+    p_value = chi_square_p(((counts - expected) ** 2 / expected).sum(), counts.shape[1] - 1)
+    return float((new - old) @ np.log(new / old)), float(p_value), *null_rates.tolist()
+
+
+_MOST = 4.0  # the divergence of tables that share no level
+_MARGIN = 3  # standard deviations of noise that are taken off, besides its mean
+_REACH = 9  # of a binomial, in standard deviations and again in rows
+_LEAST_SKEW = 0.01
+
+
+def divergence(counts: Floats) -> tuple[float, float]:
+    """From counts by table and level: the divergence that chance cannot explain, and a p-value."""
+    counts, sizes = counts[:, counts.any(axis=0)], counts.sum(axis=1)
+    mean, variance, third = _noise(counts.sum(axis=0), sizes)
+    if variance < 1e-24:  # each level has one row, so that no split differs from another
+        return 0.0, math.nan
+    excess, deviation = float(_terms(counts[0], counts[1], sizes).sum()) - mean, math.sqrt(variance)
+    degrees = 8 / max(third / deviation**3, _LEAST_SKEW) ** 2  # of the chi-square with this skew
+    p_value = chi_square_p(degrees + excess / deviation * math.sqrt(2 * degrees), degrees)
+    # Noise leaves a real shift less room to show in, so the excess is taken as a share of that room.
+    return max(excess - _MARGIN * deviation, 0) * _MOST / (_MOST - mean), float(p_value)
+
+
+def _terms(old: Floats, new: Floats, sizes: Floats) -> Floats:
+    p, q = old / sizes[0], new / sizes[1]
+    return np.asarray(2 * (p - q) ** 2 / (p + q))
+
+
+def _noise(totals: Floats, sizes: Floats) -> tuple[float, float, float]:
+    """The mean, variance and third moment of the divergence, if levels of these totals were split at random."""
+    from scipy.special import gammaln
+
+    total, repeats = np.unique(totals, return_counts=True)
+    share = sizes[1] / sizes.sum()
+    reach = _REACH * (np.sqrt(total * share * (1 - share)) + 1)
+    first, last = np.floor(np.maximum(total * share - reach, 0)), np.ceil(np.minimum(total * share + reach, total))
+    # A place for each total and each likely split of it.
+    owner = np.repeat(np.arange(len(total)), (last - first + 1).astype(np.intp))
+    new = first[owner] + np.arange(len(owner)) - np.searchsorted(owner, owner)
+    old = total[owner] - new
+    ways = gammaln(old + new + 1) - gammaln(old + 1) - gammaln(new + 1)
+    chance = np.exp(ways + old * math.log1p(-share) + new * math.log(share))
+
+    terms, weights, surplus = _terms(old, new, sizes), chance * repeats[owner], new - total[owner] * share
+    noise = terms - np.bincount(owner, chance * terms)[owner]
+    # The tables' sizes are given, so the surpluses add up to nothing, and noise that follows them cancels.
+    noise -= surplus * (weights @ (noise * surplus)) / (weights @ surplus**2)
+    return float(weights @ terms), float(weights @ noise**2), float(weights @ noise**3)

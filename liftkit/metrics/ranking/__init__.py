@@ -1,0 +1,1 @@
+"""The one ranking of the scores, which every metric reads."""

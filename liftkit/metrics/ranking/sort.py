@@ -1,0 +1,169 @@
+"""The one ranking behind every score metric: each group's scores, split by class and sorted."""
+
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from liftkit.engine.arrays import Flags, Floats, Ints, offsets_of, read_only
+from liftkit.engine.config import thread_count
+from liftkit.engine.jit import kernel
+from liftkit.engine.parallel import chunk_slices, run_all
+
+OTHERS, EVENTS = 0, 1
+
+_ROWS_A_THREAD = 100_000
+_ROWS_A_TASK = 8_000_000  # sorted in well under a second
+_PIVOT_SAMPLE = 4096
+
+
+@dataclass(frozen=True)
+class ScoreRows:
+    """What there is to rank."""
+
+    scores: Floats
+    events: Flags
+    weights: Floats | None
+    groups: Ints | None
+    group_count: int
+    base_rate: float | None
+
+    def columns(self, chunk: slice) -> tuple[Floats, Flags, Ints, Floats]:
+        """Scores, events, groups and weights for a kernel, with an empty array for what is absent."""
+        groups = np.empty(0, np.int32) if self.groups is None else self.groups[chunk]
+        weights = np.empty(0) if self.weights is None else self.weights[chunk]
+        return read_only(self.scores[chunk]), read_only(self.events[chunk]), read_only(groups), read_only(weights)
+
+    def take(self, rows: Ints) -> "ScoreRows":
+        weights = None if self.weights is None else self.weights.take(rows)
+        groups = None if self.groups is None else self.groups.take(rows)
+        return ScoreRows(
+            self.scores.take(rows), self.events.take(rows), weights, groups, self.group_count, self.base_rate
+        )
+
+    @staticmethod
+    def joined(parts: list["ScoreRows"]) -> "ScoreRows":
+        columns = zip(*((each.scores, each.events, each.weights, each.groups) for each in parts), strict=True)
+        arrays: list[Any] = [None if each[0] is None else np.concatenate(each) for each in columns]
+        return replace(parts[0], **dict(zip(("scores", "events", "weights", "groups"), arrays, strict=True)))
+
+
+@dataclass(frozen=True)
+class Ranking:
+    """Run `2 * group + class` is `keys[bounds[run] : bounds[run + 1]]`, best score first."""
+
+    keys: Floats  # minus the scores, so that best first is ascending
+    running: Floats  # each run's running total of weights; empty if every row counts once
+    bounds: Ints
+    base_rate: float | None
+    given_class_weights: Floats | None = None  # where these rows are only some of the table's
+
+    @property
+    def group_count(self) -> int:
+        return len(self.bounds) // 2
+
+    @cached_property
+    def seen(self) -> Floats:
+        """The weight of each group's classes, as they are in the data."""
+        sizes = np.diff(self.bounds)
+        totals = np.where(sizes, self.running[self.bounds[1:] - 1], 0.0) if len(self.running) else sizes
+        return totals.astype(np.float64).reshape(-1, 2)
+
+    @cached_property
+    def class_weights(self) -> Floats:
+        given = self.given_class_weights
+        return worth_of_classes(self.seen, self.base_rate) if given is None else given
+
+
+def class_totals(rows: ScoreRows, values: Floats | None = None) -> Floats:
+    """By group and class: the total weight, or the weighted total of some values."""
+    runs = rows.events.astype(np.intp) + (0 if rows.groups is None else 2 * rows.groups)
+    weighted = rows.weights if values is None else values if rows.weights is None else values * rows.weights
+    return np.bincount(runs, weighted, 2 * rows.group_count).reshape(-1, 2).astype(np.float64)
+
+
+def worth_of_classes(seen: Floats, base_rate: float | None) -> Floats:
+    """What a row of each class stands for, once the whole table is brought to the base rate."""
+    if base_rate is None:
+        return np.ones(2)
+    totals = seen.sum(axis=0)
+    return np.asarray(np.array([1 - base_rate, base_rate]) * totals.sum() / totals)
+
+
+def rank(rows: ScoreRows) -> Ranking:
+    # Rows are dealt into ranges of score, so that threads sort a range each and nothing is left to merge.
+    size = len(rows.scores)
+    parts = max(min(thread_count(), size // _ROWS_A_THREAD), -(-size // _ROWS_A_TASK))
+    ranges = -(-parts // rows.group_count)
+    sample = np.sort(-rows.scores[:: size // _PIVOT_SAMPLE + 1])
+    pivots = sample[np.arange(1, ranges) * len(sample) // ranges]
+    chunks = chunk_slices(size, -(-size // parts))
+    keys, running = np.empty(size), np.empty(0 if rows.weights is None else size)
+
+    def deal(part: int, into: Floats) -> None:
+        _deal(*rows.columns(chunks[part]), pivots, cursors[part], into, running)
+
+    # Padded, so that two threads never count in one cache line.
+    buckets = 2 * rows.group_count * ranges
+    cursors = np.zeros((len(chunks), buckets + 16), np.uint64)
+    run_all(lambda part: deal(part, keys[:0]), range(len(chunks)))
+    starts = offsets_of(cursors[:, :buckets].T.ravel().astype(np.int64))
+    cursors[:, :buckets] = starts[:-1].reshape(buckets, len(chunks)).T
+    run_all(lambda part: deal(part, keys), range(len(chunks)))
+
+    edges = starts[:: len(chunks)]
+    _sort_buckets(keys, running, edges, parts)
+    bounds = np.ascontiguousarray(edges[::ranges])
+    if rows.weights is not None:
+        _accumulate(running, bounds)
+    return Ranking(keys, running, bounds, rows.base_rate)
+
+
+def _sort_buckets(keys: Floats, weights: Floats, edges: Ints, parts: int) -> None:
+    def sort(buckets: Ints) -> None:
+        for start, stop in zip(edges[buckets].tolist(), edges[buckets + 1].tolist(), strict=True):
+            if len(weights):
+                order = np.argsort(keys[start:stop])
+                keys[start:stop], weights[start:stop] = keys[start:stop].take(order), weights[start:stop].take(order)
+            else:
+                keys[start:stop].sort()
+
+    sizes = np.diff(edges)
+    largest_first = np.argsort(-sizes)[: np.count_nonzero(sizes > 1)]
+    tasks = 1 if parts == 1 else 4 * parts
+    run_all(sort, [largest_first[first::tasks] for first in range(tasks)])
+
+
+@kernel
+def _deal(
+    scores: Floats,
+    events: Flags,
+    groups: Ints,
+    weights: Floats,
+    pivots: Floats,
+    cursors: Ints,
+    keys: Floats,
+    dealt: Floats,
+) -> None:
+    """Put each row at its bucket's cursor. With no room in `keys`, only count."""
+    for row in range(len(scores)):
+        key = 0.0 - scores[row]
+        run = np.int64(events[row]) + (2 * groups[row] if len(groups) else 0)
+        place = run * (len(pivots) + 1)
+        for pivot in range(len(pivots)):
+            place += key >= pivots[pivot]
+        bucket = np.uint64(place)
+        at = cursors[bucket]
+        cursors[bucket] = at + np.uint64(1)
+        if len(keys):
+            keys[at] = key
+            if len(weights):
+                dealt[at] = weights[row]
+
+
+@kernel
+def _accumulate(weights: Floats, bounds: Ints) -> None:
+    for run in range(len(bounds) - 1):
+        for row in range(bounds[run] + 1, bounds[run + 1]):
+            weights[row] += weights[row - 1]

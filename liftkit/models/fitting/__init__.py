@@ -1,1 +1,0 @@
-"""From terms to coefficients: the design matrix, likelihoods, penalties and solvers."""

@@ -1,0 +1,1 @@
+"""Logistic, multinomial and ordinal regression."""

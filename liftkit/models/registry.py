@@ -1,0 +1,78 @@
+"""The kinds of model. An entry here gives `lk.<name>`, `liftkit fit --kind <name>`, a report section, and saving.
+
+Entries name their code as text, so that `liftkit --help` can list the kinds without importing them.
+"""
+
+from dataclasses import dataclass, replace
+
+from liftkit.parameters import BASE_RATE, CATEGORICAL, LEVEL, POSITIVE, SEED, WEIGHT, Parameter, Takes, choice
+
+
+@dataclass(frozen=True)
+class ModelKind:
+    name: str
+    fit: str  # the public function, which takes the data, the outcome, and `options`
+    model: str  # the class of what it returns
+    options: tuple[Parameter, ...]
+    is_binary: bool = True  # whether it models a yes/no outcome, so that `target` can use it
+
+
+# Every kind takes these.
+FEATURE_OPTIONS = (
+    Parameter("features", Takes.FEATURES, "Columns, spline(age) or month:channel. Default: all but identifiers."),
+    Parameter("exclude", Takes.COLUMNS, "What to leave out, such as leaks of the outcome."),
+    CATEGORICAL,
+    WEIGHT,
+    choice("missing", "Give nulls a term of their own (the default), or leave their rows out.", "keep drop"),
+    SEED,
+)
+_L1 = Parameter("l1", Takes.NUMBER_OR_CV, "Lasso penalty: a strength, or cv to choose one.")
+_L2 = replace(_L1, name="l2", help="Ridge penalty: a strength, or cv to choose one.")
+SOLVER_OPTIONS = _L1, _L2, choice("solver", "Default: auto.", "auto newton gradient sgd"), LEVEL
+_YES_NO = POSITIVE, BASE_RATE
+
+_KINDS = (
+    ModelKind(
+        "logistic",
+        "models.glm.fit:logistic",
+        "models.glm.results:LogisticModel",
+        (
+            *FEATURE_OPTIONS,
+            *_YES_NO,
+            *SOLVER_OPTIONS,
+            Parameter("firth", Takes.FLAG, "Logistic: Firth's penalty, with profile intervals."),
+        ),
+    ),
+    ModelKind(
+        "multinomial",
+        "models.glm.fit:multinomial",
+        "models.glm.results:MultinomialModel",
+        (*FEATURE_OPTIONS, *SOLVER_OPTIONS, Parameter("reference", Takes.LABEL, "Multinomial: the baseline class.")),
+        is_binary=False,
+    ),
+    ModelKind(
+        "ordinal",
+        "models.glm.fit:ordinal",
+        "models.glm.results:OrdinalModel",
+        (
+            *FEATURE_OPTIONS,
+            *SOLVER_OPTIONS,
+            Parameter("order", Takes.LABELS, "Ordinal: every class, from the lowest up.", required=True),
+        ),
+        is_binary=False,
+    ),
+    ModelKind(
+        "svm",
+        "models.svm.fit:svm",
+        "models.svm.results:SvmModel",
+        (
+            *FEATURE_OPTIONS,
+            *_YES_NO,
+            choice("kernel", "SVM: the kernel. Default: linear.", "linear poly rbf"),
+            Parameter("c", Takes.NUMBER, "SVM: the cost of a row on the wrong side. Default: 1."),
+            Parameter("gamma", Takes.NUMBER, "SVM: the kernel's sharpness. Default: 1 / terms."),
+            Parameter("degree", Takes.WHOLE_NUMBER, "SVM: the polynomial's degree. Default: 3."),
+        ),
+    ),
+)
+MODEL_KINDS = {kind.name: kind for kind in _KINDS}

@@ -1,0 +1,190 @@
+"""Linear predictors and probabilities as SQL."""
+
+import re
+from collections import defaultdict
+from dataclasses import dataclass
+from itertools import pairwise
+
+import numpy as np
+
+from liftkit.columns.labels import TRUTH_WORDS, are_numbers, are_truths, shortest_decimal
+from liftkit.engine.arrays import Floats
+from liftkit.errors import DataError
+from liftkit.models.features.columns import CategoryInput, Input, NumberInput
+from liftkit.models.features.encoder import Effect, Encoder, effects_of
+from liftkit.models.features.linear_predictor import Coefficients
+from liftkit.models.features.terms import basis_of
+from liftkit.models.sql.dialects import Dialect
+
+_LARGEST_EXPONENT = 300.0  # PostgreSQL raises where others overflow or underflow
+_FLAT_SUM = 30  # terms; parsers limit how deep an expression may be
+
+
+def _number(value: float) -> str:
+    """With an exponent, so that it is read as a float and not as a decimal."""
+    text = repr(float(value))
+    return text if "e" in text else text + "e0"
+
+
+@dataclass(frozen=True)
+class _Expression:
+    """Enough of an array's arithmetic for a spline's basis to be written once."""
+
+    sql: str
+    dialect: Dialect
+
+    def _join(self, sign: str, other: "_Expression | float") -> "_Expression":
+        right = other.sql if isinstance(other, _Expression) else _number(other)
+        return _Expression(f"({self.sql} {sign} {right})", self.dialect)
+
+    def __add__(self, other: "_Expression | float") -> "_Expression":
+        return self._join("+", other)
+
+    def __sub__(self, other: float) -> "_Expression":
+        return self._join("-", other) if other else self
+
+    def __mul__(self, other: "_Expression | float") -> "_Expression":
+        return self._join("*", other)
+
+    def __pow__(self, power: int) -> "_Expression":
+        return _Expression(f"POWER({self.sql}, {power})", self.dialect)
+
+    def clip(self, low: float, high: float | None) -> "_Expression":
+        sql = f"{self.dialect.greatest}({self.sql}, {_number(low)})"
+        return _Expression(sql if high is None else f"{self.dialect.least}({sql}, {_number(high)})", self.dialect)
+
+
+def binary(dialect: Dialect, encoder: Encoder, coefficients: Coefficients) -> str:
+    return _expit(dialect, _predictor(dialect, encoder, coefficients.baselines[0], coefficients.slopes[0]))
+
+
+def multinomial(dialect: Dialect, encoder: Encoder, coefficients: Coefficients) -> list[str]:
+    """A class's probability is 1 over the sum of every class's odds against it."""
+    baselines, slopes = np.append(0.0, coefficients.baselines), np.pad(coefficients.slopes, ((1, 0), (0, 0)))
+
+    def odds(other: int, own: int) -> str:
+        difference = _predictor(dialect, encoder, baselines[other] - baselines[own], slopes[other] - slopes[own])
+        return _exp(dialect, difference)
+
+    classes = range(len(baselines))
+    return [f"(1 / (1 + {_sum([odds(other, own) for other in classes if other != own])}))" for own in classes]
+
+
+def ordinal(dialect: Dialect, encoder: Encoder, coefficients: Coefficients, cuts: Floats) -> list[str]:
+    def side(cut: float, sign: int) -> str:
+        predictor = _predictor(
+            dialect, encoder, sign * (coefficients.baselines[0] - cut), sign * coefficients.slopes[0]
+        )
+        return _expit(dialect, predictor)
+
+    between = [
+        f"({side(low, 1)} * {side(high, -1)} * {_number(-np.expm1(low - high))})" for low, high in pairwise(cuts)
+    ]
+    return [side(cuts[0], -1), *between, side(cuts[-1], 1)]
+
+
+def _exp(dialect: Dialect, sql: str) -> str:
+    return f"EXP({_Expression(sql, dialect).clip(-_LARGEST_EXPONENT, _LARGEST_EXPONENT).sql})"
+
+
+def _expit(dialect: Dialect, sql: str) -> str:
+    return f"(1 / (1 + {_exp(dialect, f'-{sql}')}))"
+
+
+def _sum(terms: list[str]) -> str:
+    if len(terms) > _FLAT_SUM:
+        size = -(-len(terms) // _FLAT_SUM)
+        terms = [_sum(terms[first : first + size]) for first in range(0, len(terms), size)]
+    return "(" + "\n  + ".join(terms) + ")"
+
+
+def _predictor(dialect: Dialect, encoder: Encoder, baseline: float, slopes: Floats) -> str:
+    effects = [effect for effect in effects_of(encoder, slopes[None]) if effect.table.any()]
+    constant = baseline - sum(float(effect.offset[0]) for effect in effects)
+    terms = [term for effect in effects for term in _terms(dialect, encoder, effect)]
+    return _sum([f"CAST({_number(constant)} AS {dialect.double})", *terms])
+
+
+def _terms(dialect: Dialect, encoder: Encoder, effect: Effect) -> list[str]:
+    part = effect.part
+    sources = [encoder.by_name[name] for name in part.categories]
+    factors = [_lookup(dialect, sources, each.reshape(part.shares.shape)) for each in effect.table[0]]
+    values = {}
+    for name in part.numbers:
+        source = encoder.by_name[name]
+        assert isinstance(source, NumberInput)
+        values[name] = _Expression(f"COALESCE({_value(dialect, source)}, {_number(source.mean)})", dialect)
+    basis = basis_of(part.numbers, part.knots, values)
+    products = zip(basis, effect.centres.tolist(), factors, strict=False)
+    return [f"{(x - centre).sql} * {factor}" for x, centre, factor in products] or factors
+
+
+def _value(dialect: Dialect, source: NumberInput) -> str:
+    column = dialect.name(source.name)
+    if source.is_date:
+        return f"CAST({dialect.days.format(column)} AS {dialect.double})"
+    if not dialect.has_nan:  # SQLite, which also keeps a blank cell as text, and would cast that to 0
+        return f"CASE WHEN TRIM({column}) <> '' THEN CAST({column} AS {dialect.double}) END"
+    return f"NULLIF(CAST({column} AS {dialect.double}), CAST('NaN' AS {dialect.double}))"
+
+
+def _lookup(dialect: Dialect, sources: list[Input], table: Floats) -> str:
+    """The entry for the row's cell. `table` has an axis a source, whose last place is for levels not seen."""
+    if not sources:
+        return _number(float(table))
+    source, results = sources[0], [_lookup(dialect, sources[1:], each) for each in table]
+    if isinstance(source, NumberInput):
+        return f"CASE WHEN {_value(dialect, source)} IS NULL THEN {results[1]} ELSE {results[0]} END"
+    if any(re.fullmatch(r"\d{4}-\d\d-\d\d [\d:.]+[+-]\d\d:\d\d", level) for level in source.levels[:1]):
+        raise DataError(
+            f"{source.name!r} is a category of times with a zone, which each database writes its own way. Make "
+            "it a date."
+        )
+    key = f"COALESCE(TRIM(CAST({dialect.name(source.name)} AS {dialect.text_type})), '')"
+    spellings = _spellings(source)
+    if are_numbers(source.levels):
+        key, spellings = (
+            _shortest_decimal(dialect, key),
+            {shortest_decimal(text): cell for text, cell in spellings.items()},
+        )
+    branches = [
+        f" WHEN {f'LOWER({dialect.text(text)})' if source.any_case and not text.isascii() else dialect.text(text)} "
+        f"THEN {results[cell]}"
+        for text, cell in spellings.items()
+    ]
+    return f"CASE {f'LOWER({key})' if source.any_case else key}{''.join(branches)} ELSE {results[-1]} END"
+
+
+def _shortest_decimal(dialect: Dialect, text: str) -> str:
+    """How many zeros end a number depends on its column's type: 9.5 is 9.50 as a NUMERIC(5, 2)."""
+    trimmed = dialect.trim_end.format(text=dialect.trim_end.format(text=text, characters="'0'"), characters="'.'")
+    return f"CASE WHEN REPLACE({text}, '.', '') = {text} THEN {text} ELSE {trimmed} END"
+
+
+def _spellings(source: CategoryInput) -> dict[str, int]:
+    """Each text that stands for a cell, as SQL's TRIM and, where case is ignored, LOWER leave it."""
+    seen = [*zip(source.levels, range(len(source.levels)), strict=True)]
+    seen += zip(source.spellings, source.spelled_cells, strict=True)
+    cells = {"": len(source.levels)} if source.had_nulls else {}
+    for text, cell in seen:
+        text = text.strip(" ")
+        cells[text.lower() if source.any_case and text.isascii() else text] = cell
+    if source.had_nulls and all(re.fullmatch(r"-?[\d.]+(e[+-]?\d+)?", level) for level in source.levels):
+        cells |= dict.fromkeys(("nan", "NaN"), len(source.levels))
+    return _other_types(source.levels) | cells
+
+
+def _other_types(levels: list[str]) -> dict[str, int]:
+    """One database's true and 3 are another's 1 and 3.0. That holds only while it tells the levels apart."""
+    as_truths = are_truths(levels)
+    cells = defaultdict[str, list[int]](list)
+    for cell, level in enumerate(levels):
+        if as_truths:
+            for word, truth in TRUTH_WORDS.items():
+                cells[word] += [cell] if truth == TRUTH_WORDS[level.lower()] else []
+        elif whole := re.fullmatch(r"(-?(?:0|[1-9]\d*))(?:\.0+)?", level):
+            cells[whole[1]].append(cell)
+            cells[whole[1] + ".0"].append(cell)
+        elif moment := re.fullmatch(r"(\d{4}-\d\d-\d\d \d\d:\d\d:\d\d\.\d+)", level):
+            cells[moment[1].rstrip("0").rstrip(".")].append(cell)
+    return {text: found[0] for text, found in cells.items() if len(found) == 1}

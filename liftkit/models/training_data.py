@@ -1,0 +1,209 @@
+"""Rows for a model to learn from, in memory."""
+
+from collections.abc import Collection, Iterator
+from dataclasses import dataclass, replace
+
+import numpy as np
+import polars as pl
+
+from liftkit.columns.infer import NumberColumn, TypedColumn
+from liftkit.columns.outcomes import Classes
+from liftkit.engine.arrays import Array, Flags, Floats, Ints
+from liftkit.engine.parallel import run_all
+from liftkit.engine.partitions import InMemory, Partitioned, keys_of, only_part, rows_by_key
+from liftkit.errors import DataError, LimitError
+from liftkit.models.features.formula import Formula
+from liftkit.phrases import counted, listed
+from liftkit.stats.design_effect import WeightSummary
+from liftkit.stats.folds import Folds, assign_folds, row_hashes
+from liftkit.stats.logit import logit
+
+
+@dataclass(frozen=True)
+class Training:
+    outcome: str
+    weight: str | None
+    missing: str
+    formulas: list[Formula]
+    columns: list[TypedColumn]
+    classes: Classes
+    weights: Floats | None
+    notes: list[str]
+    pieces: Folds | None = None  # where a fit needs folds
+
+    @staticmethod
+    def joined(parts: list["Training"]) -> "Training":
+        first = parts[0]
+        arrays = (np.concatenate(each) for each in zip(*(part._feature_values() for part in parts), strict=True))
+        return replace(
+            first,
+            columns=[column.holding(each) for column, each in zip(first.columns, arrays, strict=True)],
+            classes=replace(first.classes, codes=np.concatenate([part.classes.codes for part in parts])),
+            weights=None if first.weights is None else np.concatenate([np.asarray(part.weights) for part in parts]),
+        )
+
+    @property
+    def size(self) -> int:
+        return len(self.classes.codes)
+
+    def class_totals(self) -> Floats:
+        return np.bincount(self.classes.codes, self.weights, len(self.classes.names)).astype(np.float64)
+
+    def take(self, rows: Ints) -> "Training":
+        return replace(
+            self,
+            columns=run_all(lambda column: column.take(rows), self.columns),
+            classes=replace(self.classes, codes=self.classes.codes.take(rows)),
+            weights=None if self.weights is None else self.weights.take(rows),
+        )
+
+    def without(self, names: Collection[str]) -> "Training":
+        formulas = [formula for formula in self.formulas if not any(name in names for name in formula.columns)]
+        return replace(self, formulas=formulas, columns=[each for each in self.columns if each.name not in names])
+
+    def hashes(self, seed: int) -> Ints:
+        """A random number for each row, which follows from what the row holds."""
+        weights = [] if self.weights is None else [self.weights]
+        return row_hashes([self.classes.codes, *self._feature_values(), *weights], self.size, seed)
+
+    def _feature_values(self) -> list[Array]:
+        return [each.values if isinstance(each, NumberColumn) else each.labels.codes for each in self.columns]
+
+    def folds(self, count: int, seed: int) -> Folds:
+        """Each has its share of every class.
+
+        In a table of counts, holding out a cell's events would leave only its non-events to learn from. So a counted
+        row whose features recur with another outcome is split at random. Others, and sampled customers, stay whole.
+        """
+        hashes, classes = self.hashes(seed), self.classes.codes
+        whole = Folds(np.arange(self.size), self.weights, assign_folds(hashes, classes, count))
+        if self.weights is None or self.weights.max() < 2 or WeightSummary.of(self.weights).are_sampling:
+            return whole
+        cells = pl.DataFrame({"cell": row_hashes(self._feature_values(), self.size, seed), "class": classes})
+        is_mixed = cells.select(pl.col("class").min().over("cell") != pl.col("class").max().over("cell")).to_series()
+        return whole.with_split(np.flatnonzero(is_mixed.to_numpy() & (self.weights >= 2)), hashes, count, seed)
+
+    def in_pieces(self, folds: Folds) -> "Training":
+        return (
+            self
+            if len(folds.rows) == self.size and folds.weights is self.weights
+            else replace(self.take(folds.rows), weights=folds.weights)
+        )
+
+    def event_note(self) -> str:
+        return f"The model gives the probability that {self.outcome!r} is {self.classes.names[1]!r}."
+
+
+def shift_to(base_rate: float | None, class_totals: Floats) -> tuple[float, list[str]]:
+    """What takes log odds from the rows' event rate to the population's."""
+    if base_rate is None:
+        return 0.0, []
+    others, events = class_totals
+    shift = logit(base_rate) - float(np.log(events / others))
+    return shift, [f"The intercept is shifted by {shift:.4g}, to a base rate of {base_rate:g}."]
+
+
+def usable_rows(columns: list[TypedColumn], weights: Floats | None, missing: str, rows: int) -> tuple[Flags, Ints]:
+    """Also how many are left out: for each column's nulls, for any null, and for their weight."""
+    kept, counts = np.ones(rows, bool), np.zeros(len(columns) + 2, np.int64)
+    for place, column in enumerate(columns if missing == "drop" else []):
+        nulls = column.nulls()
+        kept &= ~nulls
+        counts[place] = np.count_nonzero(nulls)
+    counts[-2] = rows - np.count_nonzero(kept)
+    if weights is not None:
+        kept &= weights > 0
+        counts[-1] = np.count_nonzero(weights == 0)
+    return kept, counts
+
+
+def left_out_notes(columns: list[TypedColumn], counts: Ints) -> list[str]:
+    notes = []
+    if counts[-2]:
+        with_nulls = (column.name for column, nulls in zip(columns, counts, strict=False) if nulls)
+        notes.append(f"{counted(counts[-2], 'row')} left out for a null in {listed(with_nulls)}.")
+    if counts[-1]:
+        notes.append(f"{counted(counts[-1], 'row')} left out for a weight of zero.")
+    return notes
+
+
+@dataclass(frozen=True)
+class TrainingParts:
+    outline: Training  # the names, kinds and notes; its rows play no part
+    parts: Partitioned[Training]
+
+    @staticmethod
+    def of(training: Training) -> "TrainingParts":
+        return TrainingParts(training, InMemory(training))
+
+    def whole(self) -> Training:
+        part, outline = only_part(self.parts), self.outline
+        return replace(
+            outline,
+            columns=part.columns,
+            classes=replace(outline.classes, codes=part.classes.codes),
+            weights=part.weights,
+        )
+
+    def class_totals(self) -> Floats:
+        return self.parts.reduce(Training.class_totals)
+
+    def usable(self) -> "TrainingParts":
+        """Without the rows that weigh nothing, or that `missing` leaves out."""
+        outline = self.outline
+        if outline.weights is None and outline.missing == "keep":
+            return self
+        counts = self.parts.reduce(lambda part: usable_rows(part.columns, part.weights, part.missing, part.size)[1])
+        if not (notes := left_out_notes(outline.columns, counts)):
+            return self
+
+        def kept(part: Training) -> Training:
+            return part.take(np.flatnonzero(usable_rows(part.columns, part.weights, part.missing, part.size)[0]))
+
+        left = TrainingParts(replace(outline, notes=outline.notes + notes), self.parts.map(kept).cache())
+        totals = left.class_totals()
+        if not totals.all():
+            lacks = f"no {outline.classes.names[np.argmin(totals)]!r}" if len(totals) > 2 else "fewer than two classes"
+            raise DataError(f"The outcome {outline.outcome!r} has {lacks} in the rows left. {' '.join(notes)}")
+        return left
+
+    def effective(self) -> tuple["TrainingParts", WeightSummary]:
+        """With sampling weights scaled to the effective number of rows, so that their own scale plays no part."""
+        if self.outline.weights is None:
+            return self, WeightSummary.of(None)
+        weights = self.parts.reduce(lambda part: WeightSummary.of(part.weights))
+        if not weights.are_sampling:
+            return self, weights
+        scaled = self.parts.map(lambda part: replace(part, weights=np.asarray(part.weights) / weights.design_effect))
+        return replace(self, parts=scaled), weights
+
+    def with_folds(self, count: int, seed: int) -> "TrainingParts":
+        """The folds follow the order of class and hash, so rows in parts are dealt into ranges of that order."""
+        if isinstance(self.parts, InMemory):
+            return replace(self, parts=self.parts.map(lambda part: replace(part, pieces=part.folds(count, seed))))
+        weights = self.parts.reduce(lambda part: WeightSummary.of(part.weights))
+        if weights.total > weights.rows and not weights.are_sampling:
+            raise LimitError(
+                "'cv' splits whole weights of 2 or more between folds, which needs every row in memory. Give the "
+                "strength as a number, chosen on a sample."
+            )
+        size = 8 * (len(self.outline.columns) + 2) * self.parts.reduce(lambda part: part.size)
+        ranges, classes = self.parts.partitions_for(size), len(self.outline.classes.names)
+
+        def deal(part: Training) -> Iterator[tuple[int, Training]]:
+            keys = part.classes.codes.astype(np.uint64) * np.uint64(ranges) + keys_of(part.hashes(seed), ranges)
+            return ((key, part.take(rows)) for key, rows in rows_by_key(keys, classes * ranges))
+
+        keyed = self.parts.shuffle(
+            deal, lambda key, pieces: (key, Training.joined(list(pieces))), classes * ranges, size
+        )
+        keyed = keyed.cache()
+        sizes = dict(keyed.collect(lambda each: (each[0], each[1].size)))
+        ahead = dict(zip(sizes, np.cumsum([0, *sizes.values()]).tolist(), strict=False))
+
+        def with_pieces(each: tuple[int, Training]) -> Training:
+            key, part = each
+            folds = (assign_folds(part.hashes(seed), part.classes.codes, count) + ahead[key] % count) % count
+            return replace(part, pieces=Folds(np.arange(part.size), part.weights, folds))
+
+        return replace(self, parts=keyed.map(with_pieces).cache())

@@ -1,1 +1,0 @@
-"""Scheduled reports: a spec, a period, and the files that a manager reads and an operator keeps."""

@@ -1,1 +1,0 @@
-"""Results as content: findings in plain sentences, figures, charts and tables."""

@@ -1,0 +1,43 @@
+"""How far a figure may stray by chance. An alert is checked every period, so it needs more proof than one test."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass
+from statistics import NormalDist, median
+
+from liftkit.reporting.periods import Unit
+from liftkit.stats.intervals import z_value
+
+_FALSE_ALARMS_A_YEAR = 0.05
+_PERIODS_A_YEAR = {"day": 365, "week": 52, "month": 12}
+_LEAST_CHANGES = 6  # that it takes to know a figure's usual variation
+_DEVIATIONS = 3
+
+
+@dataclass(frozen=True)
+class Proportion:
+    """A share, which is as sure as if it had been seen in this many independent trials."""
+
+    share: float
+    trials: float = math.inf
+
+    @staticmethod
+    def pooled(parts: Sequence["Proportion"]) -> "Proportion":
+        trials = sum(each.trials for each in parts)
+        return Proportion(sum(each.share * each.trials for each in parts) / trials, trials)
+
+    def is_clearly_below(self, other: "Proportion", unit: Unit, *, sides: int = 1) -> bool:
+        """By more than chance would give in 1 year of 20, counting each of the `sides` that are watched."""
+        known = [each for each in (self, other) if math.isinf(each.trials)]
+        share = min((known[0] if known else Proportion.pooled([self, other])).share, 1)
+        error = math.sqrt(share * (1 - share) * (1 / self.trials + 1 / other.trials))
+        checks = sides * _PERIODS_A_YEAR[unit]
+        return other.share - self.share > error * NormalDist().inv_cdf(1 - _FALSE_ALARMS_A_YEAR / checks)
+
+
+def is_unusual(ratio: float, earlier: Sequence[float]) -> bool:
+    """Whether a figure's ratio to its baseline is far outside its earlier ratios. With few of those, any is."""
+    sizes = [abs(math.log(each)) for each in earlier if each > 0]
+    if len(sizes) < _LEAST_CHANGES or ratio == 0:
+        return True
+    return abs(math.log(ratio)) > _DEVIATIONS * median(sizes) / z_value(0.5)

@@ -1,0 +1,1 @@
+"""A finished report as a page, a workbook and other files."""

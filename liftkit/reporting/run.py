@@ -1,0 +1,206 @@
+"""`report`: from a spec and a date to a period's folder."""
+
+import math
+import os
+import platform
+from collections.abc import Mapping
+from dataclasses import dataclass
+from importlib.metadata import version
+from pathlib import Path
+from typing import Any
+
+from liftkit import __version__
+from liftkit.analyses.formats import capitalised
+from liftkit.columns.durations import format_moment
+from liftkit.engine import progress
+from liftkit.errors import DataError
+from liftkit.notes import collected_notes
+from liftkit.phrases import counted, listed
+from liftkit.reporting import mail, publish
+from liftkit.reporting.alerts import check_alerts
+from liftkit.reporting.config.load import LoadedSpec, at_key, load_spec
+from liftkit.reporting.config.parameters import fill_in, folder_name
+from liftkit.reporting.config.schema import SectionSpec
+from liftkit.reporting.context import RunContext
+from liftkit.reporting.history import HISTORY, INDEX, MANIFEST, AlertRecord, History, Identity, Manifest, read_history
+from liftkit.reporting.open_sources import Opener, refuse_bad_sources, sources_of
+from liftkit.reporting.periods import Period, periods_for
+from liftkit.reporting.render.document import Document, Section
+from liftkit.reporting.render.files import summary_text, write_files
+from liftkit.reporting.render.html import index_page
+from liftkit.reporting.sections import KINDS, SQL_KEYS
+from liftkit.reporting.sources import Span
+
+
+@dataclass(frozen=True, repr=False)
+class Report:
+    """Made by `report`. Of a backfill, it is the last period, and `earlier` holds the rest."""
+
+    path: Path  # the period's folder
+    period: str  # its first day
+    findings: list[str]
+    alerts: list[AlertRecord]
+    notes: list[str]
+    summary: str
+    earlier: tuple["Report", ...] = ()
+
+    @property
+    def has_alerts(self) -> bool:
+        return any(alert.is_firing for alert in self.alerts)
+
+    def __repr__(self) -> str:
+        return "\n".join([self.summary, *(f"Note: {note}" for note in self.notes), f"Written to {self.path}."])
+
+
+def report(
+    spec: str | os.PathLike[str],
+    *,
+    as_of: object,
+    out: str | os.PathLike[str] = "reports",
+    parameters: Mapping[str, Any] | None = None,
+    send: bool = True,
+) -> Report:
+    """Write the report of the last complete period before `as_of`, in a folder of `out` named for its first day.
+
+    `as_of` is a date, or a pair of dates to backfill. A rerun replaces its period. If the spec has `[mail]`, the last
+    period is sent, unless `send` is false. An empty or stale source raises `DataError`, and nothing is replaced.
+
+        lk.report("weekly.toml", as_of="2025-11-19", out="reports").findings
+    """
+    plan = load_spec(spec, parameters)
+    periods = plan.spec.periods(as_of)
+    folder, opener, done = Path(out).expanduser() / folder_name(plan.parameters), Opener(plan), list[Report]()
+    faults: dict[str, DataError] = {}
+    for period in periods:
+        try:
+            refuse_bad_sources(job := opener.job(period), as_of)
+        except DataError as fault:  # a shutdown in the middle of a backfill should not stop the rest
+            faults[period.key] = fault
+            continue
+        sections = [_section(job, section) for section in plan.spec.sections]
+        with publish.sole_writer(folder):
+            document = _publish(job, sections, folder)
+            message = _message(job, document, folder / period.key) if send and period == periods[-1] else None
+        said = dict.fromkeys(note for section in sections for note in section.content.notes)
+        notes = [f"{', '.join(each.name for each in sections if note in each.content.notes)}: {note}" for note in said]
+        notes += _still_running(plan, as_of, period) if period == periods[-1] else []
+        earlier = tuple(done) if period == periods[-1] else ()
+        done.append(
+            Report(
+                folder / period.key,
+                period.key,
+                document.findings,
+                document.alerts,
+                notes,
+                summary_text(document),
+                earlier,
+            )
+        )
+    if faults:
+        written = f" Not written: {listed(faults, 10)}. Written: {counted(len(done), 'other period')}."
+        raise DataError(f"{next(iter(faults.values()))}{written * (len(periods) > 1)}")
+    if message and (settings := plan.spec.mail):
+        progress.begin("Sending mail")
+        mail.send(settings, message, plan.beside(settings.ca_file) if settings.ca_file else None, done[-1].path)
+    return done[-1]
+
+
+def _still_running(plan: LoadedSpec, as_of: object, period: Period) -> list[str]:
+    """A scheduler whose clock is ahead of the report's gets an older period than it may have meant."""
+    spec = plan.spec
+    if (meant := periods_for(as_of, spec.period, None, spec.lag)[-1]) <= period:
+        return []
+    return [
+        f"This report is of {period.label}, because it is too early in {spec.timezone} for {meant.label}. For that "
+        f"{spec.period}, run it later."
+    ]
+
+
+def _section(job: RunContext, section: SectionSpec) -> Section:
+    arguments = {name: value if name in SQL_KEYS else job.filled(value) for name, value in section.arguments.items()}
+    with at_key(f"sections.{section.name}"), collected_notes() as notes:
+        content = KINDS[section.kind].run(job, section, arguments)
+    content.notes += [*notes, *(note for name in sources_of(job.plan, section) for note in job.feeds[name].notes)]
+    scope = ""
+    if section.kind != "sql" and job.feed(section).times is None:
+        scope = "All rows of the source, whatever the period."
+    elif section.window or section.horizon:
+        scope = f"Rows {job.span(section)}{', whose outcomes are now settled' if section.horizon else ''}."
+    return Section(section.name, str(job.filled(section.title or capitalised(section.name))), scope, content)
+
+
+def identity_of(plan: LoadedSpec) -> Identity:
+    parameters = {name: str(value) for name, value in plan.parameters.items()}
+    return Identity(name=plan.spec.name or plan.spec.title, unit=plan.spec.period, parameters=parameters)
+
+
+def _publish(job: RunContext, sections: list[Section], folder: Path) -> Document:
+    plan, period = job.plan, job.period
+    progress.begin(f"Writing the report of {period.label}")
+    history = read_history(
+        folder, identity_of(plan), None if plan.spec.name else [section.name for section in sections]
+    )
+    publish.refuse_strangers(folder, period.key)
+    earlier = history.before(period.start.date())
+    alerts = check_alerts(job, {section.name: section.content.measures for section in sections}, earlier)
+    rows = {name: feed.count(Span(period.start, period.end)) for name, feed in job.feeds.items()}
+    subtitle = " · ".join([period.label, *(f"{name}: {value}" for name, value in plan.parameters.items())])
+    sources = ", ".join(f"{name} ({counted(count, 'row')})" for name, count in rows.items())
+    window = f"from {format_moment(period.start)} up to {format_moment(period.end)}, {plan.spec.timezone}"
+    footer = f"Changes are from the {period.unit} before. The period runs {window}. Sources: {sources}."
+    document = Document(str(job.filled(plan.spec.title)), subtitle, sections, period, alerts, earlier, footer)
+
+    with publish.drafting(folder, period.key) as draft:
+        own = draft / period.key
+        manifest = _manifest(job, document, history, rows, write_files(document, own), own)
+        (own / MANIFEST).write_text(manifest.model_dump_json(indent=1) + "\n", encoding="utf-8")
+        history = history.with_entry(manifest.entry())
+        (draft / HISTORY).write_text(history.model_dump_json(indent=1) + "\n", encoding="utf-8")
+        title = str(
+            fill_in(
+                plan.spec.title, plan.parameters | dict.fromkeys(job.parameters.keys() - plan.parameters.keys(), "")
+            )
+        )
+        (draft / INDEX).write_text(index_page(title, history, folder, document), encoding="utf-8")
+    return document
+
+
+def _manifest(
+    job: RunContext, document: Document, history: History, rows: dict[str, int], tables: dict[str, int], folder: Path
+) -> Manifest:
+    def finite(value: float | None) -> float | None:
+        return value if value is not None and math.isfinite(value) else None
+
+    libraries = {name: version(name) for name in ("polars", "duckdb", "numpy", "numba")}
+    return Manifest(
+        period=job.period.start.date(),
+        end=job.period.end.date(),
+        rows=rows,
+        figures={
+            each.name: {figure.key: finite(figure.value) for figure in each.content.figures}
+            for each in document.sections
+        },
+        findings=document.findings,
+        alerts=document.alerts,
+        report=history.report,
+        title=document.title,
+        timezone=job.plan.spec.timezone,
+        spec_sha256=job.plan.sha256,
+        versions={"liftkit": __version__, "python": platform.python_version(), **libraries},
+        tables=tables,
+        files=sorted(path.relative_to(folder).as_posix() for path in folder.rglob("*") if path.is_file()),
+    )
+
+
+def _message(job: RunContext, document: Document, folder: Path) -> bytes | None:
+    settings, firing = job.plan.spec.mail, sum(alert.is_firing for alert in document.alerts)
+    has_news = firing or any(alert.status == "resolved" for alert in document.alerts)
+    if settings is None or (settings.when == "alerts" and not has_news):
+        return None
+    headline = next(iter(document.findings), "")
+    subject = f"{document.title}, {job.period.label}" + (f": {headline}" if headline else "")
+    if settings.subject is not None:
+        subject = str(fill_in(settings.subject, job.parameters | {"headline": headline}))
+    if firing:
+        subject = f"[{counted(firing, 'alert')}] {subject}"
+    return mail.message_of(settings, subject, folder)

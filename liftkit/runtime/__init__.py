@@ -1,1 +1,0 @@
-"""Settings, threads, data in parts, compiled kernels, progress and scratch files."""
