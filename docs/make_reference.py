@@ -1,12 +1,14 @@
-"""Writes reference.md from the signatures and docstrings: `make reference`."""
+"""`make reference`: writes reference.md from the code, and the stub that shows type checkers the public names."""
 
 import inspect
 from functools import cached_property
 from pathlib import Path
 
 import liftkit as lk
-from liftkit.cli.build import MACHINE, READING
 from liftkit.cli.main import app
+from liftkit.cli.options import MACHINE, READING
+from liftkit.exports import EXPORTS
+from liftkit.reporting.sections import SECTION_KINDS
 
 INTRODUCTION = "Made from the code. `help(lk.gains)` and `liftkit gains --help` say more, and so do the topic pages."
 TITLES = {"Model": "Every model", "LogisticModel": "Regression models", "SvmModel": "SVMs"}
@@ -58,6 +60,12 @@ def commands():
         yield f"| `{' '.join(['liftkit', name, *arguments])}` | {command.help.splitlines()[0]} | {' '.join(shown)} |"
 
 
+def sections():
+    for name, kind in SECTION_KINDS.items():
+        keys = (f"**`{key}`**" if each.required else f"`{key}`" for key, each in kind.parameters.items())
+        yield f"| `{name}` | {' '.join(keys)} |"
+
+
 def page():
     header = "| Call | Gives |\n| --- | --- |"
     functions = [name for name in lk.__all__ if inspect.isfunction(getattr(lk, name))]
@@ -82,8 +90,18 @@ def page():
         "",
         f"Options in bold are required. Each command that reads a FILE also takes {shared}.",
     ]
-    return "\n".join([*lines, "", "| Command | Does | Options |", "| --- | --- | --- |", *commands(), ""])
+    lines += ["", "| Command | Does | Options |", "| --- | --- | --- |", *commands()]
+    lines += ["", "## Report sections", "", "Keys in bold are required. [reports.md](reports.md#sections) says more."]
+    return "\n".join([*lines, "", "| `kind` | Keys |", "| --- | --- |", *sections(), ""])
+
+
+def stub():
+    by_module = sorted((module, not name[0].isupper(), name) for name, module in EXPORTS.items())
+    imports = [f"from {module} import {name} as {name}" for module, _, name in by_module]
+    header = "# Written by `make reference`, from exports.py."
+    return "\n".join([header, "from liftkit import plot as plot", *imports, "", "__version__: str", ""])
 
 
 if __name__ == "__main__":
     Path(__file__).with_name("reference.md").write_text(page(), encoding="utf-8")
+    Path(lk.__file__).with_suffix(".pyi").write_text(stub(), encoding="utf-8")

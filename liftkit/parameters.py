@@ -32,6 +32,7 @@ class Takes(Enum):
     DATES = auto()
     DURATION = auto()
     TABLE = auto()  # another table: a file, or in a report a source
+    MORE_ROWS = auto()  # a table like the main one, and read with the same options
     TABLES_OR_COLUMNS = auto()
     MODEL = auto()  # a saved model, or in a report a section that fitted one
 
@@ -44,8 +45,9 @@ class Parameter:
     required: bool = False
     choices: tuple[str, ...] = ()
     default: object = None  # for an argument that the function itself requires
-    argument: str = ""  # the function's name for it, where that name is taken by another option or key
-    key: str = ""  # its name in a spec, where every section already has a key of its name
+    argument: str = ""  # the function's own name for it, where another parameter has that name
+    flag: str = ""  # its option on the command line, if that is not its name
+    key: str = ""  # its key in a spec, if that is not its name
 
     @property
     def as_required(self) -> "Parameter":

@@ -1,7 +1,6 @@
 """Phrases that many messages share."""
 
-import re
-from collections.abc import Callable, Iterable
+from collections.abc import Iterable
 from typing import SupportsInt
 
 
@@ -16,7 +15,7 @@ def counted(n: SupportsInt, noun: str) -> str:
 
 
 def _shortened(shown: str) -> str:
-    """It keeps its closing quote, which tells a reader and the command line where the user's text ends."""
+    """The closing quote stays, so that a reader sees where the user's text ends."""
     return shown if len(shown) <= 80 else shown[:76].rstrip("\\") + "..." + shown[-1]
 
 
@@ -35,13 +34,3 @@ def did_you_mean(name: str, choices: Iterable[str]) -> str:
     near = get_close_matches(name.lower(), by_lower_case, n=3)
     near = near or [choice for choice in by_lower_case if name.strip() and name.lower() in choice][:3]
     return f" Did you mean {' or '.join(repr(by_lower_case[match]) for match in near)}?" if near else ""
-
-
-# Messages hold users' names and values as `repr` shows them. An apostrophe inside a word opens nothing.
-QUOTED = r"""(?<!\w)(?:'(?:[^'\\]|\\.)*'|"(?:[^"\\]|\\.)*")"""
-
-
-def with_source_options(message: str, written: Callable[[str, str], str]) -> str:
-    """Messages show `lk.source(path, name=value)`, which a command or a spec writes in its own way."""
-    pattern = rf"{QUOTED}|lk\.source\(path, (\w+)=({QUOTED}|\d+)\)"
-    return re.sub(pattern, lambda found: written(found[1], found[2]) if found[1] else found[0], message)

@@ -65,5 +65,6 @@ def test_the_translations_run():
 
 
 def test_the_reference_is_that_of_the_code():
-    made = runpy.run_path(ROOT / "docs/make_reference.py")["page"]()
-    assert made == (ROOT / "docs/reference.md").read_text(encoding="utf-8"), "run `make reference`"
+    maker = runpy.run_path(ROOT / "docs/make_reference.py")
+    assert maker["page"]() == (ROOT / "docs/reference.md").read_text(encoding="utf-8"), "run `make reference`"
+    assert maker["stub"]() == (ROOT / "liftkit/__init__.pyi").read_text(encoding="utf-8"), "run `make reference`"

@@ -116,3 +116,7 @@ def _codes_of(loaded: GroupedTransactions, items: object) -> Ints:
             hint = did_you_mean(str(name), as_text(loaded.labels.values.gather(loaded.sold)))
             raise DataError(f"No basket holds the item {name!r}.{hint or ' Check it against the table of items.'}")
     return np.unique(np.array(codes, np.uint32))
+
+
+def check_query(query: str, options: object, *, has_amounts: bool, has_customers: bool) -> None:
+    pass

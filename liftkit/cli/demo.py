@@ -8,10 +8,9 @@ import click
 
 import liftkit as lk
 from liftkit.cli.build import command
-from liftkit.cli.evaluation import SPARE_GAINS_COLUMNS
-from liftkit.cli.models import SPARE_TERM_COLUMNS
 from liftkit.cli.options import PATH, option
 from liftkit.cli.stderr import display
+from liftkit.display.layouts import GAINS, RULES, Layout
 
 
 @command(
@@ -49,29 +48,29 @@ def demo(customers: int, seed: int, out: Path | None = None) -> None:
     baskets = lk.baskets(shop.order_lines, "order_id", "product")
     pairs = baskets.pairs(max_q=0.05, sort="adjusted_lift", measures=["count", "confidence", "lift", "adjusted_lift"])
 
-    def section(text: str, table: pl.DataFrame, spare: tuple[str, ...]) -> None:
+    def section(text: str, table: pl.DataFrame, layout: Layout) -> None:
         print(f"\n{text}\n")
-        print_table(table.drop(spare))
+        print_table(table.select(layout.shown(table.columns)), layout)
 
     display.stop()
     print(f"A synthetic retailer: {customers:,} customers and {shop.order_lines.height:,} order lines.")
     planted = pl.col("term").replace_strict(shop.truth.coefficients).alias("planted")
     section(
         f"Who responds? A model fitted on {train.height:,} customers, beside the planted truth.",
-        model.terms.select("term", planted, pl.exclude("term")),
-        SPARE_TERM_COLUMNS[:2] + SPARE_TERM_COLUMNS[3:],
+        model.terms.select("term", planted, "estimate", "odds_ratio", "p_value"),
+        Layout("", "term", ("term", "planted", "estimate", "odds_ratio", "p_value")),
     )
     section(
         f"Whom to contact? Of the other {test.height:,}, the top 20% by score hold {captured:.0%} of responders.\n"
         f"AUC {metrics['auc']:.3f} (95% interval {metrics['auc_low']:.3f} to {metrics['auc_high']:.3f}).",
         deciles,
-        SPARE_GAINS_COLUMNS,
+        GAINS,
     )
     section(
         f"What sells together? {pairs.height // 2:,} pairs are significant in {baskets.n_baskets:,} baskets.\n"
         "Adjusted lift allows for large baskets holding everything.",
         pairs.gather_every(2).head(10),
-        (),
+        RULES,
     )
     print(f"\nThe same as a monthly report, with charts. Open it in a browser:\n\n  {report.path / 'report.html'}")
     print(f"\nIts spec and tables are in {folder}.")

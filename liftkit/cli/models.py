@@ -1,4 +1,4 @@
-"""`liftkit fit`, `score` and `sql`."""
+"""The commands that fit a model, score rows with it, and export it: `liftkit fit`, `score` and `sql`."""
 
 import sys
 from pathlib import Path
@@ -7,138 +7,85 @@ from typing import TYPE_CHECKING, Any
 import click
 
 import liftkit as lk
+from liftkit.analyses.registry import ANALYSES
+from liftkit.cli.analyses import emit_result, help_of, options_of, run_and_announce, stray_option
 from liftkit.cli.build import command, file_command
-from liftkit.cli.options import (
-    BASE_RATE,
-    CATEGORICAL,
-    LEVEL,
-    OUTPUT,
-    PATH,
-    POSITIVE,
-    SEED,
-    WEIGHT,
-    choice,
-    column,
-    columns,
-    option,
-    output_option,
-    parsed,
-)
+from liftkit.cli.options import PATH, option, output_option
 from liftkit.cli.stderr import display
 from liftkit.cli.supervisor import show_notes
+from liftkit.display.layouts import Layout
+from liftkit.errors import DataError
+from liftkit.messages import Option
+from liftkit.models.registry import MODEL_KINDS
 from liftkit.phrases import counted, printable
 
 if TYPE_CHECKING:
     from liftkit.io.source import Source
 
-SPARE_TERM_COLUMNS = ("estimate_low", "estimate_high", "std_error", "odds_ratio_low", "odds_ratio_high")
-_SAVED = "A model saved by `liftkit fit`."
-
-
-def _strength(name: str, kind: str) -> click.Option:
-    strength = parsed(lambda text: text if text == "cv" else float(text), "give a number, or cv.")
-    return option(name, f"{kind} penalty: a strength, or cv to choose one.", metavar="NUMBER|cv", callback=strength)
-
-
-FITTING = (
-    columns("--features", "What to model on: columns, spline(age) or month:channel. Default: all but identifiers."),
-    columns("--exclude", "What to leave out, such as leaks of the outcome."),
-    CATEGORICAL,
-    POSITIVE,
-    WEIGHT,
-    choice("--missing", "Give nulls a term of their own, or leave their rows out.", "keep drop", default="keep"),
-    BASE_RATE,
-    _strength("--l1", "Lasso"),
-    _strength("--l2", "Ridge"),
-    LEVEL,
-    SEED,
-)
+# The further tables of a model that has these methods.
+_METHODS = {"tests": ("feature_tests", "feature"), "effects": ("marginal_effects", "term")}
 
 
 @file_command(
     "fit",
-    column("--outcome", "What to predict.", required=True),
-    choice("--kind", "The kind of model.", "logistic multinomial ordinal svm", default="logistic"),
-    *FITTING,
-    option("--firth", "Firth's penalty, with profile intervals.", is_flag=True, default=None),
-    choice("--solver", "Default: auto.", "auto newton gradient sgd"),
-    option("--reference", "Multinomial: the class to compare with.", metavar="CLASS"),
-    columns("--order", "Ordinal: every class, from the lowest up.", "CLASSES"),
-    choice("--kernel", "SVM. Default: linear.", "linear poly rbf"),
-    option("--c", "SVM: the cost of a row on the wrong side. Default: 1.", float),
-    option("--gamma", "SVM: the kernel's sharpness. Default: 1 / terms.", float),
-    option("--degree", "SVM: the polynomial's degree. Default: 3.", int),
-    choice(
+    option("--kind", "The kind of model.", click.Choice(list(MODEL_KINDS)), default="logistic"),
+    *options_of(*(ANALYSES[kind] for kind in MODEL_KINDS)),
+    option(
         "--show",
-        "The table to give: terms, a likelihood-ratio test a feature, or average marginal effects.",
-        "terms tests effects",
+        "The table to give: terms, a likelihood-ratio test for each feature, or average marginal effects.",
+        click.Choice(["terms", *_METHODS]),
         default="terms",
     ),
     output_option("Save the model as .json, or the table as .csv, .parquet, .xlsx or .html.", ".html"),
+    help=help_of(ANALYSES["logistic"]),
 )
-def fit(source: "Source", outcome: str, kind: str, show: str, output: Path | None = None, **options: Any) -> None:
-    """Fit a model and show its terms.
-
-    \b
-      liftkit fit customers.csv --outcome responded -o model.json
-      liftkit fit survey.csv --outcome rating --kind ordinal --order low,medium,high
-    """
+def fit(source: "Source", kind: str, show: str, output: Path | None = None, **given: Any) -> None:
     from liftkit.cli.output import emit
-    from liftkit.models.glm.results import Regression
-    from liftkit.models.kinds import KINDS
+    from liftkit.lazy import resolve
 
-    if kind == "ordinal" and "order" not in options:
-        raise click.BadParameter("an ordinal model needs its classes, from the lowest up.", param_hint="--order")
-    if kind == "svm" and show != "terms":
-        raise click.BadParameter("an SVM has no tests or marginal effects.", param_hint="--show")
-    model = KINDS[kind].fit(source, outcome, **options)
-    show_notes(model.notes)
-    display.say(f"{model.title}: {model.summary}")
-    table = model.terms
-    if show != "terms" and isinstance(model, Regression):
-        table = model.feature_tests(source) if show == "tests" else model.marginal_effects(source)
-    if output is not None and output.suffix.lower() == ".json":
-        model.save(output)
+    analysis, suffix = ANALYSES[kind], output.suffix.lower() if output else ""
+    if stray := stray_option(analysis, given):
+        raise DataError(Option(stray), f" does not apply to a model of the kind {kind}. Leave it out.")
+    if show in _METHODS and not hasattr(resolve(MODEL_KINDS[kind].model), _METHODS[show][0]):
+        raise click.BadParameter(f"a model of the kind {kind} has no {show}.", param_hint="--show")
+    if show in _METHODS and suffix == ".html":
+        raise DataError("This table has no chart. Write it as CSV or xlsx.")
+    call = run_and_announce(analysis, source, given)
+    further = getattr(call.result, _METHODS[show][0])(source) if show in _METHODS else None
+    if suffix == ".json":
+        call.result.save(output)
         display.say(f"Saved the model to {output}.")
         output = None
-    if table.height or output:
-        page = (model.title, lambda pages: pages.scores.terms(model)) if show == "terms" else None
-        emit(table, output, spare=SPARE_TERM_COLUMNS, page=page)
+    if further is not None:
+        emit(further, output, Layout(first_column=_METHODS[show][1]))
+    elif output or call.result.terms.height:
+        emit_result(analysis, call, output)
 
 
 @file_command(
     "score",
-    option("--model", _SAVED, PATH, metavar="FILE", required=True),
-    option("--name", "The new column's name, or for several classes their prefix.", default="score"),
-    option("--explain", "Also add each row's top N reasons.", click.IntRange(0), metavar="N", default=0),
-    OUTPUT,
+    *options_of(ANALYSES["score"]),
+    output_option("Write the rows to a .csv, .parquet, .json or .xlsx file."),
+    help=help_of(ANALYSES["score"]),
 )
-def score(source: "Source", model: Path, name: str, explain: int, output: Path | None = None) -> None:
-    """Add each row's probability to a file's columns.
-
-    A model of several classes adds a column for each, and the likeliest as score_class.
-
-    \b
-      liftkit score prospects.csv --model model.json -o scored.parquet
-    """
+def score(source: "Source", model: Path, name: str = "score", explain: int = 0, output: Path | None = None) -> None:
     from liftkit.cli.output import emit_parts
     from liftkit.models.predict import ScoredRows
 
     fitted = lk.load(model)
     if output is not None:
-        display.say(
-            f"Wrote {counted(fitted.predict_to(source, output, name=name, explain=explain), 'row')} to {output}."
-        )
+        written = fitted.predict_to(source, output, name=name, explain=explain)
+        display.say(f"Wrote {counted(written, 'row')} to {output}.")
         return
     rows = ScoredRows(fitted, source, name, explain, with_types=False)
-    emit_parts(iter(rows), spare=rows.columns[:0:-1])
+    emit_parts(iter(rows), len(rows.columns))
     show_notes(rows.notes)
 
 
 @command(
     "sql",
-    click.Argument(["model"], type=PATH, help=_SAVED),
-    choice("--dialect", "The database.", "duckdb postgresql sqlite spark", default="duckdb"),
+    click.Argument(["model"], type=PATH, help="A saved model."),
+    option("--dialect", "The database.", click.Choice(["duckdb", "postgresql", "sqlite", "spark"]), default="duckdb"),
 )
 def sql(model: Path, dialect: str) -> None:
     """Print a saved model as a SQL expression that scores rows.

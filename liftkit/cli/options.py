@@ -1,12 +1,15 @@
-"""Options that mean the same in every command, and ways to make more."""
+"""Parameters as click options, and the options that commands have for reading, writing and the machine."""
 
 import csv
 import re
 from collections.abc import Callable
+from functools import cache
 from pathlib import Path
 from typing import Any
 
 import click
+
+from liftkit.parameters import Parameter, Takes
 
 PATH = click.Path(path_type=Path)
 
@@ -15,16 +18,10 @@ def option(name: str, help: str, type: Any = None, **more: Any) -> click.Option:
     return click.Option(name.split(), help=help, type=type, show_default=True, **more)
 
 
-def required(optional: click.Option) -> click.Option:
-    return option(" ".join(optional.opts), str(optional.help), optional.type, metavar=optional.metavar, required=True)
-
-
-def choice(name: str, help: str, choices: str, **more: Any) -> click.Option:
-    return option(name, help, click.Choice(choices.split()), **more)
-
-
-def parsed(parse: Callable[[Any], object], advice: str = "") -> Callable[[click.Context, click.Parameter, Any], object]:
-    """A callback for an option that is given. A ValueError becomes the advice."""
+def parsing(
+    parse: Callable[[Any], object], advice: str = ""
+) -> Callable[[click.Context, click.Parameter, Any], object]:
+    """A callback that parses an option's text, if it was given. A ValueError becomes a usage error with the advice."""
 
     def callback(_: click.Context, __: click.Parameter, value: Any) -> object:
         try:
@@ -35,78 +32,107 @@ def parsed(parse: Callable[[Any], object], advice: str = "") -> Callable[[click.
     return callback
 
 
-def repeatable(name: str, metavar: str, help: str) -> click.Option:
-    return option(name, f"{help} Repeatable.", metavar=metavar, multiple=True, callback=parsed(list))
-
-
-def column(name: str, help: str, **more: Any) -> click.Option:
-    return option(name, help, metavar="COLUMN", **more)
-
-
-def columns(name: str, help: str, metavar: str = "COLUMNS", **more: Any) -> click.Option:
-    help = f"{help} Separate several with commas."
-    return option(name, help, metavar=metavar, multiple=True, callback=parsed(_split_at_commas), **more)
-
-
 def _split_at_commas(values: tuple[str, ...]) -> list[str]:
-    """A comma stays where it is quoted, or is that of `spline(age, 3)`."""
+    """A comma inside quotes does not split, and nor does the one in `spline(age, 3)`."""
     hidden = (re.sub(r"(?i)(spline\([^,]*),(?=[\s=df]*\d+\s*\))", "\\1\x1f", value) for value in values)
     return [name.replace("\x1f", ",") for row in csv.reader(hidden, skipinitialspace=True) for name in row if name]
 
 
-def output_option(help: str, *others: str) -> click.Option:
+def _bins(text: str) -> int | list[float]:
+    return int(text) if text.lstrip("-").isdecimal() else [float(depth) for depth in text.split(",")]
+
+
+def _number_or_column(text: str) -> float | str:
+    return float(text) if re.fullmatch(r"-?\d*\.?\d+(e-?\d+)?", text) else text
+
+
+def _cost_by_arm(text: str) -> float | dict[str, float]:
+    if "=" not in text:
+        return float(text)
+    return {arm: float(cost) for arm, _, cost in (each.rpartition("=") for each in _split_at_commas((text,)))}
+
+
+_LIST = {"multiple": True, "callback": parsing(_split_at_commas), "hint": " Separate several with commas."}
+_REPEATED = {"multiple": True, "callback": parsing(list), "hint": " Repeatable."}
+_FILE = {"type": PATH, "metavar": "FILE"}
+_CLICK_SETTINGS: dict[Takes, dict[str, Any]] = {
+    Takes.COLUMN: {"metavar": "COLUMN"},
+    Takes.COLUMNS: {"metavar": "COLUMNS", **_LIST},
+    Takes.OPTIONAL_COLUMN: {"metavar": "COLUMN"},
+    Takes.NUMBER_OR_COLUMN: {"metavar": "NUMBER|COLUMN", "callback": parsing(_number_or_column)},
+    Takes.FEATURES: {"metavar": "COLUMNS", **_LIST},
+    Takes.NUMBER: {"type": float},
+    Takes.WHOLE_NUMBER: {"type": int},
+    Takes.NUMBER_OR_CV: {
+        "metavar": "NUMBER|cv",
+        "callback": parsing(lambda text: text if text == "cv" else float(text), "give a number, or cv."),
+    },
+    Takes.COST_BY_ARM: {
+        "metavar": "NUMBER",
+        "callback": parsing(_cost_by_arm, "write it like 0.6, or mail=0.6,sms=0.1."),
+    },
+    Takes.BINS: {"callback": parsing(_bins, "give a count, or depths such as 0.01,0.05,0.2.")},
+    Takes.FLAG: {"default": None},
+    Takes.NAMES: {"metavar": "NAMES", **_LIST},
+    Takes.SQL: {"metavar": "SQL"},
+    Takes.LABEL: {"metavar": "VALUE"},
+    Takes.LABELS: {"metavar": "VALUES", **_LIST},
+    Takes.ITEMS: {"metavar": "ITEM", **_REPEATED},
+    Takes.DATE: {"metavar": "DATE"},
+    Takes.DATES: {"metavar": "DATES", **_LIST},
+    Takes.TABLE: _FILE,
+    Takes.MORE_ROWS: _FILE,
+    Takes.TABLES_OR_COLUMNS: {"metavar": "FILE|COLUMN", **_REPEATED},
+    Takes.MODEL: _FILE,
+}
+
+
+def flag_of(name: str) -> str:
+    return f"--{name.replace('_', '-')}"
+
+
+@cache
+def click_parameter(parameter: Parameter) -> click.Parameter:
+    """It has no default of its own, so that an option left out is not passed and the function's default holds."""
+    flag = parameter.flag or flag_of(parameter.name)
+    if not flag.startswith("-"):
+        return click.Argument([parameter.name], metavar=flag, help=parameter.help)
+    settings = dict(_CLICK_SETTINGS.get(parameter.takes, {}))
+    if parameter.choices:
+        settings["type"] = click.Choice(parameter.choices)
+    if parameter.takes is Takes.FLAG:
+        flag += f"/--no-{flag[2:]}"
+    default = "" if parameter.default is None else f" Default: {parameter.default}."
+    help = parameter.help + default + settings.pop("hint", "")
+    return option(f"{flag} {parameter.name}", help, required=parameter.required, **settings)
+
+
+def output_option(help: str, *other_suffixes: str) -> click.Option:
     def checked(path: Path) -> Path:
         from liftkit.io.write import WRITERS
 
-        if path.suffix.lower() not in (*WRITERS, *others):
-            raise ValueError(f"the name must end in one of {', '.join([*WRITERS, *others])}.")
+        if path.suffix.lower() not in (suffixes := [*WRITERS, *other_suffixes]):
+            raise ValueError(f"the name must end in one of {', '.join(suffixes)}.")
         return path.expanduser()
 
-    return option("-o --output", help, PATH, metavar="FILE", callback=parsed(checked))
+    return option("-o --output", help, PATH, metavar="FILE", callback=parsing(checked))
 
 
-def bins_option(default: int) -> click.Option:
-    def bins(text: str) -> int | list[float]:
-        return int(text) if text.lstrip("-").isdecimal() else [float(depth) for depth in text.split(",")]
-
-    help = "A count (100 for percentiles), or depths such as 0.01,0.05,0.2."
-    advice = "give a count, or depths such as 0.01,0.05,0.2."
-    return option("--bins", help, default=str(default), callback=parsed(bins, advice))
-
-
-def value_option(help: str, **more: Any) -> click.Option:
-    def number_or_column(text: str) -> float | str:
-        return float(text) if re.fullmatch(r"-?\d*\.?\d+(e-?\d+)?", text) else text
-
-    return option("--value", help, metavar="NUMBER|COLUMN", callback=parsed(number_or_column), **more)
-
-
-def quantity_named(text: str) -> str | None:
-    return None if text.lower() == "none" else text
-
-
-OUTPUT = output_option("Write the result to a .csv, .parquet, .json or .xlsx file.")
-PAGE_OUTPUT = output_option(
-    "Write the result to a .csv, .parquet, .json or .xlsx file, or with charts to .html.", ".html"
+OUTPUT = output_option("Write the result to a .csv, .parquet, .json or .xlsx file, or with charts to .html.", ".html")
+SAVE_MODEL = option("--save-model", "Also save the model, as JSON.", PATH, metavar="FILE")
+FILE = click.Argument(["file"], help="CSV, TSV, Parquet, JSON Lines, xlsx or duckdb file, or a quoted glob.")
+READING = (
+    option("--table", "The table to read in a duckdb file."),
+    option("--source-sql", "Read this query's rows: on a duckdb file, or any other as `data`.", metavar="SQL"),
+    option("--sheet", "The worksheet's name, or its number from 1."),
+    option("--encoding", "The file's text encoding, such as cp949 or utf-16.", default="utf-8"),
+    option("--decimal", "The decimal mark, '.' or ',', where that is unclear."),
+    option("--date-format", "The form of dates, such as %d/%m/%Y, where unclear."),
+    option("--drop-first", "Rows below the header to leave out, such as units.", int, metavar="N"),
+    option("--drop-last", "Last rows to leave out, such as totals.", int, metavar="N"),
 )
-OUTCOME = column("--outcome", "The yes/no column.", required=True)
-SCORE = column("--score", "The score; higher means likelier.", default="score")
-BY = columns("--by", "Give each group of these its own result.")
-POSITIVE = option("--positive", "The event class, unless it is 1, true, yes or y.", metavar="VALUE")
-WEIGHT = column("--weight", "How many rows each row stands for.")
-CATEGORICAL = columns("--categorical", "Numbers that are really codes.")
-QUANTITY = column(
-    "--quantity", "Lines where this is zero or less are returns. auto: quantity or qty. none: keep all.", default="auto"
+MACHINE = (
+    option("--memory-limit", "Such as 4GB. Files stream past a quarter of it, or 1 GB.", metavar="SIZE"),
+    option("--threads", "Default: every core.", click.IntRange(1), metavar="N"),
+    option("--spill-folder", "For temporary files.", metavar="FOLDER"),
 )
-CUSTOMER = column(
-    "--customer", "The customer's id, to allow for repeats. auto: by its name. none: ignore.", default="auto"
-)
-STRATA = columns("--strata", "Within which the arms were drawn, such as tiers with their own holdouts.")
-POPULATION = option("--population", "Customers in the campaign. Default: these rows.", float)
-ARM = column("--arm", "The arm of a randomised trial that each customer was in.")
-CONTROL = option("--control", "The arm that was not contacted.", metavar="VALUE")
-BASE_RATE = option("--base-rate", "The population's true event rate, if events were oversampled.", float)
-COST = option("--cost", "What one contact costs.", float)
-BUDGET = option("--budget", "The most to spend on contacts.", float)
-SEED = option("--seed", "Another seed gives other random folds.", click.IntRange(0), default=0)
-LEVEL = option("--level", "Coverage of the intervals. Default: 0.95.", float)

@@ -1,58 +1,45 @@
-"""A result to a file, a pipe or a terminal."""
+"""Sending a result to a file, a page, a pipe or a terminal."""
 
 import io
 import sys
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
 
 import polars as pl
 
+from liftkit.analyses.base import Analysis, Call
 from liftkit.cli.stderr import display
-from liftkit.errors import DataError
+from liftkit.display.layouts import PLAIN, Layout
+from liftkit.display.numbers import text_columns
 from liftkit.io.flatten import flatten_nested
 from liftkit.io.write import write_csv, write_table
+from liftkit.lazy import resolve
 from liftkit.notes import collected_notes
-from liftkit.phrases import counted, printable
-
-if TYPE_CHECKING:
-    from liftkit.analyses.content import Content
+from liftkit.phrases import counted
 
 _TERMINAL_ROWS = 100
 _PIPE_ROWS = 2**16
 _WRAP_TEXT_AT = 32
 
 
-def emit(
-    table: pl.DataFrame,
-    output: Path | None,
-    *,
-    spare: Sequence[str] = (),
-    turned: bool = False,
-    page: "tuple[str, Callable[[Any], Content]] | None" = None,
-) -> None:
-    """A terminal too narrow for all columns gives up the `spare` ones, first to last. `turned` shows a column a row.
-
-    `page` is a title, and makes what goes under it from the module `pages`, if the output is HTML.
-    """
-    if output is not None and output.suffix.lower() == ".html":
-        _write_page(page, output)
-    elif output is not None:
+def emit(table: pl.DataFrame, output: Path | None, layout: Layout = PLAIN) -> None:
+    if output is not None:
         write_table(table, output)
         display.say(f"Wrote {counted(table.height, 'row')} to {output}.")
     elif sys.stdout.isatty():
-        print_table(table, spare=spare, turned=turned)
+        print_table(table, layout)
     else:
         _pipe(iter([table]))
 
 
-def emit_parts(frames: Iterator[pl.DataFrame], *, spare: Sequence[str]) -> None:
-    """A table of any length. A terminal shows its first rows."""
+def emit_parts(frames: Iterator[pl.DataFrame], own_width: int) -> None:
+    """Emit a table of any length. A terminal shows its first rows, and favours the columns after `own_width`."""
     if not sys.stdout.isatty():
         _pipe(frames)
         return
     first = next(frames)
-    print_table(first, spare=spare, height=first.height + sum(map(len, frames)))
+    layout = Layout(key_columns=tuple(first.columns[own_width:]))
+    print_table(first, layout, height=first.height + sum(map(len, frames)))
 
 
 def _pipe(frames: Iterator[pl.DataFrame]) -> None:
@@ -63,20 +50,27 @@ def _pipe(frames: Iterator[pl.DataFrame]) -> None:
             sys.stdout.buffer.write(text.getbuffer())
 
 
-def _write_page(page: "tuple[str, Callable[[Any], Content]] | None", output: Path) -> None:
-    from liftkit.cli import pages
+def write_page_of(analysis: Analysis, call: Call, output: Path) -> None:
     from liftkit.reporting.render.html import write_page
 
-    if page is None:
-        raise DataError("This table has no chart. Write it as CSV or xlsx.")
-    with collected_notes():  # the command has shown them
-        content = page[1](pages)
+    with collected_notes():  # the command has shown these notes already
+        content = resolve(analysis.describe)(call)
     content.notes = display.notes
-    write_page(page[0], display.subject, content, output)
+    write_page(analysis.title or analysis.help, display.subject, content, output)
     display.say(f"Wrote {output}.")
 
 
-def print_table(table: pl.DataFrame, *, spare: Sequence[str] = (), turned: bool = False, height: int = 0) -> None:
+def _hiding_order(columns: list[str], layout: Layout) -> list[str]:
+    """The columns that a narrow terminal gives up, in order. The first key column and any `by` columns stay."""
+    key = [name for name in layout.key_columns if name in columns]
+    stay = {*key[:1], *(layout.user_columns(columns) if layout.first_column in columns else columns[:1])}
+    intervals = [f"{name}_{side}" for name in key for side in ("low", "high")]
+    by_importance = dict.fromkeys([*key, *intervals, *columns])
+    return [name for name in reversed(by_importance) if name in columns and name not in stay]
+
+
+def print_table(table: pl.DataFrame, layout: Layout = PLAIN, height: int = 0) -> None:
+    """`height` is the number of rows in all, if the table is only the first of them."""
     from rich import box
     from rich.console import Console
     from rich.table import Table
@@ -85,43 +79,27 @@ def print_table(table: pl.DataFrame, *, spare: Sequence[str] = (), turned: bool 
     display.stop()
     console = Console()
     shown = flatten_nested(table.head(_TERMINAL_ROWS))
-    columns = [([printable(each.name), *_cells(each)], each.dtype.is_numeric()) for each in shown]
-    if turned and len(shown) <= (console.width - 20) // 12:
-        rows = zip(*(cells for cells, _ in columns), strict=True)
-        columns = [(list(cells), place > 0) for place, cells in enumerate(rows)]
+    columns = dict(zip(shown.columns, text_columns(shown, layout), strict=True))
 
     def width() -> int:
-        longest = ((max(map(len, cells)), is_number) for cells, is_number in columns)
+        longest = ((max(map(len, cells)), is_number) for cells, is_number in columns.values())
         return sum(3 + (size if is_number else min(size, _WRAP_TEXT_AT)) for size, is_number in longest) - 3
 
-    hidden = []
-    for name in spare:
-        if width() > console.width and any(cells[0] == name for cells, _ in columns):
-            columns = [column for column in columns if column[0][0] != name]
-            hidden.append(name)
+    if layout.transpose and len(shown) <= (console.width - 20) // 12:
+        rows = zip(*(cells for cells, _ in columns.values()), strict=True)
+        drawn_columns = [(list(cells), place > 0) for place, cells in enumerate(rows)]
+    else:
+        for name in _hiding_order(shown.columns, layout):
+            if width() > console.width:
+                del columns[name]
+        drawn_columns = list(columns.values())
 
     drawn = Table(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False)
-    for cells, is_number in columns:
+    for cells, is_number in drawn_columns:
         drawn.add_column(Text(cells[0]), justify="right" if is_number else "left", no_wrap=is_number, overflow="fold")
-    for row in zip(*(cells[1:] for cells, _ in columns), strict=True):
+    for row in zip(*(cells[1:] for cells, _ in drawn_columns), strict=True):
         drawn.add_row(*map(Text, row))
     console.print(drawn)
-    left_out = [
-        counted(size, noun)
-        for size, noun in (((height or table.height) - len(shown), "row"), (len(hidden), "column"))
-        if size
-    ]
-    if left_out:
+    hidden = {"row": (height or table.height) - len(shown), "column": shown.width - len(columns)}
+    if left_out := [counted(size, noun) for noun, size in hidden.items() if size]:
         display.say(f"Not shown: {' and '.join(left_out)}. A pipe or -o gives everything.")
-
-
-def _cells(column: pl.Series) -> list[str]:
-    if not column.dtype.is_float():
-        return ["" if value is None else printable(str(value)) for value in column]
-    finite = column.filter(column.is_finite()).abs()
-    decimals = 0 if (finite == finite.round()).all() else 1 if (finite >= 100).any() and (finite >= 1).all() else 3
-
-    def cell(value: float) -> str:
-        return f"{value:.2g}" if 0 < abs(value) < 0.005 or abs(value) >= 1e12 else f"{value:.{decimals}f}"
-
-    return ["" if value is None else cell(value) for value in column]

@@ -10,9 +10,9 @@ import click
 
 import liftkit as lk
 from liftkit.cli.build import command, file_command
-from liftkit.cli.options import PATH, choice, option, parsed
+from liftkit.cli.options import MACHINE, PATH, option, parsing
 from liftkit.cli.stderr import display
-from liftkit.cli.supervisor import ALERT
+from liftkit.cli.supervisor import ALERT, in_command_words
 
 if TYPE_CHECKING:
     from liftkit.io.source import Source
@@ -30,7 +30,7 @@ def _checked_dates(text: str) -> str:
 
 def _as_of(help: str) -> click.Option:
     advice = "write it like 2025-03-01, or 2025-01-01..2025-03-01."
-    return option("--as-of", help, metavar="DATE", callback=parsed(_checked_dates, advice))
+    return option("--as-of", help, metavar="DATE", callback=parsing(_checked_dates, advice))
 
 
 def _parameters(settings: tuple[str, ...]) -> dict[str, str]:
@@ -52,7 +52,7 @@ _SET = option(
     "Give a parameter its value. Repeat it for other parameters.",
     metavar="KEY=VALUE",
     multiple=True,
-    callback=parsed(_parameters),
+    callback=parsing(_parameters),
 )
 
 
@@ -63,6 +63,7 @@ _SET = option(
     option("--out", "Where the periods' folders go.", PATH, metavar="FOLDER", default="reports"),
     _SET,
     option("--mail/--no-mail send", "Send it, if the spec has [mail].", default=True),
+    *MACHINE,
 )
 def report(spec: Path, as_of: str | None = None, **options: Any) -> None:
     """Write the report of the last complete day, week or month.
@@ -75,7 +76,7 @@ def report(spec: Path, as_of: str | None = None, **options: Any) -> None:
     """
     written = lk.report(spec, as_of=as_of or _now(), **options)
     for note in written.notes:
-        display.say(f"Note: {note}")
+        display.say(f"Note: {in_command_words(note)}")
     display.stop()
     print(written.summary, end="", flush=True)
     for each in (*written.earlier, written):
@@ -84,9 +85,9 @@ def report(spec: Path, as_of: str | None = None, **options: Any) -> None:
         sys.exit(ALERT)
 
 
-@command("check", _SPEC, _as_of("Also check that its period has fresh rows."), _SET)
+@command("check", _SPEC, _as_of("Also check that its period has fresh rows."), _SET, *MACHINE)
 def check(spec: Path, as_of: str | None = None, parameters: dict[str, str] | None = None) -> None:
-    """Check a report's spec and sources, without running it."""
+    """Check a report's keys, values and sources, without running it."""
     from liftkit.phrases import printable
     from liftkit.reporting.config.check import check
 
@@ -97,7 +98,7 @@ def check(spec: Path, as_of: str | None = None, parameters: dict[str, str] | Non
 
 @file_command(
     "init",
-    choice("--period", "Default: week, or month if a week has few rows.", "day week month"),
+    option("--period", "Default: week, or month if a week has few rows.", click.Choice(["day", "week", "month"])),
     option("-o --output", "The spec to write.", PATH, metavar="FILE", default="report.toml"),
 )
 def init(source: "Source", output: Path, period: Literal["day", "week", "month"] | None = None) -> None:

@@ -6,53 +6,63 @@ import threading
 import warnings
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager, suppress
-from contextvars import ContextVar, copy_context
-from functools import partial
+from contextvars import copy_context
 from typing import Any, NoReturn
 
-import click
-
-from liftkit.cli.messages import in_options
+from liftkit.cli.options import flag_of
 from liftkit.cli.stderr import display
 from liftkit.cli.stdout import discard
 from liftkit.errors import LiftkitError, LiftkitWarning
+from liftkit.messages import Message, Option, Part, PythonAdvice
 
-ALERT, BAD_DATA, INTERRUPTED, CLOSED_PIPE = 3, 4, 130, 141
+USAGE, ALERT, BAD_DATA, INTERRUPTED, CLOSED_PIPE = 2, 3, 4, 130, 141
 
 _TICK = 0.1
 _NOTE_CHARACTERS = 400  # on a terminal
 
-_reword: ContextVar[Callable[[str], str]] = ContextVar("reword", default=str)
+
+def in_command_words(message: str) -> str:
+    """Write the message's options as those of the command line."""
+
+    def reword(part: Part) -> str | Part:
+        if not isinstance(part, Option):
+            return part.elsewhere if isinstance(part, PythonAdvice) else part
+        flag = "--source-sql" if (part.name, part.of) == ("sql", "source") else flag_of(part.name)
+        if not part.has_value or part.value is True:
+            return flag
+        values = part.value if isinstance(part.value, list | tuple) else [part.value]
+        return " ".join(f"{flag} {'none' if value is None else repr(value)}" for value in values)
+
+    return str(Message(message).reworded(reword))
 
 
-def show_notes(notes: Iterable[object]) -> None:
-    for note in notes:
-        display.notes.append(_reword.get()(str(note)))
-        shown = display.notes[-1]
-        is_long = sys.stderr.isatty() and len(shown) > _NOTE_CHARACTERS
-        display.say_now(f"Note: {shown[:_NOTE_CHARACTERS]}... (a pipe gets all of it)" if is_long else f"Note: {shown}")
+def show_notes(notes: Iterable[str]) -> None:
+    for note in map(in_command_words, notes):
+        display.notes.append(note)
+        is_long = sys.stderr.isatty() and len(note) > _NOTE_CHARACTERS
+        display.say_now(f"Note: {note[:_NOTE_CHARACTERS]}... (a pipe gets all of it)" if is_long else f"Note: {note}")
+
+
+def _show_warning(warning: Warning | str, *_: object, **__: object) -> None:
+    show_notes([warning.message if isinstance(warning, LiftkitWarning) else str(warning)])
 
 
 def run_command(command: Callable[..., None], options: dict[str, Any]) -> None:
     """Run a command on a thread of its own, which leaves this one free to show progress and to hear Ctrl-C."""
     failures: list[BaseException] = []
-    paths = [str(value) for name, value in options.items() if name == "file" or isinstance(value, os.PathLike)]
-    reword = partial(in_options, arguments=_option_names(), paths=paths)
 
     def work() -> None:
-        _reword.set(reword)
         try:
             with warnings.catch_warnings():
                 warnings.simplefilter("always", LiftkitWarning)
-                warnings.showwarning = lambda message, *_, **__: show_notes([message])
+                warnings.showwarning = _show_warning  # type: ignore[assignment]
                 command(**options)
             sys.stdout.flush()
         except BaseException as failure:
             failures.append(failure)
 
     worker = threading.Thread(target=copy_context().run, args=[work], daemon=True)
-    # A report's messages name the keys of its spec, which are not options.
-    with exit_statuses(str if "spec" in options else reword):
+    with exit_statuses():
         display.start()
         worker.start()
         while worker.is_alive():
@@ -63,17 +73,9 @@ def run_command(command: Callable[..., None], options: dict[str, Any]) -> None:
             raise failures[0]
 
 
-def _option_names() -> set[str]:
-    root = click.get_current_context().find_root().command
-    commands = root.commands.values() if isinstance(root, click.Group) else [root]
-    return {
-        each.name for command in commands for each in command.params if isinstance(each, click.Option) and each.name
-    }
-
-
 @contextmanager
-def exit_statuses(reword: Callable[[str], str]) -> Iterator[None]:
-    """A failure that is no fault in liftkit gets one line and its status, and no traceback."""
+def exit_statuses() -> Iterator[None]:
+    """Unless a failure is a bug in liftkit, it gets one line and an exit status, and no traceback."""
     try:
         yield
     except KeyboardInterrupt:
@@ -81,7 +83,7 @@ def exit_statuses(reword: Callable[[str], str]) -> Iterator[None]:
     except BrokenPipeError:
         _exit_now(CLOSED_PIPE)
     except LiftkitError as error:
-        _fail(reword(str(error)))
+        _fail(in_command_words(error.message), USAGE if error.code == "usage" else BAD_DATA)
     except MemoryError:
         _fail("There is not enough memory. Use fewer rows, or a lower --memory-limit, so that files are read in parts.")
     except OSError as error:
@@ -96,11 +98,11 @@ def _say_last(line: str) -> None:
         discard(sys.stderr.fileno())
 
 
-def _fail(message: str) -> NoReturn:
+def _fail(message: str, status: int = BAD_DATA) -> NoReturn:
     _say_last(f"Error: {message}")
     with suppress(LiftkitError, OSError):
         sys.stdout.flush()
-    sys.exit(BAD_DATA)
+    sys.exit(status)
 
 
 def _exit_now(status: int, line: str = "") -> NoReturn:

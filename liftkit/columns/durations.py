@@ -53,7 +53,7 @@ class Duration:
 
 def to_duration(name: str, value: object, *, may_be_zero: bool = False) -> Duration:
     """From "90d", "13 weeks", "6mo", "1y", a number of days or a timedelta."""
-    duration = Duration(0, value) if isinstance(value, timedelta) else None
+    duration = Duration(0, value) if isinstance(value, timedelta) else value if isinstance(value, Duration) else None
     found = re.fullmatch(
         r"\s*([0-9]{1,6})\s*([a-z]*)\s*", str(value).lower() if isinstance(value, str | Integral) else ""
     )

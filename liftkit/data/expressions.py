@@ -170,3 +170,7 @@ def _cast(batches: Dataset, name: str, faults: list[str]) -> Reader[pl.Series] |
 def _are_whole(values: Floats) -> bool:
     present = values[~np.isnan(values)]
     return bool((present == np.floor(present)).all() and (np.abs(present) < 2**63).all())
+
+
+def tables_in(query: str) -> list[str]:
+    return re.findall(r"\w+", query)

@@ -11,6 +11,7 @@ import polars as pl
 
 from liftkit.columns.infer import TypedColumn
 from liftkit.data.dataset import Dataset
+from liftkit.display import model_table
 from liftkit.engine import progress
 from liftkit.engine.arrays import Floats
 from liftkit.engine.parallel import chunk_slices, run_all, single_threaded_blas
@@ -18,7 +19,7 @@ from liftkit.engine.partitions import only_part
 from liftkit.engine.spill import spill_scope
 from liftkit.io.source import Data, as_source, open_table
 from liftkit.io.write import check_target, keeps_types, write_frames
-from liftkit.models import model_table, persistence, predict
+from liftkit.models import persistence, predict
 from liftkit.models.advice import Advice
 from liftkit.models.features.columns import EncodedColumns, average_reading
 from liftkit.models.features.encoder import Encoder, some_rows

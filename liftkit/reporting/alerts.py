@@ -5,9 +5,9 @@ from datetime import date
 from statistics import median
 from typing import Any
 
-from liftkit.analyses.formats import percent
-from liftkit.analyses.scores import TOP_DEPTHS
+from liftkit.analyses.describe.scores import TOP_DEPTHS
 from liftkit.columns.durations import format_moment
+from liftkit.display.numbers import percent
 from liftkit.phrases import counted
 from liftkit.reporting.config.schema import AlertSpec, Calibration, Drift, Freshness, LiftDecay, Volume
 from liftkit.reporting.context import RunContext

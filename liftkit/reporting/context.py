@@ -1,74 +1,99 @@
-"""One period of one report: what its sections can ask for."""
+"""One period of one report: the rows, tables and models that its sections can ask for."""
 
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from datetime import datetime
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
+from liftkit.analyses.registry import ANALYSES
 from liftkit.campaign.panel.panel import OUTCOME_END
+from liftkit.campaign.policy.suppression import FILE_NAME
 from liftkit.columns.durations import format_moment
 from liftkit.errors import DataError
+from liftkit.io.source import Source, source
 from liftkit.io.table import Table
 from liftkit.models.base import Model
 from liftkit.models.kinds import load
-from liftkit.notes import warn
+from liftkit.notes import note, warn
 from liftkit.phrases import counted
 from liftkit.reporting.config.parameters import fill_in
-from liftkit.reporting.config.schema import SectionSpec
+from liftkit.reporting.config.schema import LoadedSpec, SectionSpec
 from liftkit.reporting.periods import Period
 from liftkit.reporting.sources import ReportSource, Span
-
-if TYPE_CHECKING:
-    from liftkit.reporting.config.load import LoadedSpec
 
 
 @dataclass
 class RunContext:
-    plan: "LoadedSpec"
+    plan: LoadedSpec
     period: Period
     parameters: dict[str, Any]
     feeds: dict[str, ReportSource]
     reopened: Callable[[Period], "RunContext"]  # for another period, whose rows may be in another file
-    models: dict[str, tuple[Model, SectionSpec]] = field(default_factory=dict)  # of the target sections so far
+    models: dict[str, tuple[Model, SectionSpec]] = field(default_factory=dict)  # of the sections so far
 
     def feed(self, section: SectionSpec) -> ReportSource:
         return self.feeds[self.plan.source_of(section)]
 
     def span(self, section: SectionSpec, back: int = 0) -> Span:
-        """The period, or the `window` that ends with it, a `horizon` earlier. `back` takes the ones before."""
-        window, period = section.window, self.period.shifted(-back)
+        """The dates of a section's rows: the period, or the `window` that ends with it, moved back by the `horizon`.
+
+        `back=1` gives the span before that one.
+        """
+        takes_history = section.kind in ANALYSES and ANALYSES[section.kind].rows == "history"
+        window, period = section.window or ("all" if takes_history else None), self.period.shifted(-back)
         start: datetime | None = period.start
         end = period.end
         if window == "all":
             start = None
         elif window is not None:
             start, end = (window.after(self.period.end, -times) for times in (back + 1, back))
-        if section.horizon:
+        if section.horizon and not takes_history:
             start, end = start and section.horizon.after(start, -1), section.horizon.after(end, -1)
         return Span(start, end)
+
+    def earlier_span(self, section: SectionSpec, name: str) -> Span | None:
+        """The dates of that source's rows to compare the section's with. None if its own source has none earlier."""
+        if (feed := self.feeds[name]) is not self.feed(section):
+            return Span(None, self.period.end)
+        start = self.span(section).start
+        return Span(None, start) if start and feed.times is not None and feed.count(Span(None, start)) else None
 
     def rows(self, section: SectionSpec) -> Table:
         feed, span = self.feed(section), self.span(section)
         feed.refuse_empty(span)
         return feed.rows(feed.holds(span))
 
-    def settled_rows(self, section: SectionSpec) -> Table:
-        """Without those whose `outcome_end` says that their outcome's window is still open."""
+    def rows_with_outcomes(self, section: SectionSpec) -> Table:
+        """The section's rows, less any whose `outcome_end` says that the outcome is not known yet."""
         feed, table = self.feed(section), self.rows(section)
         if not table.matches(OUTCOME_END):
             return table
         chosen = feed.holds(self.span(section))
-        is_settled = (feed.clock_times(OUTCOME_END) <= self.period.end).fill_null(False)
-        if not (chosen & is_settled).any():
+        is_known = (feed.clock_times(OUTCOME_END) <= self.period.end).fill_null(False)
+        if not (chosen & is_known).any():
             raise DataError(
                 f"Every outcome's window is still open on {format_moment(self.period.end)}. Set horizon to its length."
             )
-        if still_open := (chosen & ~is_settled).sum():
-            warn([f"{counted(still_open, 'row')} left out: the outcome's window is still open."])
-        return feed.rows(chosen & is_settled)
+        if still_open := (chosen & ~is_known).sum():
+            warn([note("outcome_open", f"{counted(still_open, 'row')} left out: the outcome's window is still open.")])
+        return feed.rows(chosen & is_known)
+
+    def other_table(self, name: str) -> Table | Source:
+        """A file, or a source with all of its rows, whatever their dates."""
+        if name in self.feeds:
+            return self.feeds[name].all_rows()
+        (found := source(self.plan.beside(name))).files()  # so that a missing file is refused before any work
+        return found
+
+    def table_or_column(self, section: SectionSpec, name: str) -> Table | Source | str:
+        if name not in self.feeds and self.feed(section).table.matches(name):
+            return name
+        if not (name in self.feeds or FILE_NAME.fullmatch(name) or self.plan.beside(name).is_file()):
+            raise DataError(f"{name!r} is no source, column or file. List ids in a file.")
+        return self.other_table(name)
 
     def model(self, name: object) -> Model:
-        """That of an earlier target section, or a saved one."""
+        """The model that an earlier section of this name fitted, or else a saved one."""
         return self.models[str(name)][0] if str(name) in self.models else load(self.plan.beside(name))
 
     def refuse_training_rows(self, name: object, section: SectionSpec) -> None:
@@ -81,5 +106,5 @@ class RunContext:
                 "section shows it out of sample; here, name a saved model or other rows."
             )
 
-    def filled(self, value: Any) -> Any:
+    def fill_in(self, value: Any) -> Any:
         return fill_in(value, self.parameters)

@@ -2,28 +2,18 @@
 
 import re
 from datetime import datetime
+from functools import partial
 from typing import Any
 
-from liftkit.columns.names import as_names
+from liftkit.analyses.run import named_columns
 from liftkit.errors import DataError
-from liftkit.reporting.config.load import LoadedSpec, at_key
 from liftkit.reporting.config.parameters import fill_in, in_period
-from liftkit.reporting.config.schema import SectionSpec
+from liftkit.reporting.config.schema import LoadedSpec
+from liftkit.reporting.config.values import at_key
 from liftkit.reporting.context import RunContext
 from liftkit.reporting.periods import Period, periods_for
-from liftkit.reporting.sections import COLUMN_KEYS, queried_sources
+from liftkit.reporting.sections import SECTION_KINDS, sources_of, typed_arguments
 from liftkit.reporting.sources import ReportSource, Span
-
-
-def named_columns(section: SectionSpec, parameters: dict[str, Any]) -> dict[str, list[str]]:
-    """By key."""
-    return {key: as_names(fill_in(value, parameters)) for key, value in section.arguments.items() if key in COLUMN_KEYS}
-
-
-def sources_of(plan: LoadedSpec, section: SectionSpec) -> list[str]:
-    if section.kind == "sql":
-        return queried_sources(plan.spec.sources, section.arguments["query"])
-    return [plan.source_of(section)]
 
 
 class Opener:
@@ -36,18 +26,25 @@ class Opener:
         plan, parameters = self._plan, in_period(self._plan.parameters, period)
         for name, spec in plan.spec.sources.items():
             if name not in self._feeds or re.search(r"[{$]period", str(spec)):
-                own = (section for section in plan.spec.sections if name in sources_of(plan, section))
-                wanted = [
-                    column for section in own for each in named_columns(section, parameters).values() for column in each
-                ]
+                wanted = _wanted_columns(plan, name, parameters)
                 with at_key(f"sources.{name}"):
                     path = plan.beside(fill_in(spec.path, parameters))
                     self._feeds[name] = ReportSource(name, spec, path, plan.spec.named_zone, parameters, wanted)
         return RunContext(plan, period, parameters, dict(self._feeds), self.job)
 
 
+def _wanted_columns(plan: LoadedSpec, source: str, parameters: dict[str, Any]) -> list[str]:
+    """The columns that sections will ask the source for. They help to find its header."""
+    wanted = []
+    for section in (each for each in plan.spec.sections if source in sources_of(plan, each)):
+        arguments = typed_arguments(section, partial(fill_in, parameters=parameters))
+        named = named_columns(SECTION_KINDS[section.kind].parameters.values(), arguments)
+        wanted += [column for columns in named.values() for column in columns]
+    return wanted
+
+
 def refuse_bad_sources(job: RunContext, as_of: object) -> None:
-    """Before any work: each source must have rows, and those that sections draw on must reach the period's end."""
+    """Every source must have rows, and a source that a section reads must reach the end of the period."""
     spec = job.plan.spec
     is_early = job.period > periods_for(as_of, spec.period, spec.timezone, spec.lag)[-1]
     for name, feed in job.feeds.items():

@@ -10,31 +10,32 @@ from pathlib import Path
 from typing import Any
 
 from liftkit import __version__
-from liftkit.analyses.formats import capitalised
 from liftkit.columns.durations import format_moment
+from liftkit.display.layouts import capitalised
 from liftkit.engine import progress
 from liftkit.errors import DataError
 from liftkit.notes import collected_notes
 from liftkit.phrases import counted, listed
 from liftkit.reporting import mail, publish
 from liftkit.reporting.alerts import check_alerts
-from liftkit.reporting.config.load import LoadedSpec, at_key, load_spec
+from liftkit.reporting.config.load import load_spec
 from liftkit.reporting.config.parameters import fill_in, folder_name
-from liftkit.reporting.config.schema import SectionSpec
+from liftkit.reporting.config.schema import LoadedSpec, SectionSpec
+from liftkit.reporting.config.values import at_key, in_spec_words
 from liftkit.reporting.context import RunContext
 from liftkit.reporting.history import HISTORY, INDEX, MANIFEST, AlertRecord, History, Identity, Manifest, read_history
-from liftkit.reporting.open_sources import Opener, refuse_bad_sources, sources_of
+from liftkit.reporting.open_sources import Opener, refuse_bad_sources
 from liftkit.reporting.periods import Period, periods_for
 from liftkit.reporting.render.document import Document, Section
 from liftkit.reporting.render.files import summary_text, write_files
 from liftkit.reporting.render.html import index_page
-from liftkit.reporting.sections import KINDS, SQL_KEYS
+from liftkit.reporting.sections import SECTION_KINDS, open_arguments, sources_of, typed_arguments
 from liftkit.reporting.sources import Span
 
 
 @dataclass(frozen=True, repr=False)
 class Report:
-    """Made by `report`. Of a backfill, it is the last period, and `earlier` holds the rest."""
+    """What `report` wrote. After a backfill this is the last period, and `earlier` holds the others."""
 
     path: Path  # the period's folder
     period: str  # its first day
@@ -82,7 +83,7 @@ def report(
             document = _publish(job, sections, folder)
             message = _message(job, document, folder / period.key) if send and period == periods[-1] else None
         said = dict.fromkeys(note for section in sections for note in section.content.notes)
-        notes = [f"{', '.join(each.name for each in sections if note in each.content.notes)}: {note}" for note in said]
+        notes = [", ".join(each.name for each in sections if note in each.content.notes) + ": " + note for note in said]
         notes += _still_running(plan, as_of, period) if period == periods[-1] else []
         earlier = tuple(done) if period == periods[-1] else ()
         done.append(
@@ -98,7 +99,7 @@ def report(
         )
     if faults:
         written = f" Not written: {listed(faults, 10)}. Written: {counted(len(done), 'other period')}."
-        raise DataError(f"{next(iter(faults.values()))}{written * (len(periods) > 1)}")
+        raise DataError(next(iter(faults.values())).message, written * (len(periods) > 1))
     if message and (settings := plan.spec.mail):
         progress.begin("Sending mail")
         mail.send(settings, message, plan.beside(settings.ca_file) if settings.ca_file else None, done[-1].path)
@@ -106,7 +107,7 @@ def report(
 
 
 def _still_running(plan: LoadedSpec, as_of: object, period: Period) -> list[str]:
-    """A scheduler whose clock is ahead of the report's gets an older period than it may have meant."""
+    """A scheduler whose clock is ahead of the report's gets an older period than it may expect, so we say so."""
     spec = plan.spec
     if (meant := periods_for(as_of, spec.period, None, spec.lag)[-1]) <= period:
         return []
@@ -117,16 +118,22 @@ def _still_running(plan: LoadedSpec, as_of: object, period: Period) -> list[str]
 
 
 def _section(job: RunContext, section: SectionSpec) -> Section:
-    arguments = {name: value if name in SQL_KEYS else job.filled(value) for name, value in section.arguments.items()}
-    with at_key(f"sections.{section.name}"), collected_notes() as notes:
-        content = KINDS[section.kind].run(job, section, arguments)
-    content.notes += [*notes, *(note for name in sources_of(job.plan, section) for note in job.feeds[name].notes)]
+    kind = SECTION_KINDS[section.kind]
+    arguments = open_arguments(job, section, typed_arguments(section, job.fill_in))
+    with at_key(f"sections.{section.name}", kind.parameters.values()), collected_notes() as notes:
+        content = kind.run(job, section, arguments)
+    if content.model is not None:
+        job.models[section.name] = content.model, section
+    notes += [note for name in sources_of(job.plan, section) for note in job.feeds[name].notes]
+    content.notes = [in_spec_words(note, kind.parameters.values()) for note in (*content.notes, *notes)]
     scope = ""
-    if section.kind != "sql" and job.feed(section).times is None:
+    if kind.analysis.rows is not None and job.feed(section).times is None:
         scope = "All rows of the source, whatever the period."
+    elif kind.analysis.rows == "history":
+        scope = f"Rows {job.span(section)}."
     elif section.window or section.horizon:
         scope = f"Rows {job.span(section)}{', whose outcomes are now settled' if section.horizon else ''}."
-    return Section(section.name, str(job.filled(section.title or capitalised(section.name))), scope, content)
+    return Section(section.name, str(job.fill_in(section.title or capitalised(section.name))), scope, content)
 
 
 def identity_of(plan: LoadedSpec) -> Identity:
@@ -148,7 +155,7 @@ def _publish(job: RunContext, sections: list[Section], folder: Path) -> Document
     sources = ", ".join(f"{name} ({counted(count, 'row')})" for name, count in rows.items())
     window = f"from {format_moment(period.start)} up to {format_moment(period.end)}, {plan.spec.timezone}"
     footer = f"Changes are from the {period.unit} before. The period runs {window}. Sources: {sources}."
-    document = Document(str(job.filled(plan.spec.title)), subtitle, sections, period, alerts, earlier, footer)
+    document = Document(str(job.fill_in(plan.spec.title)), subtitle, sections, period, alerts, earlier, footer)
 
     with publish.drafting(folder, period.key) as draft:
         own = draft / period.key

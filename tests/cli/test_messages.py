@@ -1,12 +1,13 @@
 import polars as pl
 import pytest
 
-from liftkit.cli.messages import in_options
+from liftkit.cli.supervisor import in_command_words
+from liftkit.messages import Message, Option, PythonAdvice
 from liftkit.phrases import listed
+from liftkit.reporting.config.values import in_spec_words
 from tests.cli.conftest import CUSTOMERS
 
 NAMES = ["max_spend", "min_count", "base_rate", "quantity", "the min_count seen", "it's top=3 here", "a sql= b"]
-ARGUMENTS = {"min_count", "base_rate", "top", "by", "exclude", "sql", "memory_limit"}
 
 
 @pytest.mark.parametrize("name", NAMES)
@@ -28,21 +29,27 @@ def test_an_error_keeps_a_files_name(run, file, name):
 )
 def test_values_stay_while_the_advice_beside_them_becomes_options(value):
     start = f"The antecedent's baskets hold {listed([value, value])}."
-    assert in_options(f"{start} Raise min_count, or pass by={value!r}.", ARGUMENTS) == (
-        f"{start} Raise --min-count, or pass --by {value!r}."
-    )
+    message = Message(f"{start} Raise ", Option("min_count"), ", or pass ", Option("by", value), ".")
+    assert in_command_words(message) == f"{start} Raise --min-count, or pass --by {value!r}."
 
 
 @pytest.mark.parametrize(
-    ("message", "expected"),
+    ("part", "python", "command", "spec"),
     [
-        ("Pass exclude=['a'] or top=100.", "Pass --exclude 'a' or --top 100."),
-        ("Pass sql=, or see by=.", "Pass --source-sql, or see --by."),
-        ("Raise it with lk.configure(memory_limit=...).", "Raise it with --memory-limit."),
-        ("Use lk.source(path, drop_last=1) or lk.source(path, decimal=',').", "Use --drop-last 1 or --decimal ','."),
-        ("Fill it in, or pass data.drop_nulls('a').", "Fill it in, or drop them from the file."),
-        ("Set max_depth.", "Set max_depth."),
+        (Option("exclude", ["a", "b"]), "exclude=['a', 'b']", "--exclude 'a' --exclude 'b'", 'exclude = ["a", "b"]'),
+        (Option("top", 100), "top=100", "--top 100", "top = 100"),
+        (Option("by", ...), "by=", "--by", "by"),
+        (Option("min_count"), "min_count", "--min-count", "min_count"),
+        (Option("customer", None), "customer=None", "--customer none", 'customer = "none"'),
+        (Option("firth", True), "firth=True", "--firth", "firth = true"),
+        (Option("sql", ..., "source"), "lk.source(path, sql=...)", "--source-sql", "sql"),
+        (Option("decimal", ",", "source"), "lk.source(path, decimal=',')", "--decimal ','", 'decimal = ","'),
+        (Option("threads", ..., "configure"), "lk.configure(threads=...)", "--threads", "lk.configure(threads=...)"),
+        (PythonAdvice("pass data.drop_nulls('a')"), "pass data.drop_nulls('a')", *["drop them from the file"] * 2),
     ],
 )
-def test_python_arguments_become_the_options_that_exist(message, expected):
-    assert in_options(message, ARGUMENTS) == expected
+def test_each_interface_writes_an_option_in_its_own_way(part, python, command, spec):
+    message = "Try " + part + "."
+    assert [message, in_command_words(message), in_spec_words(message)] == [
+        f"Try {each}." for each in (python, command, spec)
+    ]

@@ -5,10 +5,11 @@ import polars as pl
 import pytest
 
 import liftkit as lk
-from liftkit.analyses import baskets as about_baskets
-from liftkit.analyses import scores as about_scores
+from liftkit.analyses.describe import baskets as about_baskets
+from liftkit.analyses.describe import scores as about_scores
 from liftkit.plot.scores import trend
 from liftkit.plot.theme import BLUE, GREY, ORANGE, PALETTE
+from tests.analyses.test_sentences import about
 from tests.plot.layers import guides, layers, rules_at, texts
 
 DEPTH = "Share of customers, best scores first"
@@ -172,7 +173,7 @@ def test_drift():
     assert bars["y", "x"] == [("chance", 0.6), ("real", 0.4), ("small", 0.1)]
     assert (bars.titles[0], rules_at(chart)) == ("Population stability index", [("x", 0.25)])
     assert bars.colours == [BLUE, ORANGE, BLUE]
-    assert about_scores.drift(table).findings == ["'real' has shifted from the reference."]
+    assert about_scores.drift_content(table).findings == ["'real' has shifted from the reference."]
     strict = lk.plot.drift(table, 0.05)
     assert (layers(strict, "bar")[0].colours, rules_at(strict)) == ([BLUE, ORANGE, ORANGE], [("x", 0.05)])
 
@@ -271,7 +272,9 @@ def test_bought_with(baskets):
 
 @pytest.mark.parametrize(("q", "colour"), [(0.04, BLUE), (0.06, GREY)])
 def test_a_companion_is_grey_where_its_sentence_doubts_it(baskets, q, colour):
-    content = about_baskets.companions(baskets.bought_with("a", top=1).with_columns(q_value=q), "a")
+    content = about(
+        about_baskets.describe_bought_with, baskets.bought_with("a", top=1).with_columns(q_value=q), product="a"
+    )
     assert forest(content.charts[0])[0].colours == [colour]
     assert ("may still be chance" in content.findings[0]) == (colour == GREY)
 

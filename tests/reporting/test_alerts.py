@@ -5,8 +5,8 @@ import polars as pl
 import pytest
 
 import liftkit as lk
-from liftkit.analyses import scores
 from liftkit.analyses.content import Content
+from liftkit.analyses.describe import scores
 from liftkit.reporting.alerts import check_alerts
 from liftkit.reporting.config.load import load_spec
 from liftkit.reporting.history import Entry
@@ -185,7 +185,7 @@ def ranked(lift, events, rows=10_000, expected=None):
         "score": np.array([1.9, 1.9, 0.9, 0.9]) * chance,
         "n": [top, rows // 10 - top, events - top, rows * 9 // 10 - events + top],
     }
-    return scores.ranking(lk.gains(cells, "y", "score", weight="n", bins=scores.TOP_DEPTHS))
+    return scores.top_content(lk.gains(cells, "y", "score", weight="n", bins=scores.TOP_DEPTHS))
 
 
 def watched(desk, kind, periods, keys="", **limits):
@@ -251,7 +251,7 @@ def test_calibration_fires_either_way_and_says_which(desk):
 def test_drift_names_the_column_that_moved_most_beyond_chance(desk):
     desk.write(SALES, section("m", "score", model="model.json"), alert("drift", section="m", max_psi=0.3))
     table = pl.DataFrame({"column": ["a", "b", "c"], "psi": [0.1, 0.4, 0.9], "p_value": [1e-9, 1e-9, 0.3]})
-    weeks = [scores.drift(each) + Content(measures={"n": 500}) for each in (table, table[0], table[2])]
+    weeks = [scores.drift_content(each) + Content(measures={"n": 500}) for each in (table, table[0], table[2])]
     assert [(each.status, each.message) for each in checks(jobs(desk, "2025-03-10..2025-03-24"), weeks)] == [
         ("new", "Drift of m: b has a PSI of 0.40, against a limit of 0.3."),
         ("resolved", "Drift of m: a has a PSI of 0.10, against a limit of 0.3."),

@@ -1,82 +1,104 @@
-"""`liftkit check`: a spec and its sources, tried without running any section."""
+"""`liftkit check`: a spec, its values and its sources, tried without running any section."""
 
 import os
 from collections.abc import Mapping
+from contextlib import suppress
 from datetime import datetime
-from typing import Any
+from typing import Any, NoReturn
 
+from liftkit.analyses.base import Analysis
+from liftkit.analyses.run import MODEL_SCORE, named_columns, run_analysis, with_defaults
 from liftkit.columns.names import as_names
 from liftkit.data.expressions import query_tables
 from liftkit.errors import DataError
-from liftkit.io.source import Source
+from liftkit.io.table import Table
 from liftkit.models.read_training import feature_columns
+from liftkit.notes import collected_notes
+from liftkit.parameters import Takes
 from liftkit.phrases import counted
-from liftkit.reporting import mail
-from liftkit.reporting.config.load import at_key, load_spec
+from liftkit.reporting.config.load import load_spec
 from liftkit.reporting.config.schema import SectionSpec
+from liftkit.reporting.config.values import at_key
 from liftkit.reporting.context import RunContext
-from liftkit.reporting.open_sources import Opener, named_columns, refuse_bad_sources, sources_of
-from liftkit.reporting.sections import KINDS, exclusion
+from liftkit.reporting.open_sources import Opener, refuse_bad_sources
+from liftkit.reporting.sections import SECTION_KINDS, Arguments, open_arguments, sources_of, typed_arguments
 from liftkit.reporting.sources import ReportSource
 
 
 def check(spec: str | os.PathLike[str], parameters: Mapping[str, Any], as_of: object, now: datetime) -> list[str]:
-    """A line on each source. Only with `as_of` must the sources have rows for the period, and be fresh."""
+    """Returns a line on each source. Only with `as_of` must the sources be fresh and have rows for the period."""
     plan = load_spec(spec, parameters)
-    job = Opener(plan).job(plan.spec.periods(as_of or now)[-1])
+    context = Opener(plan).job(plan.spec.periods(as_of or now)[-1])
     lines = []
-    for name, feed in job.feeds.items():
+    for name, feed in context.feeds.items():
         with at_key(f"sources.{name}"):
-            lines.append(_described(feed))
+            lines.append(_describe_source(feed))
     fitted: list[str] = []
     for section in plan.spec.sections:
-        _check_section(job, section, fitted)
-        if section.kind == "target":
+        _check_section(context, section, fitted)
+        if SECTION_KINDS[section.kind].analysis.fits_model:
             fitted.append(section.name)
     if as_of:
-        refuse_bad_sources(job, as_of)
+        refuse_bad_sources(context, as_of)
     if plan.spec.mail:
+        from liftkit.reporting.mail import credentials
+
         with at_key("mail"):
-            mail.credentials()
+            credentials()
             if plan.spec.mail.ca_file and not plan.beside(plan.spec.mail.ca_file).is_file():
                 raise DataError(f"There is no ca_file {plan.spec.mail.ca_file!r}.")
     return [*lines, f"{spec} is valid, with {counted(len(plan.spec.sections), 'section')}."]
 
 
-def _described(feed: ReportSource) -> str:
+def _describe_source(feed: ReportSource) -> str:
     table = feed.all_rows()
     rows = table.read(as_names(feed.spec.time) or table.columns[:1], allow_empty=True).height
     span = f", {extent}" if (extent := feed.extent()) else ""
     return f"{feed.name}: {counted(rows, 'row')}{span}."
 
 
-def _check_section(job: RunContext, section: SectionSpec, fitted: list[str]) -> None:
-    key, arguments = f"sections.{section.name}", section.arguments
-    if section.kind == "sql":
+def _check_section(context: RunContext, section: SectionSpec, fitted: list[str]) -> None:
+    """`fitted` names the earlier sections that will have fitted a model by the time this one runs."""
+    key, kind = f"sections.{section.name}", SECTION_KINDS[section.kind]
+    arguments, parameters = typed_arguments(section, context.fill_in), kind.parameters.values()
+    if kind.queries_sources:
+        rows = {name: context.feeds[name].all_rows() for name in sources_of(context.plan, section)}
         with at_key(f"{key}.query"):
-            query = str(arguments["query"])
-            rows = {name: job.feeds[name].all_rows() for name in sources_of(job.plan, section)}
-            query_tables(query, rows, job.parameters, without_rows=True)
+            query_tables(arguments["query"], rows, context.parameters, without_rows=True)
         return
-    table, columns = job.feed(section).table, named_columns(section, job.parameters)
-    if section.kind != "target" and "model" in arguments and (model := job.filled(arguments["model"])) not in fitted:
-        with at_key(f"{key}.model"):
-            columns["model"] = job.model(model).columns
-    if section.kind == "target":
+    table = context.feed(section).table
+    columns = named_columns(parameters, with_defaults(parameters, arguments))
+    takes_model = any(each.takes is Takes.MODEL and each.name in arguments for each in parameters)
+    if takes_model and arguments["model"] in fitted and "score" not in arguments:  # that model does not exist yet
+        del arguments["model"]
+        arguments["score"], takes_model = MODEL_SCORE, False
+    arguments = open_arguments(context, section, arguments)
+    if takes_model:
+        columns["model"] = arguments["model"].columns
+    if "features" in arguments:
         with at_key(f"{key}.features"):
-            feature_columns(table, job.filled(arguments.get("features")))
-        columns["exclude"] = as_names(job.filled(arguments.get("exclude")))
-    if section.kind in ("gains", "evaluate", "select") and "model" not in arguments:
-        columns.setdefault("score", ["score"])
-    if "basket" in KINDS[section.kind].keys and arguments.get("layout", "long") == "long":
-        for needed in ("basket", "item"):
-            if needed not in columns:
-                raise DataError(f"{key}.{needed} is missing.")
-    for name, each in columns.items():
+            feature_columns(table, arguments["features"])
+    for name, named in columns.items():
         with at_key(f"{key}.{name}"):
-            for column in each:
+            for column in named:
                 table.resolve(column)
-    for name in as_names(job.filled(arguments.get("exclude"))) if section.kind == "select" else ():
-        with at_key(key):
-            if isinstance(found := exclusion(job, table, name), Source):
-                found.files()
+    if kind.analysis.run:
+        with at_key(key, parameters):
+            _dry_run(kind.analysis, table, arguments)
+
+
+class _ReachedRows(BaseException):
+    """Not an `Exception`, so that no handler of errors in reading takes it for one."""
+
+
+def _dry_run(analysis: Analysis, table: Table, arguments: Arguments) -> None:
+    """Every function checks its arguments before it reads a row, so we call it on a table that stops it there."""
+
+    def stop(_: list[str]) -> NoReturn:
+        raise _ReachedRows
+
+    stopper = Table(table.title, [*table.columns, MODEL_SCORE], stop, table.spelling)
+    more_rows = {each.name: stopper for each in analysis.parameters if each.takes is Takes.MORE_ROWS}
+    own = {each.name: arguments[each.name] for each in analysis.parameters if each.name in arguments}
+    with suppress(_ReachedRows), collected_notes():
+        run_analysis(analysis, stopper, own | more_rows)

@@ -1,50 +1,25 @@
-"""A spec file, read and checked, with its parameters settled."""
+"""Reading a spec file and checking its keys."""
 
 import os
 import tomllib
-from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
-from dataclasses import dataclass
+from collections.abc import Mapping
 from hashlib import sha256
 from pathlib import Path
 from typing import Any
 
 from pydantic import ValidationError
 
-from liftkit.errors import DataError, LiftkitError
-from liftkit.phrases import did_you_mean, listed, with_source_options
+from liftkit.errors import DataError
+from liftkit.parameters import Takes
+from liftkit.phrases import did_you_mean, listed
 from liftkit.reporting.config import parameters as filling
 from liftkit.reporting.config import schema as keys
-from liftkit.reporting.config.schema import AlertSpec, Drift, Freshness, SectionSpec, Spec, Volume
-from liftkit.reporting.sections import KINDS, SQL_KEYS
+from liftkit.reporting.config.schema import AlertSpec, Freshness, LoadedSpec, SectionSpec, Spec, Volume
+from liftkit.reporting.config.values import at_key
+from liftkit.reporting.sections import SECTION_KINDS
 
 _MAX_BYTES = 1_000_000
 _SECRETS = ("password", "user", "username", "login", "token")
-
-
-@dataclass(frozen=True)
-class LoadedSpec:
-    path: Path
-    spec: Spec
-    parameters: dict[str, Any]
-    sha256: str
-
-    def beside(self, path: object) -> Path:
-        """Paths in a spec are relative to it."""
-        return self.path.parent / Path(str(path)).expanduser()
-
-    def source_of(self, section: SectionSpec) -> str:
-        return section.source or next(iter(self.spec.sources))
-
-
-@contextmanager
-def at_key(key: str) -> Iterator[None]:
-    """Errors say which part of the spec they come from."""
-    try:
-        yield
-    except LiftkitError as error:
-        message = with_source_options(str(error), "{} = {}".format)
-        raise type(error)(f"{key}: {message}") from error
 
 
 def load_spec(path: str | os.PathLike[str], parameters: Mapping[str, Any] | None = None) -> LoadedSpec:
@@ -65,18 +40,19 @@ def load_spec(path: str | os.PathLike[str], parameters: Mapping[str, Any] | None
         try:
             spec = Spec.model_validate(document)
         except ValidationError as error:
-            raise DataError(" ".join(_explained(each, document) for each in error.errors()[:3])) from error
+            raise DataError(" ".join(_explain_error(each, document) for each in error.errors()[:3])) from error
         plan = LoadedSpec(
             file.absolute(),
             spec,
             filling.resolve_parameters(spec.parameters, parameters or {}, text),
             sha256(content).hexdigest(),
         )
-        _check(plan)
+        _check_spec(plan)
     return plan
 
 
-def _explained(error: Any, document: dict[str, Any]) -> str:
+def _explain_error(error: Any, document: dict[str, Any]) -> str:
+    """One of pydantic's errors, as a sentence about a key of the spec."""
     place = [part for part in error["loc"] if part != "[key]"]
     tables: dict[str, Any] = {"sources": keys.SourceSpec, "mail": keys.MailSpec}
     table = tables.get(place[0], Spec) if len(place) > 1 else Spec
@@ -109,7 +85,7 @@ def _explained(error: Any, document: dict[str, Any]) -> str:
     return f"{key} {error['msg'].partition(' ')[2]}{got}."
 
 
-def _check(plan: LoadedSpec) -> None:
+def _check_spec(plan: LoadedSpec) -> None:
     spec, names = plan.spec, list[str]()
     _check_text(plan, "title", spec.title)
     for name, source in spec.sources.items():
@@ -141,38 +117,44 @@ def _check_text(plan: LoadedSpec, key: str, value: Any) -> None:
         )
 
 
-def _check_sql(key: str, queries: Mapping[str, Any]) -> None:
+def _check_sql(key: str, queries: Mapping[str, Any], *, binds_parameters: bool = True) -> None:
+    """A parameter that was filled into SQL as text would become code."""
     for name, query in queries.items():
         if found := filling.names_in(query):
-            raise DataError(f"{key}.{name} is SQL, where a parameter is written ${found[0]}, without quotes or braces.")
+            advice = f"where a parameter is written ${found[0]}, without quotes or braces"
+            raise DataError(f"{key}.{name} is SQL, {advice if binds_parameters else 'which cannot use a parameter'}.")
 
 
 def _check_section(plan: LoadedSpec, section: SectionSpec) -> None:
     key, sources, arguments = f"sections.{section.name}", plan.spec.sources, section.arguments
-    _check_choice(f"{key}.kind", section.kind, list(KINDS))
-    kind = KINDS[section.kind]
-    if section.source is not None or (len(sources) > 1 and section.kind != "sql"):
+    _check_choice(f"{key}.kind", section.kind, list(SECTION_KINDS))
+    kind = SECTION_KINDS[section.kind]
+    parameters, reads_one_source = kind.parameters, kind.analysis.rows is not None
+    if section.source is not None or (len(sources) > 1 and reads_one_source):
         _check_choice(f"{key}.source", section.source, list(sources))
-    for name in arguments:
-        if name not in kind.keys:
-            known = [*kind.keys, *SectionSpec.model_fields]
-            hint = did_you_mean(name, known) or f" There are {listed(kind.keys, 40)}."
+    for name, value in arguments.items():
+        if name not in parameters:
+            hint = (
+                did_you_mean(name, [*parameters, *SectionSpec.model_fields]) or f" There are {listed(parameters, 40)}."
+            )
             raise DataError(f"{key}.{name} is not a key of a {section.kind} section.{hint}")
-    if absent := [name for name in kind.required if name not in arguments]:
+        if parameters[name].takes is Takes.MORE_ROWS:
+            _check_choice(f"{key}.{name}", value, list(sources))
+    if absent := [name for name, each in parameters.items() if each.required and name not in arguments]:
         raise DataError(f"{key}.{absent[0]} is missing.")
-    if section.kind != "sql" and sources[plan.source_of(section)].time is None:
-        for name, needs in (
+    compares_periods = kind.compares_periods and "earlier" not in arguments
+    if reads_one_source and sources[plan.source_of(section)].time is None:
+        for name, needs_dates in (
             ("window", section.window not in (None, "all")),
-            ("horizon", section.horizon),
-            ("kind", section.kind == "changes"),
+            ("horizon", section.horizon and "horizon" not in parameters),
+            ("kind", compares_periods),
         ):
-            if needs:
+            if needs_dates:
                 raise DataError(f"{key}.{name} needs dates: give sources.{plan.source_of(section)}.time.")
-    if section.kind == "changes" and section.window == "all":
-        raise DataError(f"{key}.window must be a length, since changes compares it with the one before.")
-    if section.kind == "score" and "reference" in arguments:
-        _check_choice(f"{key}.reference", arguments["reference"], list(sources))
-    _check_sql(key, {name: value for name, value in arguments.items() if name in SQL_KEYS})
+    if compares_periods and section.window == "all":
+        raise DataError(f"{key}.window must be a length, since {section.kind} compares it with the one before.")
+    queries = {name: value for name, value in arguments.items() if parameters[name].takes is Takes.SQL}
+    _check_sql(key, queries, binds_parameters=kind.queries_sources)
     for name, value in (arguments | {"title": section.title}).items():
         _check_text(plan, f"{key}.{name}", value)
 
@@ -181,6 +163,6 @@ def _check_alert(spec: Spec, key: str, alert: AlertSpec) -> None:
     if isinstance(alert, Freshness | Volume):
         _check_choice(f"{key}.source", alert.source, list(spec.sources))
     else:
-        kinds = ("score",) if isinstance(alert, Drift) else ("gains", "evaluate", "target")
-        fitting = [each.name for each in spec.sections if each.kind in kinds]
-        _check_choice(f"{key}.section, of the kind {' or '.join(kinds)},", alert.section, fitting)
+        kinds = [name for name, kind in SECTION_KINDS.items() if alert.kind.replace("-", "_") in kind.analysis.alerts]
+        watchable = [each.name for each in spec.sections if each.kind in kinds]
+        _check_choice(f"{key}.section, of the kind {' or '.join(kinds)},", alert.section, watchable)

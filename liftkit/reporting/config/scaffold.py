@@ -116,7 +116,8 @@ def _times(column: pl.Series, spelling: ParseOptions) -> pl.Series | None:
     try:
         found = read_column(column, spelling, categorical=False, optional=True)
     except LiftkitError as error:
-        if "date_format" in str(error) and re.search(r"(?i)date|time|day|일", column.name):
+        is_date_fault = any(option.name == "date_format" for option in error.options)
+        if is_date_fault and re.search(r"(?i)date|time|day|일", column.name):
             raise
         return None
     is_time = isinstance(found, NumberColumn) and found.is_date and not found.nulls().any()

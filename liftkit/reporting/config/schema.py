@@ -1,5 +1,7 @@
 """What a report's TOML file may hold."""
 
+from dataclasses import dataclass
+from pathlib import Path
 from typing import Annotated, Any, Literal, TypeAlias
 from zoneinfo import ZoneInfo
 
@@ -53,7 +55,7 @@ class SourceSpec(Keys):
 
 
 class SectionSpec(Keys):
-    """Any other key is an argument of the kind's call."""
+    """Any other key is an argument of the section's analysis."""
 
     model_config = ConfigDict(extra="allow")
 
@@ -136,5 +138,22 @@ class Spec(Keys):
         return self.timezone if "timezone" in self.model_fields_set else None
 
     def periods(self, as_of: object) -> list[Period]:
-        """If the spec names no zone, a run on Monday morning means the week just ended, wherever it is Monday."""
+        """If the spec names no zone, a run on Monday morning by the caller's clock reports the week just ended."""
         return periods_for(as_of, self.period, self.named_zone, self.lag)
+
+
+@dataclass(frozen=True)
+class LoadedSpec:
+    """A checked spec, with where it came from and the values of its parameters."""
+
+    path: Path
+    spec: Spec
+    parameters: dict[str, Any]
+    sha256: str
+
+    def beside(self, path: object) -> Path:
+        """Paths in a spec are relative to it."""
+        return self.path.parent / Path(str(path)).expanduser()
+
+    def source_of(self, section: SectionSpec) -> str:
+        return section.source or next(iter(self.spec.sources))

@@ -4,7 +4,7 @@ from pathlib import Path
 
 import polars as pl
 
-from liftkit.analyses.formats import Style
+from liftkit.display.numbers import Style
 from liftkit.io.excel.writer import Sheet, write_workbook
 from liftkit.io.write import write_csv
 from liftkit.phrases import printable

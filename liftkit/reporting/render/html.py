@@ -13,7 +13,8 @@ from markupsafe import Markup
 
 from liftkit import __version__
 from liftkit.analyses.content import Content, Result
-from liftkit.analyses.formats import Style, format_number, heading
+from liftkit.display.layouts import heading
+from liftkit.display.numbers import Style, format_number
 from liftkit.io.write import atomic_write
 from liftkit.phrases import printable
 from liftkit.plot.base import labels
@@ -32,7 +33,7 @@ _WIDE_CHART = 480
 @cache
 def _templates() -> Environment:
     def finalize(value: Any) -> Any:
-        return printable(value) if type(value) is str else value
+        return printable(str(value)) if isinstance(value, str) and not isinstance(value, Markup) else value
 
     loader = PackageLoader("liftkit.reporting.render")
     return Environment(
@@ -55,7 +56,7 @@ class _Drawing:
         return self.width > _WIDE_CHART
 
 
-def _drawn(chart: Chart) -> _Drawing:
+def _draw(chart: Chart) -> _Drawing:
     svg = to_svg(chart)
     width = re.search(r'width="(\d+)', svg)
     return _Drawing(Markup(svg), int(width[1]) if width else 0)
@@ -66,7 +67,7 @@ def report_page(document: Document) -> str:
         {
             "section": section,
             "tiles": _tiles(section, document),
-            "charts": [_drawn(chart) for chart in (*section.content.charts, *_trend(section, document))],
+            "charts": [_draw(chart) for chart in (*section.content.charts, *_trend(section, document))],
             "tables": [_table(each) for each in section.content.results if each.columns],
             "notes": list(dict.fromkeys(section.content.notes)),
             "files": [f"lists/{section.file_name(arm)}.csv" for arm in section.content.lists],
@@ -149,7 +150,7 @@ def _table(result: Result) -> dict[str, Any]:
         style, ends = result.styles[name], [f"{name}_low", f"{name}_high"]
         intervals = (
             shown[ends].rows()
-            if name not in result.own_names and set(ends) <= set(shown.columns)
+            if name not in result.user_columns and set(ends) <= set(shown.columns)
             else [(None, None)] * shown.height
         )
         return [
@@ -162,7 +163,7 @@ def _table(result: Result) -> dict[str, Any]:
 
     return {
         "title": result.title,
-        "headings": [name if name in result.own_names else heading(name) for name in result.columns],
+        "headings": [name if name in result.user_columns else heading(name) for name in result.columns],
         "numeric": [rows.schema[name].is_numeric() for name in result.columns],
         "is_narrow": len(result.columns) < 5,
         "rows": list(zip(*map(cells, result.columns), strict=True)),

@@ -1,4 +1,4 @@
-"""The command that writes a contact list."""
+"""`liftkit select`, which writes a contact list and its control group to separate files."""
 
 from collections.abc import Sequence
 from dataclasses import replace
@@ -6,18 +6,10 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import liftkit as lk
+from liftkit.analyses.registry import ANALYSES
+from liftkit.cli.analyses import help_of, options_of
 from liftkit.cli.build import file_command
-from liftkit.cli.options import (
-    BUDGET,
-    COST,
-    PATH,
-    SCORE,
-    column,
-    columns,
-    option,
-    output_option,
-    repeatable,
-)
+from liftkit.cli.options import output_option
 from liftkit.cli.stderr import display
 from liftkit.cli.supervisor import show_notes
 from liftkit.phrases import counted
@@ -28,24 +20,9 @@ if TYPE_CHECKING:
 
 @file_command(
     "select",
-    column("--id", "The customer's id. Default: a column named like one, or else row numbers."),
-    option("--salt", "This campaign's own name. With the id, it decides who is held out.", required=True),
-    SCORE,
-    option(
-        "--model",
-        "Score the rows with this saved model first. With its cost and value, list those who pay.",
-        PATH,
-        metavar="FILE",
-    ),
-    option("--n", "How many to list, both arms together.", int),
-    option("--fraction", "The share to list, such as 0.2.", float),
-    option("--min-score", "The lowest score to list.", float),
-    BUDGET,
-    COST,
-    option("--holdout", "The share kept as a control group.", default=0.1),
-    repeatable("--exclude", "FILE|COLUMN", "A file of ids not to contact, or a yes/no column."),
-    columns("--keep", "What to copy into the list, such as an address. With no --id: everything."),
+    *options_of(ANALYSES["select"]),
     output_option("The contacts' file. The holdout goes beside it, as NAME.holdout.csv."),
+    help=help_of(ANALYSES["select"]),
 )
 def select(
     source: "Source",
@@ -56,11 +33,6 @@ def select(
     output: Path | None = None,
     **options: Any,
 ) -> None:
-    """Make a contact list, with its control group in a file of its own.
-
-    \b
-      liftkit select prospects.csv --model model.json --id customer_id --fraction 0.2 --salt spring -o mail.csv
-    """
     from liftkit.campaign.policy.select import arms_apart
     from liftkit.cli.output import emit
     from liftkit.io.source import open_table

@@ -8,7 +8,10 @@ import pytest
 
 import liftkit as lk
 from benchmarks.coverage.__main__ import average
-from liftkit.analyses import baskets, calls, campaigns
+from liftkit.analyses.base import Call
+from liftkit.analyses.basket_queries import BasketAnswer
+from liftkit.analyses.describe import baskets, campaigns, trials
+from liftkit.analyses.describe import scores as about_scores
 from liftkit.campaign.targeting.results import profit_sentence
 from liftkit.io.source import open_table
 from tests.campaign.test_evidence import orders, tiered
@@ -27,9 +30,13 @@ def arms(**buyers):
     return pl.DataFrame({"arm": np.repeat(list(buyers), 1000), "bought": bought})
 
 
+def about(describe, table, n_baskets=1000, top=None, **arguments):
+    return describe(Call(None, arguments, BasketAnswer(table, n_baskets, top, "")))
+
+
 def described(rows, outcome="bought", control="none", **options):
     arguments = {"outcome": outcome, "arm": "arm", "control": control, **options}
-    return calls.trial(open_table(rows), arguments, lk.uplift(rows, **arguments))
+    return trials.describe_uplift(Call(open_table(rows), arguments, lk.uplift(rows, **arguments)))
 
 
 def figures(content):
@@ -118,16 +125,16 @@ def test_the_top_fifth_in_a_campaigns_headline_and_on_its_page():
         == f"The top 20% by score hold {top:.0%} of the rows where 'y' is 'true' (AUC {auc:.3f}). {earns}"
     )
     assert best["expected_profit_low"] < best["expected_profit"] < best["profit"] < best["expected_profit_high"]
-    content = campaigns.targeting(campaign, None)
+    content = campaigns.describe_target(Call(None, {}, campaign))
     assert content.findings[0].startswith(f"The top 20% of customers hold {top:.0%} ") and content.findings[1] == earns
     assert (figures(content)["auc"], figures(content)["profit"]) == (auc, best["expected_profit"])
 
 
 def test_a_page_carries_a_doubt_in_its_first_sentence():
     leaky = lk.target(customers().with_columns(refund=pl.col("y") * pl.col("z")), "y", ["x", "refund"])
-    assert "'refund' looks like a leak" in campaigns.targeting(leaky, None).findings[0]
+    assert "'refund' looks like a leak" in campaigns.describe_target(Call(None, {}, leaky)).findings[0]
     noise = lk.target(customers().with_columns(pl.col("y").shuffle(0)), "y")
-    assert "not clearly better than chance" in campaigns.targeting(noise, None).findings[0]
+    assert "not clearly better than chance" in campaigns.describe_target(Call(None, {}, noise)).findings[0]
 
 
 @pytest.mark.parametrize(
@@ -172,36 +179,53 @@ def shop(together):
 
 def test_the_best_pair_is_told_from_its_surer_side():
     loaded = shop(80)
-    lift, content = loaded.lift("gin", "tonic")["adjusted_lift"].item(), baskets.links(loaded.pairs(), loaded.n_baskets)
+    lift, content = (
+        loaded.lift("gin", "tonic")["adjusted_lift"].item(),
+        about(baskets.describe_pairs, loaded.pairs(), loaded.n_baskets),
+    )
     sentence = f"80% of baskets with gin also hold tonic, {lift:.1f} times what chance would give."
     assert content.findings == [sentence, "1 pair stands out from chance in 1,000 baskets."]
     assert figures(content) == {"baskets": 1000, "links": 1}
-    companions = baskets.companions(loaded.bought_with("gin"), "gin")
+    companions = about(baskets.describe_bought_with, loaded.bought_with("gin"), product="gin")
     assert companions.findings == [sentence] and figures(companions) == {"baskets": 100}
 
 
 def test_what_could_be_chance_is_not_told_as_a_finding():
     loaded = shop(14)
-    assert baskets.links(loaded.pairs(), 1000).findings == ["No pair stands out from chance in 1,000 baskets."]
-    assert baskets.companions(loaded.bought_with("gin"), "gin").findings[0].endswith("that may still be chance.")
+    assert about(baskets.describe_pairs, loaded.pairs(), 1000).findings == [
+        "No pair stands out from chance in 1,000 baskets."
+    ]
+    assert (
+        about(baskets.describe_bought_with, loaded.bought_with("gin"), product="gin")
+        .findings[0]
+        .endswith("that may still be chance.")
+    )
 
 
 def test_a_change_gives_this_period_before_the_last():
-    content = baskets.changes(shop(80).changes(shop(14)))
+    content = about(baskets.describe_changes, shop(80).changes(shop(14)))
     assert content.findings[0].endswith("has changed most surely: it is in 80 baskets, against 14 before.")
     assert figures(content) == {"changes": 1}
-    assert baskets.changes(shop(80).changes(shop(78))).findings == ["No link between items has clearly changed."]
+    assert about(baskets.describe_changes, shop(80).changes(shop(78))).findings == [
+        "No link between items has clearly changed."
+    ]
 
 
 def test_a_list_that_was_cut_short_says_at_least():
     loaded = shop(80)
-    assert baskets.links(loaded.pairs(top=2, sort="excess"), 1000, 2).findings[1].startswith("At least 1 pair stands")
+    assert (
+        about(baskets.describe_pairs, loaded.pairs(top=2, sort="excess"), 1000, 2)
+        .findings[1]
+        .startswith("At least 1 pair stands")
+    )
 
 
 def test_a_page_shows_profit_at_each_tenth_and_at_the_best():
     table = lk.profit(trial(2000), "bought", "before", cost=5, value=20, incrementality=1)
     shown = {*(np.arange(1, 11) / 10), table.filter("best")["depth"].item()}
-    assert campaigns.profit(table).results[0].excerpt["depth"].to_list() == pytest.approx(sorted(shown))
+    assert campaigns.describe_profit(Call(None, {}, table)).results[0].excerpt["depth"].to_list() == pytest.approx(
+        sorted(shown)
+    )
 
 
 @pytest.mark.parametrize(("outcome", "is_share"), [("bought", True), ("spend", False)])
@@ -223,3 +247,67 @@ def test_a_sections_count_of_contacts_and_holdout(desk):
     report = desk.write('[sources.people]\npath = "people.parquet"', section).run()
     held = (lk.select(desk.folder / "people.parquet", "who", n=500, salt="a")["arm"] == "holdout").sum()
     assert f"{500 - held} customers to contact, and {held} held out" in report.summary
+
+
+def test_a_comparison_names_the_better_score_and_says_if_it_is_clear():
+    rows = customers(2000).with_columns(nearly=pl.col("x") + pl.col("z").shuffle(1) * 0.02)
+    for scores, verb in ((["z", "x"], "'x' ranks better than 'z'"), (["x", "nearly"], "does not rank clearly better")):
+        table = lk.compare(rows, "y", scores)
+        low, high = sorted(table.select("auc_first", "auc_second").row(0))
+        (finding,) = about_scores.describe_comparison(Call(rows, {}, table)).findings
+        assert verb in finding and finding.endswith(f"its AUC of {high:.3f} is higher by {high - low:.2g}.")
+
+
+def test_a_threshold_in_each_group():
+    rows = pl.DataFrame(
+        {"y": [1, 1, 0, 1, 0, 0, 0, 0] * 2, "score": [*range(8, 0, -1)] * 2, "shop": list("a" * 8 + "b" * 8)}
+    )
+    table = lk.best_threshold(rows, "y", "score", by="shop")
+    sentence = "A threshold of 5 flags 50% of customers and finds 100% of responders. Of those flagged, 75% respond."
+    assert about_scores.describe_threshold(Call(rows, {}, table)).findings == [
+        f"In {each}: {sentence}" for each in "ab"
+    ]
+
+
+def test_the_accuracy_of_predicted_classes():
+    found = lk.confusion(actual=list("aabbc"), predicted=list("abbba"))
+    content = about_scores.describe_confusion(Call(None, {}, found))
+    assert content.findings == ["The predicted class is right for 60% of customers."]
+
+
+def test_the_size_of_a_trial():
+    table = lk.sample_size(base_rate=0.05, uplift=0.01, n=20_000, holdout=0.25)
+    assert trials.describe_sample_size(Call(None, {}, table)).findings == [
+        "With 15,000 contacted and 5,000 held out, the chance of detecting a change from 5.00% to 6.00% is "
+        f"{table['power'].item():.0%}."
+    ]
+
+
+def test_a_panel_and_offers_are_counted_and_stay_off_the_page():
+    days = ["2025-01-01", "2025-01-20", "2025-01-21", "2025-02-10", "2025-02-11", "2025-03-31"]
+    log = pl.DataFrame({"who": list("aabacd"), "day": days})
+    rows = lk.panel(log, "who", "day", cutoffs=["2025-02-01", "2025-03-01"], lookback="1mo", horizon="1mo")
+    panel = campaigns.describe_panel(Call(log, {}, rows))
+    assert panel.findings == ["4 rows describe 3 customers at 2 cut-offs.", "The outcome followed in 25% of them."]
+    offers = about(baskets.describe_recommend, pl.DataFrame({"cart": [1, 1, 2]}))
+    assert offers.findings == ["3 offers made for 2 carts."]
+    assert not (panel.results or offers.results) and panel.customers and offers.customers
+
+
+def test_sentences_on_one_rule_a_recount_substitutes_and_itemsets():
+    loaded = lk.baskets(lk.synthetic_retailer().order_lines, "order_id", "product")
+    real, chance = loaded.lift("Gin", "Tonic Water"), loaded.lift("Gin", "Bananas")
+    assert about(baskets.describe_lift, real).findings == [
+        f"{real['confidence'].item():.0%} of baskets with Gin also hold Tonic Water, "
+        f"{real['adjusted_lift'].item():.1f} times what chance would give."
+    ]
+    assert about(baskets.describe_lift, chance).findings[0].endswith("That is not clearly above chance.")
+    recounted = about(baskets.describe_recount, loaded.score(pl.concat([real, chance, chance])))
+    assert recounted.findings == ["Of 3 rules, 1 stands out from chance here."]
+    row = (rivals := loaded.substitutes("Cola")).row(0, named=True)
+    assert about(baskets.describe_substitutes, rivals).findings == [
+        f"Cola and Diet Cola share {row['count']} baskets, where chance would give {row['expected_count']:.0f}."
+    ]
+    assert about(baskets.describe_substitutes, rivals.clear()).findings[0].startswith("No pair")
+    sets = lk.baskets([["a", "b"], ["a", "b"], ["c"]], layout="lists").itemsets(min_count=1)
+    assert about(baskets.describe_itemsets, sets, 3).findings == ["1 set of two or more items found in 3 baskets."]

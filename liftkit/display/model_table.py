@@ -1,40 +1,21 @@
-"""A model as a table to read, in a terminal or a notebook."""
+"""The `repr` of a model or a campaign: aligned text, or HTML in a notebook."""
 
 import unicodedata
 from html import escape
 
 import polars as pl
 
-from liftkit.phrases import counted, printable
+from liftkit.display.layouts import TERMS, Layout
+from liftkit.display.numbers import text_columns
+from liftkit.phrases import counted
 
 _MOST_ROWS = 100
-_HEADINGS = {
-    "class": "class",
-    "part": "part",
-    "term": "term",
-    "estimate": "estimate",
-    "std_error": "std_error",
-    "odds_ratio": "odds_ratio",
-    "odds_ratio_low": "low",
-    "odds_ratio_high": "high",
-    "p_value": "p_value",
-}
 
 
-def _columns(terms: pl.DataFrame) -> list[tuple[list[str], bool]]:
-    """Each column that holds anything: its cells from the heading down, and whether they are numbers."""
-
-    def cell(value: object, name: str) -> str:
-        if isinstance(value, float):
-            return "<0.0001" if name == "p_value" and value < 1e-4 else f"{value:.4g}"
-        return "" if value is None else printable(str(value))
-
-    shown = terms.head(_MOST_ROWS)
-    return [
-        ([heading, *(cell(value, name) for value in shown[name])], shown[name].dtype.is_numeric())
-        for name, heading in _HEADINGS.items()
-        if name in shown.columns and shown[name].count()
-    ]
+def _term_columns(terms: pl.DataFrame) -> pl.DataFrame:
+    """A `repr` has room for the key columns, the standard error and the odds ratio's interval."""
+    wanted = {*TERMS.shown(terms.columns), "std_error", "odds_ratio_low", "odds_ratio_high"}
+    return terms.head(_MOST_ROWS).select(each.name for each in terms if each.name in wanted and each.count())
 
 
 def _closing_lines(terms: pl.DataFrame, notes: list[str]) -> list[str]:
@@ -47,13 +28,17 @@ def _width(text: str) -> int:
     return sum(2 if unicodedata.east_asian_width(each) in "WF" else 1 for each in text)
 
 
-def as_text(title: str, summary: str, terms: pl.DataFrame, notes: list[str]) -> str:
+def aligned_lines(table: pl.DataFrame, layout: Layout) -> list[str]:
     padded = []
-    for cells, is_number in _columns(terms):
+    for cells, is_number in text_columns(table, layout):
         widest = max(map(_width, cells))
         gaps = [" " * (widest - _width(each)) for each in cells]
         padded.append([gap + each if is_number else each + gap for gap, each in zip(gaps, cells, strict=True)])
-    rows = ["  ".join(row).rstrip() for row in zip(*padded, strict=True)]
+    return ["  ".join(row).rstrip() for row in zip(*padded, strict=True)]
+
+
+def as_text(title: str, summary: str, terms: pl.DataFrame, notes: list[str]) -> str:
+    rows = aligned_lines(_term_columns(terms), TERMS)
     return "\n".join([title, summary, *(["", *rows, ""] if rows else []), *_closing_lines(terms, notes)]).rstrip()
 
 
@@ -67,7 +52,7 @@ def as_html(title: str, summary: str, terms: pl.DataFrame, notes: list[str]) -> 
             f'<{tag} style="text-align: {"right" if is_number else "left"}">{text(each)}</{tag}>'
             for tag, each in zip(["th"] + ["td"] * (len(cells) - 1), cells, strict=True)
         ]
-        for cells, is_number in _columns(terms)
+        for cells, is_number in text_columns(_term_columns(terms), TERMS)
     ]
     rows = "".join(f"<tr>{''.join(row)}</tr>" for row in zip(*columns, strict=True))
     closing = "<br>".join(map(text, _closing_lines(terms, notes)))

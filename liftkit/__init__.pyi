@@ -1,0 +1,44 @@
+# Written by `make reference`, from exports.py.
+from liftkit import plot as plot
+from liftkit.association.baskets import Baskets as Baskets
+from liftkit.association.load.loader import baskets as baskets
+from liftkit.campaign.experiment.qini import uplift_gains as uplift_gains
+from liftkit.campaign.experiment.sample_size import sample_size as sample_size
+from liftkit.campaign.experiment.uplift import uplift as uplift
+from liftkit.campaign.panel.panel import panel as panel
+from liftkit.campaign.policy.profit import profit as profit
+from liftkit.campaign.policy.select import select as select
+from liftkit.campaign.targeting.results import Campaign as Campaign
+from liftkit.campaign.targeting.target import target as target
+from liftkit.campaign.targeting.uplift_model import uplift_model as uplift_model
+from liftkit.demo.retailer import synthetic_retailer as synthetic_retailer
+from liftkit.engine.config import configure as configure
+from liftkit.errors import DataError as DataError
+from liftkit.errors import LiftkitError as LiftkitError
+from liftkit.errors import LiftkitWarning as LiftkitWarning
+from liftkit.errors import LimitError as LimitError
+from liftkit.io.source import source as source
+from liftkit.metrics.best_threshold import best_threshold as best_threshold
+from liftkit.metrics.confusion import ConfusionMatrix as ConfusionMatrix
+from liftkit.metrics.confusion import confusion as confusion
+from liftkit.metrics.curve import curve as curve
+from liftkit.metrics.delong import compare as compare
+from liftkit.metrics.drift import drift as drift
+from liftkit.metrics.evaluate import evaluate as evaluate
+from liftkit.metrics.gains import gains as gains
+from liftkit.models.base import Model as Model
+from liftkit.models.classifier import Classifier as Classifier
+from liftkit.models.glm.fit import logistic as logistic
+from liftkit.models.glm.fit import multinomial as multinomial
+from liftkit.models.glm.fit import ordinal as ordinal
+from liftkit.models.glm.results import LogisticModel as LogisticModel
+from liftkit.models.glm.results import MultinomialModel as MultinomialModel
+from liftkit.models.glm.results import OrdinalModel as OrdinalModel
+from liftkit.models.kinds import load as load
+from liftkit.models.svm.fit import svm as svm
+from liftkit.models.svm.results import SvmModel as SvmModel
+from liftkit.models.uplift import UpliftModel as UpliftModel
+from liftkit.reporting.run import Report as Report
+from liftkit.reporting.run import report as report
+
+__version__: str

@@ -1,0 +1,1 @@
+"""Results as page content: findings in plain sentences, headline figures, charts and tables."""

@@ -1,0 +1,1 @@
+from tests.reporting.conftest import desk  # noqa: F401
