@@ -1,28 +1,28 @@
-"""Result tables as Altair charts, in one theme. They show in a notebook, and `save` writes SVG, PNG or HTML."""
+"""Altair charts of result tables, and `save`, which writes one to a file.
 
-from liftkit.plot.base import save
-from liftkit.plot.baskets import bought_with, changes, network, pairs, rules
-from liftkit.plot.campaigns import profit, qini, uplift
-from liftkit.plot.models import confusion, drift, odds_ratios
-from liftkit.plot.scores import calibration, gains, lift, precision_recall, roc, scores
+The imports below are the export list. Charts share one theme, and show themselves in a notebook.
+"""
 
-__all__ = [
-    "bought_with",
-    "calibration",
-    "changes",
-    "confusion",
-    "drift",
-    "gains",
-    "lift",
-    "network",
-    "odds_ratios",
-    "pairs",
-    "precision_recall",
-    "profit",
-    "qini",
-    "roc",
-    "rules",
-    "save",
-    "scores",
-    "uplift",
-]
+from typing import TYPE_CHECKING
+
+from liftkit.plot.baskets import bought_with as bought_with
+from liftkit.plot.baskets import changes as changes
+from liftkit.plot.baskets import network as network
+from liftkit.plot.baskets import pairs as pairs
+from liftkit.plot.baskets import rules as rules
+from liftkit.plot.campaigns import profit as profit
+from liftkit.plot.campaigns import qini as qini
+from liftkit.plot.campaigns import uplift as uplift
+from liftkit.plot.export import save as save
+from liftkit.plot.models import odds_ratios as odds_ratios
+from liftkit.plot.scores import calibration as calibration
+from liftkit.plot.scores import confusion as confusion
+from liftkit.plot.scores import drift as drift
+from liftkit.plot.scores import gains as gains
+from liftkit.plot.scores import lift as lift
+from liftkit.plot.scores import precision_recall as precision_recall
+from liftkit.plot.scores import roc as roc
+from liftkit.plot.scores import scores as scores
+
+if not TYPE_CHECKING:  # type checkers cannot read a computed `__all__`
+    __all__ = sorted(name for name, value in globals().items() if callable(value))

@@ -1,4 +1,7 @@
-"""Charts of rules and pairs. Each draws the table's first rows, so sort or filter it first."""
+"""Charts of baskets: rules, a heat map of pairs, an item network, `bought_with` and `changes`.
+
+Each chart draws the table's top rows, so sort or filter the table first.
+"""
 
 from collections import Counter
 
@@ -6,20 +9,31 @@ import altair as alt
 import numpy as np
 import polars as pl
 
-from liftkit.plot.base import MOST_ROWS, chart, checked, forest, group_columns, label_axis, labels, percent, some_of
-from liftkit.plot.models import ratio_axis
+from liftkit.plot.base import (
+    MOST_ROWS,
+    chart,
+    check_table,
+    count_shown,
+    forest,
+    group_columns,
+    label_axis,
+    labels,
+    percent_axis,
+    ratio_axis,
+    row_colour,
+)
 from liftkit.plot.theme import BLUE, BLUES, GREY, INK, ORANGE, ROW, Chart, apply_theme
 
 _MOST_POINTS = 1000
 _HEAT_ITEMS, _NETWORK_ITEMS = 14, 24
 _PAIRS_SEARCHED = 5000
 _LEAST_LIFT = 1e-3  # a log scale has no 0
-MAX_Q = 0.05  # up to which a link, or its change, stands out from chance
+MAX_Q = 0.05  # a rule, or a change in one, is grey if its q-value is higher
 
 
 def _measure(table: pl.DataFrame) -> tuple[str, str]:
     name = "adjusted_lift" if "adjusted_lift" in table.columns else "lift"
-    checked(table, "rules or pairs", "antecedent", "consequent", name)
+    check_table(table, "rules or pairs", "antecedent", "consequent", name)
     return name, name.replace("_", " ").capitalize()
 
 
@@ -30,31 +44,25 @@ def _shade(title: str) -> alt.Color:
 
 def rules(table: pl.DataFrame) -> Chart:
     """Rules by support and confidence, shaded by lift. From `rules` or `pairs`."""
-    name, title = _measure(checked(table, "rules or pairs", "support", "confidence"))
+    name, title = _measure(check_table(table, "rules or pairs", "support", "confidence"))
     shown = table.head(_MOST_POINTS).filter(pl.col(name) > 0)
-    rows = shown.select(
-        labels([shown["antecedent"], shown["consequent"]], " → "), "support", "confidence", lift=name
-    ).sort("lift")
-    points = (
-        chart(rows)
-        .mark_circle(size=55 if rows.height < 200 else 28, opacity=0.75)
-        .encode(
-            x=percent(alt.X, "support", "Share of baskets (support)", zero=True),
-            y=percent(alt.Y, "confidence", "Confidence", domain=[0, 1]),
-            color=_shade(title),
-            tooltip=alt.Tooltip("label:N", title="Rule"),
-        )
+    names = labels([shown["antecedent"], shown["consequent"]], " → ")
+    rows = shown.select(names, "support", "confidence", lift=name).sort("lift")
+    points = chart(rows).encode(
+        x=percent_axis(alt.X, "support", "Share of baskets (support)", zero=True),
+        y=percent_axis(alt.Y, "confidence", "Confidence", domain=[0, 1]),
+        color=_shade(title),
+        tooltip=alt.Tooltip("label:N", title="Rule"),
     )
-    return apply_theme(
-        [points],
-        "Rules",
+    subtitle = (
         "A point a rule: commoner to the right, surer at the top",
-        some_of(_MOST_POINTS, table.height, "first"),
+        count_shown(_MOST_POINTS, table.height, "first"),
     )
+    return apply_theme([points.mark_circle(size=55 if rows.height < 200 else 28, opacity=0.75)], "Rules", *subtitle)
 
 
 def _links(table: pl.DataFrame, most: int) -> tuple[list[str], dict[tuple[str, str], float]]:
-    """The first pairs' items, with linked ones side by side; and the lift between any two of them."""
+    """Return up to `most` items from the top rows, with linked items side by side, and the lift of each pair."""
     name, _ = _measure(table)
     table = table.head(_PAIRS_SEARCHED).filter(pl.col(name) > 0)
     groups = group_columns(table, "antecedent")
@@ -69,15 +77,11 @@ def _links(table: pl.DataFrame, most: int) -> tuple[list[str], dict[tuple[str, s
         others.insert(clusters.index(joined[0]) if joined else len(others), merged)
         clusters = others
     items = [item for cluster in clusters for item in cluster]
-    return items, {
-        (min(first, second), max(first, second)): lift
-        for first, second, lift in found[::-1]
-        if {first, second} <= set(items)
-    }
+    return items, {(min(pair), max(pair)): lift for *pair, lift in found[::-1] if set(pair) <= set(items)}
 
 
 def pairs(table: pl.DataFrame) -> Chart:
-    """A heat map of lift among the first pairs' items. From `pairs`."""
+    """A heat map of lift between the items in the table's top rows. From `pairs`."""
     items, lifts = _links(table, _HEAT_ITEMS)
     cells = [
         (row, column + 1, lifts.get((min(row, other), max(row, other))))
@@ -92,16 +96,14 @@ def pairs(table: pl.DataFrame) -> Chart:
         chart(rows.drop("lift")).mark_rect(color="#f3f5f7", stroke="white").encode(x=x, y=y),
         chart(rows.drop_nulls()).mark_rect(stroke="white").encode(x=x, y=y, color=_shade(_measure(table)[1])),
     ]
-    side = ROW * max(len(items), 2)
-    return apply_theme(
-        layers, "Lift between items", "Darker pairs share more baskets than chance would give", width=side, height=side
-    )
+    side, subtitle = ROW * max(len(items), 2), "Darker pairs share more baskets than chance would give"
+    return apply_theme(layers, "Lift between items", subtitle, width=side, height=side)
 
 
 def network(table: pl.DataFrame) -> Chart:
-    """The first pairs' items on a ring, joined by lines as thick as their lift. From `pairs` or `rules`."""
+    """The top rows' items on a ring, joined by lines that are thicker for more lift. From `pairs` or `rules`."""
     items, lifts = _links(table, _NETWORK_ITEMS)
-    # Even steps down the right side and up the left, so that labels never collide.
+    # Items are evenly spaced down the right side and up the left, so that their labels never collide.
     right = (len(items) + 1) // 2
     heights = np.concatenate([np.linspace(0.95, -0.95, right), np.linspace(-0.95, 0.95, len(items) - right)])
     signs = np.where(np.arange(len(items)) < right, 1, -1)
@@ -109,16 +111,13 @@ def network(table: pl.DataFrame) -> Chart:
     paths = []
     for link, ((first, second), lift) in enumerate(lifts.items()):
         start, end = places[first], places[second]
-        pull = (
-            np.array([max(0.72 - abs(start[1] - end[1]) / 2, 0.1), 1]) if start[0] * end[0] > 0 else np.array([0.2, 1])
-        )
+        is_same_side = start[0] * end[0] > 0
+        pull = np.array([max(0.72 - abs(start[1] - end[1]) / 2, 0.1) if is_same_side else 0.2, 1])
         points = (start, start * pull, end * pull, end)
         paths += [(link, step, *point.tolist(), lift) for step, point in enumerate(points)]
     schema = {"link": pl.Int64, "step": pl.Int64, "x": pl.Float64, "y": pl.Float64, "lift": pl.Float64}
-    x, y = (
-        channel(f"{name}:Q", axis=None, scale=alt.Scale(domain=[-1, 1]))
-        for channel, name in ((alt.X, "x"), (alt.Y, "y"))
-    )
+    scale = alt.Scale(domain=[-1, 1])
+    x, y = alt.X("x:Q", axis=None, scale=scale), alt.Y("y:Q", axis=None, scale=scale)
     thickness = alt.StrokeWidth("lift:Q", scale=alt.Scale(type="log", range=[1, 4]), legend=None)
     lines = chart(pl.DataFrame(paths, schema, orient="row")).mark_line(interpolate="basis", opacity=0.45)
     degrees = Counter(item for pair in lifts for item in pair)
@@ -137,7 +136,7 @@ def network(table: pl.DataFrame) -> Chart:
 
 
 def bought_with(table: pl.DataFrame) -> Chart:
-    """Each companion's lift, with its interval. From `bought_with` or `substitutes`."""
+    """Each item's lift with the chosen item, and its interval. From `bought_with` or `substitutes`."""
     name, title = _measure(table)
     shown = table.drop_nulls(name).head(MOST_ROWS)
     ends = {
@@ -147,38 +146,27 @@ def bought_with(table: pl.DataFrame) -> Chart:
     rows = shown.select(labels([*group_columns(shown, "antecedent"), shown["consequent"]], ": "), **ends)
     if "q_value" in table.columns:
         rows = rows.with_columns(is_clear=shown["q_value"] <= MAX_Q)
-    return forest(
-        rows,
-        ratio_axis(rows, title),
-        1,
-        "Bought in the same basket",
-        "1 is what chance would give. Grey may be chance",
-        some_of(MOST_ROWS, table.height, "first"),
-    )
+    subtitle = "1 is what chance would give. Grey may be chance", count_shown(MOST_ROWS, table.height, "first")
+    return forest(rows, ratio_axis(rows, title), 1, "Bought in the same basket", *subtitle)
 
 
 def changes(table: pl.DataFrame) -> Chart:
     """How each rule's adjusted lift moved. From `changes`."""
-    checked(table, "changes", "antecedent", "consequent", "adjusted_lift", "adjusted_lift_earlier", "q_value")
+    check_table(table, "changes", "antecedent", "consequent", "adjusted_lift", "adjusted_lift_earlier", "q_value")
     shown = table.head(MOST_ROWS)
-    names = (
-        labels([*group_columns(shown, "antecedent"), shown["antecedent"]], ": ")
-        + "\n→ "
-        + labels([shown["consequent"]])
-    )
+    antecedents = labels([*group_columns(shown, "antecedent"), shown["antecedent"]], ": ")
+    names = antecedents + "\n→ " + labels([shown["consequent"]])
     has_risen = pl.col("adjusted_lift") > pl.col("adjusted_lift_earlier")
     direction = pl.when(has_risen).then(pl.lit(BLUE)).otherwise(pl.lit(ORANGE))
     colour = pl.when(pl.col("q_value") <= MAX_Q).then(direction).otherwise(pl.lit(GREY))
     rows, y = label_axis(shown.select(names, now="adjusted_lift", before="adjusted_lift_earlier", colour=colour))
-    base = chart(rows).encode(
-        y=y.axis(labelLimit=260, labelColor=INK, labelOffset=-7, labelExpr="split(datum.label, '\\n')"),
-        color=alt.Color("colour:N", scale=None),
-    )
+    y = y.axis(labelLimit=260, labelColor=INK, labelOffset=-7, labelExpr="split(datum.label, '\\n')")
+    base = chart(rows).encode(y=y, color=row_colour())
     layers = [
         base.mark_rule().encode(x=alt.X("now:Q", title="Adjusted lift"), x2="before:Q"),
         base.mark_point(fill="white", size=45, opacity=1).encode(x="before:Q"),
         base.mark_point(filled=True, size=75, opacity=1).encode(x="now:Q"),
     ]
     key = "Blue rose, orange fell, grey may be chance"
-    subtitle = "From before (open) to now (filled)", key, some_of(MOST_ROWS, table.height, "first")
+    subtitle = "From before (open) to now (filled)", key, count_shown(MOST_ROWS, table.height, "first")
     return apply_theme(layers, "Rules that changed", *subtitle, width=200, height=1.7 * ROW * max(rows.height, 2))

@@ -1,4 +1,7 @@
-"""The look that every chart shares. The colours are Okabe and Ito's, which colour-blind readers can tell apart."""
+"""Every chart's colours, fonts and sizes, and its rendering as SVG.
+
+The colours are Okabe and Ito's, which colour-blind readers can tell apart.
+"""
 
 import json
 from typing import Any, TypeAlias
@@ -8,6 +11,7 @@ import vl_convert
 
 from liftkit.engine.address_space import check_chart_space
 from liftkit.engine.fork import check_fork
+from liftkit.errors import DataError
 
 Chart: TypeAlias = Any  # one of Altair's several chart classes
 
@@ -72,7 +76,7 @@ _SCRIPT_SAFE: dict[str, Any] = {"json_kwds": {"cls": _ScriptSafe}}
 
 
 class _Layers(alt.LayerChart):
-    """Altair puts a chart's data in a script as it is, so an item named `</script>` would become markup."""
+    """A layered chart that escapes its data in HTML. Altair does not, so an item named `</script>` would be markup."""
 
     def to_html(self, *arguments: Any, **options: Any) -> str:
         return super().to_html(*arguments, **_SCRIPT_SAFE | options)
@@ -87,6 +91,8 @@ class _Layers(alt.LayerChart):
 def to_svg(chart: Chart) -> str:
     check_fork()
     check_chart_space()
+    if not isinstance(chart, alt.TopLevelMixin):
+        raise DataError(f"Pass a chart, such as lk.plot.gains(table); got {type(chart).__name__}.")
     return vl_convert.vegalite_to_svg(chart.to_dict(validate=False), allowed_base_urls=[])
 
 

@@ -1,3 +1,5 @@
+"""What every chart does: thinning, escaping labels, refusing wrong arguments, and saving."""
+
 import numpy as np
 import polars as pl
 import pytest
@@ -62,6 +64,20 @@ def test_empty_tables_and_wrong_ones():
         assert "Nothing to show" in texts(draw(baskets.pairs(min_count=9999)))
     with pytest.raises(lk.DataError, match=r"takes the table from lk\.curve, and this one lacks 'fpr'"):
         lk.plot.roc(rules)
+
+
+@pytest.mark.parametrize(
+    ("call", "message"),
+    [
+        (lambda: lk.plot.drift(None, "high"), "limit is the PSI"),
+        (lambda: lk.plot.scores(None, "half"), "threshold must be a number"),
+        (lambda: lk.plot.save(None, 3), r"saved as \.svg, \.png or \.html; got '3'"),
+        (lambda: lk.plot.save(pl.DataFrame(), "chart.svg"), "Pass a chart.*got DataFrame"),
+    ],
+)
+def test_wrong_arguments_are_refused(call, message):
+    with pytest.raises(lk.DataError, match=message):
+        call()
 
 
 @pytest.mark.parametrize(("suffix", "start"), [("svg", b"<svg"), ("png", b"\x89PNG"), ("html", b"<!doctype")])
