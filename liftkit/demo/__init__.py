@@ -1,1 +1,1 @@
-"""The seeded synthetic retailer."""
+"""Synthetic data with known answers, for `lk.synthetic_retailer` and `liftkit demo`."""

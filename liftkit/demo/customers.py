@@ -23,8 +23,8 @@ COEFFICIENTS = {
 # What contact adds to the probability of buying, by channel.
 UPLIFT = {"app": 0.10, "store": 0.0, "web": 0.05}
 
-_HOLDOUT = 0.3
-_SPEND_SPREAD = 1.2  # so that, as in a real shop, a tenth of the buyers spend about half of the money
+_HOLDOUT_SHARE = 0.3
+_SPEND_SPREAD = 1.2  # as in a real shop, a tenth of the buyers spend about half of the money
 
 
 def make_customers(count: int, random: np.random.RandomState) -> pl.DataFrame:
@@ -59,7 +59,7 @@ def _propensity(customers: pl.DataFrame) -> Floats:
 
 def make_campaign(customers: pl.DataFrame, random: np.random.RandomState) -> pl.DataFrame:
     count = customers.height
-    contacted = random.random_sample(count) >= _HOLDOUT
+    contacted = random.random_sample(count) >= _HOLDOUT_SHARE
     chance = _propensity(customers) / 2 + contacted * customers["channel"].replace_strict(UPLIFT).to_numpy()
     bought = random.random_sample(count) < chance
     spend = bought * customers["average_spend"].to_numpy() * random.lognormal(0, _SPEND_SPREAD, count)

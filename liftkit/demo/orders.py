@@ -1,9 +1,9 @@
-"""The synthetic retailer's order lines."""
+"""The synthetic retailer's order lines, with planted pairs, customers' habits and returns."""
 
 import numpy as np
 import polars as pl
 
-from liftkit.demo.catalogue import COMPLEMENTS, STAPLES, SUBSTITUTES
+from liftkit.demo.products import COMPLEMENTS, STAPLES, SUBSTITUTES
 from liftkit.engine.arrays import Floats, Ints
 
 _FIRST_DAY = np.datetime64("2025-01-01")
@@ -15,7 +15,8 @@ _SWITCH_CHANCE = 0.9  # that a basket with both substitutes gives one up
 _RETURN_CHANCE = 0.015
 _LOYALTY_SPREAD = 1.5
 _FAVOURITES = 3
-_HABIT_SHARE, _HABIT_CHANCE = 0.6, 0.7  # of the customers who have favourites; that an order of theirs holds one
+_HABIT_SHARE = 0.6  # the share of customers who have favourites
+_HABIT_CHANCE = 0.7  # that an order of such a customer holds a given favourite
 
 _PLACE = {name: place for place, (name, _, _) in enumerate(STAPLES)}
 
@@ -49,13 +50,12 @@ def make_order_lines(
         bought = products[product[rows]].with_columns(quantity=sign * quantity[rows])
         return pl.DataFrame(ids).hstack(bought.select("sku", "product", "quantity", "unit_price"))
 
-    return pl.concat([table(slice(None), "", day, 1), table(returned, "R", return_day, -1)]).sort(
-        "date", maintain_order=True
-    )
+    sales, returns = table(slice(None), "", day, 1), table(returned, "R", return_day, -1)
+    return pl.concat([sales, returns]).sort("date", maintain_order=True)
 
 
 def _popularity(count: int, random: np.random.RandomState) -> Floats:
-    """A long tail, in which the planted items are common enough to be found."""
+    """Each product's share of sales. The shares have a long tail, but planted items are common enough to find."""
     versions = np.arange(count) // len(STAPLES)
     weights = random.lognormal(0, 0.7, count) / (1 + versions)
     for pairs, weight in ((COMPLEMENTS, 1.2), (SUBSTITUTES, 4.0)):
@@ -65,15 +65,15 @@ def _popularity(count: int, random: np.random.RandomState) -> Floats:
 
 
 def _independent_lines(orders: int, popularity: Floats, random: np.random.RandomState) -> tuple[Ints, Ints]:
-    """Each order takes each product with odds of its appetite times the product's popularity.
+    """Draw lines in which nothing but basket size links two products.
 
-    So nothing but basket size links two products. Thinning Poisson draws gives those odds without
-    visiting every order and product.
+    The odds that an order holds a product are the order's size factor times the product's popularity. Thinning Poisson
+    draws gives those odds without visiting every order and product.
     """
-    appetite = _TYPICAL_ITEMS * random.lognormal(0, _SIZE_SPREAD, orders)
-    order = np.repeat(np.arange(orders), random.poisson(appetite))
+    size_factor = _TYPICAL_ITEMS * random.lognormal(0, _SIZE_SPREAD, orders)
+    order = np.repeat(np.arange(orders), random.poisson(size_factor))
     product = random.choice(len(popularity), len(order), p=popularity)
-    odds = appetite[order] * popularity[product]
+    odds = size_factor[order] * popularity[product]
     kept = random.random_sample(len(order)) < np.log1p(odds) / odds
     order, product = np.divmod(np.unique(order[kept] * len(popularity) + product[kept]), len(popularity))
     return order, product
@@ -82,7 +82,7 @@ def _independent_lines(orders: int, popularity: Floats, random: np.random.Random
 def _with_habits(
     order: Ints, product: Ints, buyer: Ints, count: int, random: np.random.RandomState
 ) -> tuple[Ints, Ints]:
-    """Regulars keep buying a few favourites, which have nothing to do with each other for anyone else."""
+    """Add each regular customer's favourites, which no other customer tends to buy together."""
     favourites = random.randint(count, size=(buyer.max() + 1, _FAVOURITES), dtype=np.int64)
     chances = _HABIT_CHANCE * (random.random_sample(len(favourites)) < _HABIT_SHARE)
     orders, places = np.nonzero(random.random_sample((len(buyer), _FAVOURITES)) < chances[buyer, None])

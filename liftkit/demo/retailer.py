@@ -5,11 +5,13 @@ from dataclasses import dataclass
 import numpy as np
 import polars as pl
 
-from liftkit.demo.catalogue import COMPLEMENTS, STAPLES, SUBSTITUTES, make_products
 from liftkit.demo.customers import COEFFICIENTS, UPLIFT, make_campaign, make_customers
 from liftkit.demo.orders import make_order_lines
+from liftkit.demo.products import COMPLEMENTS, STAPLES, SUBSTITUTES, make_products
 from liftkit.engine.fork import check_fork
 from liftkit.errors import DataError
+from liftkit.messages import Option
+from liftkit.validation import check_count
 
 
 @dataclass(frozen=True)
@@ -39,22 +41,22 @@ def synthetic_retailer(
 ) -> Retailer:
     """Synthetic customers, products, a year of order lines and a randomised campaign, with the planted `truth`.
 
-    `orders` defaults to one a customer; an order has about five lines, and the few that draw none are not shown.
+    `orders` defaults to the number of customers. An order has about five lines, and the few with none do not appear.
 
         shop = lk.synthetic_retailer(100_000, seed=1)
         lk.logistic(shop.customers, "responded").terms
     """
     check_fork()
     orders = customers if orders is None else orders
-    if min(customers, orders) < 1 or products < len(STAPLES) or seed < 0:
-        raise DataError(f"A retailer needs a customer, an order, {len(STAPLES)} products and a seed from 0 up.")
-    # numpy promises that RandomState's streams never change, which it does not of Generator's.
-    people, shelves, tills, trial = (np.random.RandomState([seed, part]) for part in range(4))
-    customer_table, product_table = make_customers(customers, people), make_products(products, shelves)
-    return Retailer(
-        customer_table,
-        product_table,
-        make_order_lines(customer_table, product_table, orders, tills),
-        make_campaign(customer_table, trial),
-        Truth(dict(COEFFICIENTS), COMPLEMENTS, SUBSTITUTES, dict(UPLIFT)),
-    )
+    check_count("customers", customers, optional=False)
+    check_count("orders", orders)
+    check_count("products", products, len(STAPLES), optional=False)
+    check_count("seed", seed, 0, optional=False)
+    if seed >= 2**32:
+        raise DataError(Option("seed"), f" must be below {2**32:,}; got {seed!r}.")
+    # numpy promises that RandomState's streams never change. It makes no such promise for Generator.
+    for_customers, for_products, for_orders, for_campaign = (np.random.RandomState([seed, part]) for part in range(4))
+    customer_table, product_table = make_customers(customers, for_customers), make_products(products, for_products)
+    order_lines = make_order_lines(customer_table, product_table, orders, for_orders)
+    truth = Truth(dict(COEFFICIENTS), COMPLEMENTS, SUBSTITUTES, dict(UPLIFT))
+    return Retailer(customer_table, product_table, order_lines, make_campaign(customer_table, for_campaign), truth)

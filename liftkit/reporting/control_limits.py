@@ -1,4 +1,4 @@
-"""How far a figure may stray by chance. An alert is checked every period, so it needs more proof than one test."""
+"""Whether an alert's figure has moved beyond chance. The limits are wide, because alerts are tested every period."""
 
 import math
 from collections.abc import Sequence
@@ -10,13 +10,13 @@ from liftkit.stats.intervals import z_value
 
 _FALSE_ALARMS_A_YEAR = 0.05
 _PERIODS_A_YEAR = {"day": 365, "week": 52, "month": 12}
-_LEAST_CHANGES = 6  # that it takes to know a figure's usual variation
+_LEAST_CHANGES = 6  # fewer earlier changes than this do not show a figure's usual variation
 _DEVIATIONS = 3
 
 
 @dataclass(frozen=True)
 class Proportion:
-    """A share, which is as sure as if it had been seen in this many independent trials."""
+    """A share and its effective sample size. The share is known exactly if `trials` is infinite."""
 
     share: float
     trials: float = math.inf
@@ -27,7 +27,7 @@ class Proportion:
         return Proportion(sum(each.share * each.trials for each in parts) / trials, trials)
 
     def is_clearly_below(self, other: "Proportion", unit: Unit, *, sides: int = 1) -> bool:
-        """By more than chance would give in 1 year of 20, counting each of the `sides` that are watched."""
+        """A z-test that gives a false alarm in 1 year of 20. `sides` is 2 if the caller also watches for a rise."""
         known = [each for each in (self, other) if math.isinf(each.trials)]
         share = min((known[0] if known else Proportion.pooled([self, other])).share, 1)
         error = math.sqrt(share * (1 - share) * (1 / self.trials + 1 / other.trials))
@@ -36,7 +36,7 @@ class Proportion:
 
 
 def is_unusual(ratio: float, earlier: Sequence[float]) -> bool:
-    """Whether a figure's ratio to its baseline is far outside its earlier ratios. With few of those, any is."""
+    """Whether a ratio to the baseline is far outside the earlier ratios. With too few of them, the answer is yes."""
     sizes = [abs(math.log(each)) for each in earlier if each > 0]
     if len(sizes) < _LEAST_CHANGES or ratio == 0:
         return True

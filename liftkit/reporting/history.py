@@ -1,19 +1,23 @@
-"""What a report remembers of each period, as versioned JSON. A folder's history is of one report and its parameters."""
+"""A report's history.json and each period's manifest.json. A folder belongs to one report and one set of parameters."""
 
 import json
+from contextlib import suppress
 from datetime import date
 from pathlib import Path
-from typing import Any, Literal
+from typing import Literal, TypeVar
 
 from pydantic import BaseModel, ValidationError
 
 from liftkit.errors import DataError
+from liftkit.messages import Option
 from liftkit.reporting.periods import Unit
 
 VERSION = 1
 HISTORY, MANIFEST, INDEX = "history.json", "manifest.json", "index.html"
+ANOTHER_FOLDER = "another folder with " + Option("out", ...)
 
 Status = Literal["new", "continuing", "resolved", "ok", "unchecked"]
+_Stored = TypeVar("_Stored", bound=BaseModel)
 
 
 class Identity(BaseModel):
@@ -33,7 +37,7 @@ class AlertRecord(BaseModel):
 
 
 class Entry(BaseModel):
-    """One period. `end` is the day after its last."""
+    """What the history keeps of one period. `period` is its first day, and `end` is the day after its last."""
 
     period: date
     end: date
@@ -51,7 +55,7 @@ class Manifest(Entry):
     timezone: str
     spec_sha256: str
     versions: dict[str, str]
-    tables: dict[str, int]  # rows in each
+    tables: dict[str, int]  # the number of rows in each table
     files: list[str]
 
     def entry(self) -> Entry:
@@ -73,10 +77,10 @@ class History(BaseModel):
 
 
 def read_manifest(folder: Path) -> Manifest | None:
-    return Manifest.model_validate(found) if (found := _read(folder / MANIFEST, Manifest)) else None
+    return _read(folder / MANIFEST, Manifest)
 
 
-def _read(file: Path, kind: type[Manifest] | type[History]) -> Any:
+def _read(file: Path, kind: type[_Stored]) -> _Stored | None:
     try:
         document = json.loads(file.read_bytes())
     except (FileNotFoundError, NotADirectoryError):
@@ -86,39 +90,31 @@ def _read(file: Path, kind: type[Manifest] | type[History]) -> Any:
     except (ValueError, RecursionError):
         document = None
     if isinstance(document, dict) and document.get("format") == kind.model_fields["format"].default:
-        if document.get("version") != VERSION:
-            raise DataError(
-                f"{file} is in format version {document.get('version')!r}, and this liftkit reads {VERSION}. Upgrade "
-                "liftkit."
-            )
-        try:
+        if (version := document.get("version")) != VERSION:
+            fault = f"{file} is in format version {version!r}, and this liftkit reads {VERSION}."
+            raise DataError(fault, " Upgrade liftkit.", code="format_version")
+        with suppress(ValidationError):
             return kind.model_validate(document)
-        except ValidationError:
-            pass
-    raise DataError(
-        f"{file} is damaged, or is not liftkit's. Restore it, move it away, or name another folder with --out."
-    )
+    fault = f"{file} is damaged, or is not liftkit's."
+    raise DataError(fault, " Restore it, move it away, or name ", ANOTHER_FOLDER, ".", code="damaged_history")
 
 
 def read_history(folder: Path, report: Identity, sections: list[str] | None) -> History:
-    """Refuses a folder that another report has. A period's own manifest is the truth, if a run was cut short."""
-    stored: History | None = _read(folder / HISTORY, History)
+    """Read a folder's history, and refuse the folder if it belongs to another report.
+
+    A period's manifest overrides history.json, which a killed run may have left out of date.
+    """
+    stored = _read(folder / HISTORY, History)
     manifests = [manifest for each in sorted(folder.glob("[0-9]" * 4 + "-??-??")) if (manifest := read_manifest(each))]
     history = History(report=report, periods=stored.periods if stored else [])
-    for owner in (each.report for each in (stored, *manifests) if each):
-        if owner != report:
-            way_out = f' If it is this one under a new title, add name = "{owner.name}" to the spec.' * (
-                owner.name != report.name
-            )
-            raise DataError(
-                f"{folder} belongs to another report: {owner.name!r}, by {owner.unit}. Name another folder with "
-                f"--out.{way_out}"
-            )
+    if owner := next((each.report for each in (stored, *manifests) if each and each.report != report), None):
+        fault = f"{folder} belongs to another report: {owner.name!r}, by {owner.unit}."
+        advice = f' If it is this one under a new title, add name = "{owner.name}" to the spec.'
+        raise DataError(fault, " Name ", ANOTHER_FOLDER, ".", advice * (owner.name != report.name), code="folder_taken")
     for manifest in manifests:
         history = history.with_entry(manifest.entry())
     if sections and history.periods and set(history.periods[-1].figures).isdisjoint(sections):
-        raise DataError(
-            f"{folder} belongs to another report, of the same title but with other sections. Name another folder with "
-            f'--out. If it is this one, add name = "{report.name}" to the spec.'
-        )
+        fault = f"{folder} belongs to another report, of the same title but with other sections."
+        advice = f' If it is this one, add name = "{report.name}" to the spec.'
+        raise DataError(fault, " Name ", ANOTHER_FOLDER, ".", advice, code="folder_taken")
     return history

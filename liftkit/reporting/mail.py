@@ -1,4 +1,4 @@
-"""Sending a report over SMTP, always with verified TLS."""
+"""Sending a report by e-mail over SMTP, always with verified TLS."""
 
 import os
 import smtplib
@@ -30,15 +30,12 @@ def credentials() -> tuple[str, str] | None:
 def message_of(mail: MailSpec, subject: str, folder: Path) -> bytes:
     message, subject = MIMEMultipart(), printable(" ".join(subject.split()))
     subject = subject if len(subject) <= _LONGEST_SUBJECT else subject[: _LONGEST_SUBJECT - 3] + "..."
-    # Encoded unless it is plain, so that no text in it can pass for an encoded word.
-    message["Subject"] = (
-        subject if subject.isascii() and "=?" not in subject else Header(subject, "utf-8").encode(maxlinelen=0)
-    )
+    # An ASCII subject that holds "=?" is encoded too, or a mail client would decode the user's text.
+    is_plain = subject.isascii() and "=?" not in subject
+    message["Subject"] = subject if is_plain else Header(subject, "utf-8").encode(maxlinelen=0)
     message["From"], message["To"] = mail.sender, ", ".join(mail.to)
-    message["Date"], message["Message-ID"] = (
-        formatdate(localtime=True),
-        make_msgid(domain=mail.sender.partition("@")[2]),
-    )
+    message["Date"] = formatdate(localtime=True)
+    message["Message-ID"] = make_msgid(domain=mail.sender.partition("@")[2])
     message.attach(MIMEText((folder / SUMMARY).read_text(encoding="utf-8"), "plain", "utf-8"))
     for name, part in (
         (PAGE, MIMEText((folder / PAGE).read_text(encoding="utf-8"), "html", "utf-8")),
@@ -65,6 +62,7 @@ def send(mail: MailSpec, message: bytes, ca_file: Path | None, folder: Path) -> 
                 server.login(*login)
             refused = server.sendmail(mail.sender, mail.to, message)
     except (OSError, UnicodeError, DataError) as error:
-        raise DataError(f"{kept} mail through {mail.host}:{mail.port} failed: {str(error).rstrip('.')}.") from error
+        reason = str(error).rstrip(".")
+        raise DataError(f"{kept} mail through {mail.host}:{mail.port} failed: {reason}.", code="mail") from error
     if refused:
-        raise DataError(f"{kept} the server refused mail for {listed(refused)}. The others have it.")
+        raise DataError(f"{kept} the server refused mail for {listed(refused)}. The others have it.", code="mail")

@@ -1,4 +1,4 @@
-"""Days, weeks and months, on a report's own clock."""
+"""A report's periods (days, weeks or months), and which of them an `as_of` date asks for."""
 
 from dataclasses import dataclass
 from datetime import date, datetime, timedelta
@@ -7,6 +7,7 @@ from typing import Literal, TypeAlias
 from liftkit.columns.durations import Duration, on_the_clock, to_moment
 from liftkit.errors import DataError, LimitError
 from liftkit.limits import MAX_PERIODS
+from liftkit.messages import Option
 
 Unit: TypeAlias = Literal["day", "week", "month"]
 
@@ -56,26 +57,24 @@ def containing(moment: datetime, unit: Unit) -> Period:
 
 
 def periods_for(as_of: object, unit: Unit, zone: str | None, lag: Duration) -> list[Period]:
-    """The last complete one as of a moment; or, for a pair of moments or "first..last", each that a run would give.
+    """The last period that is complete at the moment `as_of`. Without a `zone`, the moment is read on its own clock.
 
-    With no `zone`, a moment is read on its own clock.
+    A pair of moments, or the text "first..last", gives every period from the first moment's to the last moment's.
     """
-    moments = (
-        as_of.split("..") if isinstance(as_of, str) else list(as_of) if isinstance(as_of, list | tuple) else [as_of]
-    )
+    moments = as_of.split("..") if isinstance(as_of, str) else as_of if isinstance(as_of, list | tuple) else [as_of]
     if len(moments) not in (1, 2):
-        raise DataError(f"as_of must be a date, or a range such as 2025-01-01..2025-03-01; got {as_of!r}.")
+        raise DataError(Option("as_of"), f" must be a date, or a range such as 2025-01-01..2025-03-01; got {as_of!r}.")
 
     def last_complete(value: object) -> Period:
         moment = to_moment("as_of", value)
         if not 1900 < moment.year < 9000:
-            raise DataError(f"as_of must be a date in the years 1901 to 8999; got {value!r}.")
+            raise DataError(Option("as_of"), f" must be a date in the years 1901 to 8999; got {value!r}.")
         clock = on_the_clock("as_of", moment, zone) if zone else moment.replace(tzinfo=None)
         return containing(lag.after(clock, -1), unit).shifted(-1)
 
     periods, last = [last_complete(moments[0])], last_complete(moments[-1])
     if last < periods[0]:
-        raise DataError(f"as_of must run from the earlier date to the later; got {as_of!r}.")
+        raise DataError(Option("as_of"), f" must run from the earlier date to the later; got {as_of!r}.")
     while periods[-1] < last:
         periods.append(periods[-1].shifted(1))
         if len(periods) > MAX_PERIODS:

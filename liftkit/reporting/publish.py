@@ -1,4 +1,4 @@
-"""Putting a period's folder in place so that a crash, a full disk or a second run leaves the last one whole."""
+"""Locking a report's folder and replacing a period atomically, so that a crash or a full disk loses nothing."""
 
 import ctypes
 import os
@@ -14,7 +14,7 @@ from xlsxwriter.exceptions import FileCreateError
 
 from liftkit.engine.scratch import PREFIX, Scratch
 from liftkit.errors import DataError
-from liftkit.reporting.history import HISTORY, INDEX, MANIFEST, read_manifest
+from liftkit.reporting.history import ANOTHER_FOLDER, HISTORY, INDEX, MANIFEST, read_manifest
 
 _WAIT_SECONDS = 1800
 _ASIDE = ".replaced-"
@@ -22,7 +22,7 @@ _ASIDE = ".replaced-"
 
 @contextmanager
 def sole_writer(folder: Path) -> Iterator[None]:
-    """Waits for any other run, and clears up after one that was killed."""
+    """Lock the folder, waiting for any other run to finish. Then clean up after any run that was killed."""
     try:
         folder.mkdir(parents=True, exist_ok=True)
         with FileLock(folder / ".lock", timeout=_WAIT_SECONDS):
@@ -33,35 +33,31 @@ def sole_writer(folder: Path) -> Iterator[None]:
                 shutil.rmtree(draft)
             yield
     except Timeout:
-        raise DataError(
-            f"Another run has been writing to {folder} for half an hour. Let it finish, or stop it."
-        ) from None
+        fault = f"Another run has been writing to {folder} for half an hour."
+        raise DataError(fault, " Let it finish, or stop it.", code="folder_locked") from None
     except (OSError, FileCreateError, pl.exceptions.ComputeError) as error:
-        raise DataError(
-            f"Could not write the report in {folder}: {getattr(error, 'strerror', None) or error}. Earlier reports "
-            "are as they were."
-        ) from error
+        fault = f"Could not write the report in {folder}: {getattr(error, 'strerror', None) or error}."
+        raise DataError(fault, " Earlier reports are as they were.", code="write_failed") from error
 
 
 def refuse_strangers(folder: Path, period: str) -> None:
-    """Files with our names that we did not write."""
+    """Refuse to replace a period's folder or an index.html that liftkit did not write."""
     target, index = folder / period, folder / INDEX
+    advice = " Move it away, or name " + ANOTHER_FOLDER + "."
     if target.exists() and not (target / MANIFEST).exists() and (not target.is_dir() or any(target.iterdir())):
-        raise DataError(
-            f"{target} exists and is not a liftkit report. Move it away, or name another folder with --out."
-        )
+        raise DataError(f"{target} exists and is not a liftkit report.", advice, code="folder_taken")
     if index.exists() and b'name="generator" content="liftkit"' not in index.read_bytes()[:1000]:
-        raise DataError(f"{index} exists and is not liftkit's. Move it away, or name another folder with --out.")
+        raise DataError(f"{index} exists and is not liftkit's.", advice, code="folder_taken")
 
 
 @contextmanager
 def drafting(folder: Path, period: str) -> Iterator[Path]:
-    """Gives a folder for the period's folder, the history and the index. Nothing moves until all are on the disk."""
+    """Yield a scratch folder for the period's folder, the history and the index. Publish them once all are on disk."""
     scratch = Scratch(inside=folder, label="report-")
     try:
         (scratch.path / period).mkdir()
         yield scratch.path
-        _carry_over(folder / period, scratch.path / period)
+        _copy_user_files(folder / period, scratch.path / period)
         for path in scratch.path.rglob("*"):
             _flush(path)
         _swap(scratch.path / period, folder / period)
@@ -72,8 +68,8 @@ def drafting(folder: Path, period: str) -> Iterator[Path]:
         scratch.remove()
 
 
-def _carry_over(old: Path, new: Path) -> None:
-    """What someone has put beside a report outlives a rerun."""
+def _copy_user_files(old: Path, new: Path) -> None:
+    """Copy the files that a user added to the period's folder, so that a rerun keeps them."""
     if manifest := read_manifest(old):
         ours = {old / name for name in (*manifest.files, MANIFEST)}
         for path in old.rglob("*"):
@@ -97,15 +93,15 @@ def _flush(path: Path) -> None:
 def _swap(new: Path, target: Path) -> None:
     if not target.exists():
         new.rename(target)
-    elif not _exchanged(new, target):
-        # Here a kill can fall between two steps. The old folder then lies aside, and the next run puts it back.
+    elif not _try_exchange(new, target):
+        # A kill between these two renames leaves the old folder set aside. The next run puts it back.
         aside = target.rename(target.with_name(_ASIDE + target.name))
         new.rename(target)
         shutil.rmtree(aside)
 
 
-def _exchanged(first: Path, second: Path) -> bool:
-    """Swaps two folders in one step, where the system can: Python has no call for it."""
+def _try_exchange(first: Path, second: Path) -> bool:
+    """Swap two folders in one step, and return whether the system could. Python has no call for this."""
     paths, at_cwd, exchange = (os.fsencode(first), os.fsencode(second)), -100, 2
     library = ctypes.CDLL(None) if sys.platform in ("linux", "darwin") else None
     if hasattr(library, "renameat2"):

@@ -16,6 +16,15 @@ def test_the_seed_decides_everything():
     assert all(first[name].equals(again[name]) and not first[name].equals(other[name]) for name in first)
 
 
+@pytest.mark.parametrize(
+    ("name", "value"),
+    [("customers", "9"), ("customers", None), ("orders", 0), ("products", 5), ("seed", -1), ("seed", 2**32)],
+)
+def test_wrong_arguments_are_refused(name, value):
+    with pytest.raises(lk.DataError, match=f"{name} must be"):
+        lk.synthetic_retailer(**{name: value})
+
+
 def test_the_committed_files_are_the_default_retailer():
     for name, table in lk.synthetic_retailer().tables().items():
         assert_frame_equal(pl.read_csv(ROOT / f"datasets/{name}.csv", schema=table.schema), table)

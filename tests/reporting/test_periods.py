@@ -1,4 +1,4 @@
-"""Which rows a report is of."""
+"""Which period a report covers, and which rows fall in it."""
 
 import os
 from datetime import UTC, date, datetime, timedelta
@@ -29,6 +29,14 @@ HOURS = '[[sections]]\nname = "hours"\nkind = "sql"\nquery = "SELECT min(\\"orde
 )
 def test_the_last_complete_period(as_of, unit, zone, lag, label):
     assert [each.label for each in periods_for(as_of, unit, zone, to_duration("lag", lag, may_be_zero=True))] == [label]
+
+
+@pytest.mark.parametrize(
+    ("name", "value"), [("as_of", "2025-03-19..2025-03-10"), ("as_of", []), ("parameters", ["region"])]
+)
+def test_a_wrong_argument_is_named(desk, name, value):
+    with pytest.raises(lk.DataError, match=f"{name} must"):
+        desk.write(SALES, COUNT).run(**{name: value})
 
 
 def test_a_month_holds_its_whole_last_day_and_no_more(desk):

@@ -1,4 +1,4 @@
-"""The synthetic retailer's products, and the pairs among them that are planted."""
+"""The synthetic retailer's products, and which pairs of them are complements or substitutes."""
 
 import numpy as np
 import polars as pl
@@ -61,7 +61,7 @@ STAPLES = [
 
 
 def make_products(count: int, random: np.random.RandomState) -> pl.DataFrame:
-    """The staples, and after them as many branded versions as it takes."""
+    """The staples come first. Branded versions of them follow, until there are `count` products."""
     rows = []
     for number in range(count):
         version, staple = divmod(number, len(STAPLES))

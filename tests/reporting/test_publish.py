@@ -101,7 +101,7 @@ def test_runs_at_once_all_land(changed):
 
 
 def test_where_folders_cannot_be_exchanged_one_set_aside_comes_back(changed, monkeypatch):
-    monkeypatch.setattr(sys.modules["liftkit.reporting.publish"], "_exchanged", lambda *_: False)
+    monkeypatch.setattr(sys.modules["liftkit.reporting.publish"], "_try_exchange", lambda *_: False)
     (changed.out / "2025-03-10").rename(changed.out / ".replaced-2025-03-10")
     changed.run("2025-03-26")
     assert lines_reported(changed.out / "2025-03-10") == 784
@@ -135,6 +135,12 @@ def test_another_reports_folder_is_refused(changed, blocks, options, message):
         changed.write(*blocks, **options).run()
     assert changed.files() == before
     assert changed.write('name = "Weekly"', SALES, COUNT, title="Renamed").run().period == "2025-03-10"
+
+
+def test_a_refusal_names_the_argument_that_chooses_another_folder(changed):
+    with pytest.raises(lk.DataError, match=r"Name another folder with out=\.") as caught:
+        changed.write(SALES, COUNT, title="Another").run()
+    assert (caught.value.code, [each.name for each in caught.value.options]) == ("folder_taken", ["out"])
 
 
 @pytest.mark.parametrize(
