@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: demo test lint bench bench-doors bench-overheads bench-results bench-scale coverage reference
+.PHONY: demo test lint bench bench-interfaces bench-overheads bench-results bench-scale bench-twins coverage reference
 
 demo: .venv/has-liftkit
 	$(BIN)/liftkit demo
@@ -18,17 +18,20 @@ lint: .venv/has-lint
 bench: .venv/has-bench
 	$(BIN)/python -m benchmarks.run $(WORKLOADS)
 
-bench-doors: .venv/has-bench
-	$(BIN)/python -m benchmarks.doors $(WORKLOADS)
+bench-interfaces: .venv/has-bench
+	$(BIN)/python -m benchmarks.interfaces $(WORKLOADS)
 
 bench-overheads: .venv/has-bench
 	$(BIN)/python -m benchmarks.overheads
 
 bench-results: .venv/has-bench
-	$(BIN)/python -m benchmarks.doors.results
+	$(BIN)/python -m benchmarks.interfaces.results
 
 bench-scale: .venv/has-liftkit
 	$(BIN)/python -m benchmarks.scale $(WORKLOADS)
+
+bench-twins: .venv/has-liftkit
+	$(BIN)/python -m benchmarks.twins
 
 reference: .venv/has-liftkit
 	$(BIN)/python docs/make_reference.py

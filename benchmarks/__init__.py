@@ -1,1 +1,1 @@
-"""liftkit timed beside its peers. Run with `make bench` or `python -m benchmarks.run`."""
+"""liftkit timed beside its peers. The Makefile lists the commands, and results/ holds their latest figures."""

@@ -1,4 +1,4 @@
-"""Campaign steps on synthetic rows."""
+"""Workloads for `target`, `panel` and `uplift_gains`, on synthetic rows."""
 
 import warnings
 

@@ -1,4 +1,4 @@
-"""Beside MLlib, on one local cluster. Both start from the same cached DataFrame of synthetic rows."""
+"""Spark workloads beside MLlib, on a local cluster. Both start from the same cached DataFrame of synthetic rows."""
 
 import atexit
 import shutil
@@ -16,9 +16,9 @@ from benchmarks.timing import Contender, Workload
 from tests.cluster import local_cluster
 
 
-def cached(write, *columns):
+def cached_frame(write, *columns):
     """`write` puts a Parquet file in a folder."""
-    warnings.simplefilter("ignore", FutureWarning)  # Spark's, about pandas 3
+    warnings.simplefilter("ignore", FutureWarning)  # Spark warns about pandas 3
     atexit.register(shutil.rmtree, folder := Path(tempfile.mkdtemp()))
     spark = local_cluster(folder)
     spark.conf.set("spark.sql.shuffle.partitions", 4)  # the default of 200 would slow MLlib down
@@ -36,7 +36,7 @@ def logistic(numbers, levels, size):
         customer_table(numbers, levels, size).write_parquet(folder / "customers.parquet")
         return folder / "customers.parquet"
 
-    rows = cached(write, "*")
+    rows = cached_frame(write, "*")
     features = rows.columns[:-1]
     text = features[numbers:]
     codes, dummies = ([f"{name}_{suffix}" for name in text] for suffix in ("code", "dummies"))
@@ -63,7 +63,7 @@ def logistic(numbers, levels, size):
 def evaluate():
     from pyspark.ml.evaluation import BinaryClassificationEvaluator
 
-    rows = cached(partial(scale.written, scale.CUSTOMERS, 3_000_000), "score", "bought")
+    rows = cached_frame(partial(scale.parquet_file, scale.CUSTOMERS, 3_000_000), "score", "bought")
     peer = BinaryClassificationEvaluator(rawPredictionCol="score", labelCol="bought")
     return Workload(
         "Spark: all of `evaluate`, 3M rows (peer: AUC alone, from 1,000 bins)",
@@ -78,7 +78,8 @@ def rules():
     from pyspark.ml.fpm import FPGrowth
     from pyspark.sql.functions import collect_set
 
-    rows, support, confidence = cached(partial(scale.written, scale.LINES, 1_000_000), "order_id", "product"), 1e-3, 0.1
+    rows = cached_frame(partial(scale.parquet_file, scale.LINES, 1_000_000), "order_id", "product")
+    support, confidence = 1e-3, 0.1
 
     def ours():
         found = lk.baskets(rows, "order_id", "product")

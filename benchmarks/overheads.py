@@ -1,4 +1,4 @@
-"""Start-up, compiling and working memory. Exits 1 if a target is missed."""
+"""Start-up time, compile time and working memory, saved in results/overheads.md. Exits 1 if a target is missed."""
 
 import compileall
 import os
@@ -15,7 +15,8 @@ import polars as pl
 
 import liftkit as lk
 from benchmarks.models import LEVELS, customer_table
-from benchmarks.scale import apart
+from benchmarks.record import record_row
+from benchmarks.scale import in_new_process
 
 DATASETS = Path(__file__).resolve().parents[1] / "datasets"
 COMMANDS = {
@@ -72,11 +73,12 @@ def memory():
     for name, table in tables.items():
         with tempfile.TemporaryDirectory() as folder:
             np.savez(path := Path(folder, "table.npz"), **{each.name: each.to_physical() for each in table()})
-            yield f"Memory beyond the input of {name}, over the columns used", apart(grown, name, path), 1.5
+            growth = in_new_process(memory_growth, name, path)
+            yield f"Memory beyond the input of {name}, over the columns used", growth, 1.5
 
 
-def grown(name, path):
-    """In a process that has freed nothing, since its old pages would hide the growth."""
+def memory_growth(name, path):
+    """Call this in a new process. An old one would reuse the pages that it has freed, which hides the growth."""
 
     def call(rows):
         categorical = [each for each in rows.columns if each.startswith("c")]
@@ -93,11 +95,10 @@ def grown(name, path):
 
 
 def main():
-    print("| Measure | Figure | At most |\n| --- | --- | --- |")
     missed = 0
     with tempfile.TemporaryDirectory() as folder:
         for title, figure, most in (row for rows in (start_up(folder), memory()) for row in rows):
-            print(f"| {title} | {figure:.2f} | {most} |", flush=True)
+            record_row("overheads", {"Measure": title, "Figure": f"{figure:.2f}", "At most": str(most)})
             missed += figure > most
     if missed:
         raise SystemExit(f"{missed} targets are missed.")

@@ -1,4 +1,4 @@
-"""A weekly report, as a scheduler runs it: a new process each time."""
+"""The workload for a weekly report. Like a scheduler, it starts a new process for each run."""
 
 import json
 import subprocess

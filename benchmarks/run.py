@@ -1,4 +1,7 @@
-"""Run the headline workloads, or the sets and workloads named, as a Markdown table. Exits 1 if a target is missed."""
+"""Time workloads beside their peers, and update results/run.md. Exits 1 if a target is missed.
+
+The arguments name workloads or sets of them. With no arguments, the headline workloads run.
+"""
 
 import multiprocessing
 import os
@@ -8,6 +11,7 @@ from concurrent.futures import ProcessPoolExecutor
 from functools import partial
 
 from benchmarks import baskets, campaigns, cluster, evaluation, files, models, reports
+from benchmarks.record import record_row
 from benchmarks.timing import measure
 
 ITEMSETS = {
@@ -63,7 +67,7 @@ ITEMSETS_MEAN_TARGET = 3
 def run(name):
     workload = WORKLOADS[name]()
     seconds = measure(workload)
-    for child in multiprocessing.active_children():  # joblib's would idle for minutes, and hold this process open
+    for child in multiprocessing.active_children():  # joblib's workers would keep this process alive for minutes
         child.terminate()
     return workload.title, workload.target, seconds
 
@@ -74,24 +78,22 @@ def main(names):
     for setting in ("OPENBLAS_CORETYPE", "OPENBLAS_L2_SIZE"):  # these would hold the peers' BLAS back
         os.environ.pop(setting, None)
 
-    print("| Workload | liftkit | Fastest peer | Ratio | Target |\n| --- | --- | --- | --- | --- |")
     ratios, missed = {}, []
     for name in names:
-        # A process each, so that no workload inherits another's threads or heap.
+        # Each workload gets its own process, so that no workload inherits another's threads or heap.
         with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as process:
             title, target, seconds = process.submit(run, name).result()
         ours = seconds.pop("liftkit")
         fastest = f"{min(seconds, key=seconds.get)} {min(seconds.values()):.3g} s"
         ratios[name] = min(seconds.values()) / ours
-        print(
-            f"| {title} | {ours:.3g} s | {fastest} | {ratios[name]:.3g}x | {target}x |",
-            flush=True,
-        )
+        times = {"liftkit": f"{ours:.3g} s", "Fastest peer": fastest}
+        record_row("run", {"Workload": title, **times, "Ratio": f"{ratios[name]:.3g}x", "Target": f"{target}x"})
         if ratios[name] < target:
             missed.append(name)
     if set(ITEMSETS) <= set(ratios):
         mean = statistics.geometric_mean(ratios[name] for name in ITEMSETS)
-        print(f"| itemsets, geometric mean | | | {mean:.1f}x | {ITEMSETS_MEAN_TARGET}x |")
+        row = {"Workload": "itemsets, geometric mean", "Ratio": f"{mean:.1f}x", "Target": f"{ITEMSETS_MEAN_TARGET}x"}
+        record_row("run", row)
         if mean < ITEMSETS_MEAN_TARGET:
             missed.append("the itemsets' mean")
     if missed:

@@ -1,4 +1,7 @@
-"""Time and peak memory from Parquet files of synthetic rows, each job in a process of its own. Needs 20 GB of disk."""
+"""Time and peak memory on 1M to 200M synthetic rows, saved in results/scale.md. Exits 1 if a target is missed.
+
+Each job reads a Parquet file in a process of its own. The files need 20 GB of disk.
+"""
 
 import multiprocessing
 import resource
@@ -10,8 +13,11 @@ from functools import partial
 from pathlib import Path
 
 import liftkit as lk
+from benchmarks.record import record_row
 
-MOST_BYTES, MOST_GROWTH, SHORT = 2e9, 12, "600MB"  # about the most under which 10M rows stream
+MOST_BYTES, MOST_GROWTH = 2e9, 12
+LOW_MEMORY = "600MB"  # about the highest memory limit at which 10M rows still stream
+SIZES = {"1M": 10**6, "10M": 10**7, "100M": 10**8}
 NUMBERS = [f"x{place}" for place in range(8)]
 
 CUSTOMERS = f"""
@@ -21,7 +27,8 @@ CUSTOMERS = f"""
     SELECT *, 1 / (1 + exp(2.5 - 2 * x0 + x1 - 0.5 * x2 - length(region) / 9)) AS score,
         CAST(random() < score AS TINYINT) AS bought FROM features
 """
-# Ten lines a basket, scattered over the file. 20,000 items with a long tail; a third of the lines follow a theme.
+# A basket has ten lines, scattered over the file. The 20,000 items have a long tail. A third of the lines come from
+# one of 200 sets of six items, which the basket's id chooses.
 LINES = """
     WITH lines AS (SELECT CAST(hash(range) % ({rows} // 10) AS BIGINT) AS order_id, random() AS a, random() AS b
         FROM range({rows}))
@@ -43,7 +50,7 @@ JOBS = {
 }
 
 
-def written(sql, rows, folder):
+def parquet_file(sql, rows, folder):
     import duckdb
 
     path = folder / f"{'lines' if sql == LINES else 'customers'}-{rows}.parquet"
@@ -54,7 +61,7 @@ def written(sql, rows, folder):
     return path
 
 
-def measured(job, path, small, memory_limit):
+def time_and_memory(job, path, small, memory_limit):
     with lk.configure(memory_limit="1MB"):
         JOBS[job][1](small)  # compiles or loads the kernels of both modes
     JOBS[job][1](small)
@@ -64,33 +71,33 @@ def measured(job, path, small, memory_limit):
     return time.perf_counter() - start, resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * 1024
 
 
-def apart(work, *arguments):
+def in_new_process(work, *arguments):
     with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as process:
         return process.submit(work, *arguments).result()
 
 
-def timed(job, folder, rows, memory_limit=None):
-    path, small = (apart(written, JOBS[job][0], each, folder) for each in (rows, 20_000))
-    return apart(measured, job, path, small, memory_limit)
+def run_job(job, folder, rows, memory_limit=None):
+    path, small = (in_new_process(parquet_file, JOBS[job][0], each, folder) for each in (rows, 20_000))
+    return in_new_process(time_and_memory, job, path, small, memory_limit)
 
 
 def growth(job, folder):
     """What ten times the rows costs, in memory and streaming."""
-    run = partial(timed, job, folder)
-    return run(5 * 10**6)[0] / run(5 * 10**5)[0], run(10**8, SHORT)[0] / run(10**7, SHORT)[0]
+    run = partial(run_job, job, folder)
+    return run(5 * 10**6)[0] / run(5 * 10**5)[0], run(10**8, LOW_MEMORY)[0] / run(10**7, LOW_MEMORY)[0]
 
 
 def main(jobs, folder):
-    print(f"| Job | 1M | 10M | 100M | 200M | In memory, 5M over 500,000 | Streaming, 100M over 10M |\n{'| --- ' * 7}|")
     missed = []
     for job in jobs:
-        run = partial(timed, job, folder)
-        sizes = [10**6, 10**7, 10**8, 2 * 10**8] if JOBS[job][0] == LINES else [10**6, 10**7, 10**8]
-        found = [run(rows) for rows in sizes]
-        growths = growth(job, folder)
-        cells = [f"{seconds:.3g} s, {size / 1e9:.2f} GB" for seconds, size in found] + [""] * (4 - len(sizes))
-        print(f"| {job} | {' | '.join(cells)} | {' | '.join(f'{each:.1f}x' for each in growths)} |", flush=True)
-        if max(size for _, size in found) > MOST_BYTES or max(growths) > MOST_GROWTH:
+        sizes = SIZES | ({"200M": 2 * 10**8} if JOBS[job][0] == LINES else {})
+        found = {column: run_job(job, folder, rows) for column, rows in sizes.items()}
+        in_memory, streaming = growth(job, folder)
+        cells = {column: f"{seconds:.3g} s, {size / 1e9:.2f} GB" for column, (seconds, size) in found.items()}
+        cells["In memory, 5M over 500,000"] = f"{in_memory:.1f}x"
+        cells["Streaming, 100M over 10M"] = f"{streaming:.1f}x"
+        record_row("scale", {"Job": job, **cells})
+        if max(size for _, size in found.values()) > MOST_BYTES or max(in_memory, streaming) > MOST_GROWTH:
             missed.append(job)
     if missed:
         raise SystemExit(f"Past the target: {', '.join(missed)}.")

@@ -10,12 +10,12 @@ from typing import Any
 _ROUNDS = 7
 _SECONDS_A_CONTENDER = 4.0
 _FEWEST_ROUNDS = 3
-_SETTLE_SECONDS = 0.15  # BLAS and OpenMP threads spin for a while after their work
+_PAUSE_SECONDS = 0.15  # BLAS and OpenMP threads spin for a while after their work
 
 
 @dataclass(frozen=True)
 class Contender:
-    """`run` is timed. `answer` brings its result to a form that can be compared, and is not."""
+    """Only `run` is timed. `answer` turns its result into a form that can be compared."""
 
     run: Callable[[], Any]
     answer: Callable[[Any], Any] = lambda result: result
@@ -28,11 +28,11 @@ class Workload:
     ours: Contender
     peers: dict[str, Contender]
     check: Callable[[Any, Any], None] = field(repr=False)  # raises unless our answer and a peer's agree
-    allowed_seconds: float | None = None  # where there is no peer
+    allowed_seconds: float | None = None  # the time limit of a workload that has no peer
 
 
 def measure(workload: Workload) -> dict[str, float]:
-    """Median seconds by contender. The warm-up runs are the ones compared; the timed ones take turns."""
+    """Return each contender's median seconds. The warm-up runs must agree, and then the contenders take turns."""
     expected = workload.ours.answer(workload.ours.run())
     first_runs = {}
     for name, peer in workload.peers.items():
@@ -62,7 +62,7 @@ def measure(workload: Workload) -> dict[str, float]:
 
 def _timed(run: Callable[[], Any]) -> float:
     gc.collect()
-    time.sleep(_SETTLE_SECONDS)
+    time.sleep(_PAUSE_SECONDS)
     start = time.perf_counter()
     result = run()
     elapsed = time.perf_counter() - start

@@ -1,7 +1,7 @@
 """What each call is timed beside: a peer library, or the plain polars that an analyst would write.
 
-Each takes the frame that it is quickest from, and gives a figure that liftkit's answer must match. None of the plain
-ones checks its input or gives an interval.
+Each baseline takes the kind of frame on which it is quickest, and returns a figure that liftkit's answer must match.
+The plain baselines do not check their input or give an interval.
 """
 
 from datetime import datetime, timedelta
@@ -10,7 +10,7 @@ from pathlib import Path
 import numpy as np
 import polars as pl
 
-from benchmarks.doors.shapes import NUMBERS, WORDS
+from benchmarks.interfaces.shapes import NUMBERS, WORDS
 
 BOUGHT, WEIGHT = pl.col("bought"), pl.col("weight")
 CUTOFF = datetime(2025, 9, 1)

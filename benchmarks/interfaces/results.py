@@ -1,4 +1,7 @@
-"""Calls that take a result or a few numbers, and so have no doors. A chart is timed beside a bare matplotlib one."""
+"""Time the charts and the other calls that read no source, and update results/interfaces_results.md.
+
+Each chart is timed beside a bare bar chart in matplotlib.
+"""
 
 import contextlib
 import tempfile
@@ -7,19 +10,19 @@ import warnings
 from functools import partial
 
 import polars as pl
-from matplotlib.figure import Figure
 
 import liftkit as lk
-from benchmarks.doors import shapes
-from benchmarks.doors.jobs import FEATURES, ITEM, loaded, model
+from benchmarks.interfaces import shapes
+from benchmarks.interfaces.jobs import FEATURES, ITEM, load_baskets, model
+from benchmarks.record import record_row
 
 ROWS = 1_000_000
 
 
 def tables():
-    """By the name of the chart that draws each. Those of `curve` grow with the rows, so they are among the doors."""
+    """The table for each chart. The charts of `curve` are in jobs.py, because their tables grow with the rows."""
     people, lines = shapes.customers(ROWS), shapes.sorted_lines(ROWS)
-    baskets, earlier = loaded(lines), loaded(lines.sample(fraction=0.5, seed=0))
+    baskets, earlier = load_baskets(lines), load_baskets(lines.sample(fraction=0.5, seed=0))
     gains, pairs = lk.gains(people, "bought", "score"), baskets.pairs(min_count=5)
     return {
         "lift": gains,
@@ -43,6 +46,8 @@ def draw(name, table):
 
 
 def draw_bare(table):
+    from matplotlib.figure import Figure
+
     values = getattr(table, "classes", table).select(pl.selectors.float()).to_series().head(25)
     figure = Figure()
     figure.subplots().barh(range(len(values)), values.fill_null(0))
@@ -55,7 +60,6 @@ def milliseconds(run):
 
 def main():
     warnings.simplefilter("ignore")
-    print("| Call | liftkit | A bare bar chart | Ratio |\n| --- | --- | --- | --- |")
     calls = {
         "save": lambda: model().save("model.json"),
         "load": lambda: lk.load("model.json"),
@@ -66,9 +70,10 @@ def main():
     with tempfile.TemporaryDirectory() as folder, contextlib.chdir(folder):
         for name, table in tables().items():
             ours, bare = milliseconds(partial(draw, name, table)), milliseconds(partial(draw_bare, table))
-            print(f"| `plot.{name}`, as SVG | {ours:.0f} ms | {bare:.0f} ms | {bare / ours:.2f}x |", flush=True)
+            times = {"liftkit": f"{ours:.0f} ms", "A bare bar chart": f"{bare:.0f} ms", "Ratio": f"{bare / ours:.2f}x"}
+            record_row("interfaces_results", {"Call": f"`plot.{name}`, as SVG", **times})
         for name, call in calls.items():
-            print(f"| `{name}` | {milliseconds(call):.1f} ms | | |", flush=True)
+            record_row("interfaces_results", {"Call": f"`{name}`", "liftkit": f"{milliseconds(call):.1f} ms"})
 
 
 if __name__ == "__main__":

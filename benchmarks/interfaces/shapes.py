@@ -1,4 +1,4 @@
-"""The tables. All are synthetic but `journey`."""
+"""The input tables, whose shapes are awkward on purpose. All are synthetic except `journey`."""
 
 from datetime import datetime
 

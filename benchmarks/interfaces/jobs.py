@@ -1,4 +1,4 @@
-"""Each call, its table, its baseline and its command."""
+"""The jobs that are timed. Each names a call, its input table, its baseline and its command."""
 
 import json
 import tempfile
@@ -11,12 +11,12 @@ from typing import Any
 import polars as pl
 
 import liftkit as lk
-from benchmarks.doors import baselines, shapes
-from benchmarks.doors.shapes import NUMBERS, WORDS
+from benchmarks.interfaces import baselines, shapes
+from benchmarks.interfaces.shapes import NUMBERS, WORDS
 
 FEATURES, BASKETS = NUMBERS + WORDS, ["order", "product"]
 ITEM = "Own-brand product of the line 3, family size"
-DOORS = ("polars", "pandas", "Parquet", "CSV", "duckdb", "command")
+INTERFACES = ("polars", "pandas", "Parquet", "CSV", "duckdb", "command")
 SPEC = """
 title = "Weekly baskets"
 period = "week"
@@ -29,15 +29,15 @@ sections = [{{ name = "together", kind = "pairs", basket = "order", item = "prod
 class Job:
     title: str
     columns: list[str] | None
-    ours: Callable[[Any, int], Any] | None  # from the data and its length, to the baseline's figure if it gives one
+    ours: Callable[[Any, int], Any] | None  # takes the data and its length; returns a figure to compare, if any
     peer: str
     baseline: Callable[[Any, int], Any]
     command: str = ""
     table: Callable[[int], pl.DataFrame] = shapes.customers
-    most: int = 10**7  # rows, where more would not fit in memory
+    most: int = 10**7  # the most rows to time; lower for a table that would not fit in memory
     from_pandas: bool = False
     reads: int = 1
-    doors: tuple[str, ...] = DOORS
+    interfaces: tuple[str, ...] = INTERFACES
 
 
 @cache
@@ -56,25 +56,25 @@ def campaign():
 
 
 def save_model():
-    """For commands, and for baselines, which must not pay for liftkit's fit."""
+    """Commands and baselines read the saved model, so that their times include no fit."""
     model().save("model.json")
     model().terms.write_parquet("terms.parquet")
 
 
-def least(rows):
+def min_count_for(rows):
     return max(rows // 20_000, 4)
 
 
-def loaded(data, **options):
+def load_baskets(data, **options):
     return lk.baskets(data, "order", "product", **options)
 
 
-def plainly(function, **options):
+def without_length(function, **options):
     return lambda data, _: function(data, **options)
 
 
 def customers(title, columns, ours, peer, baseline, command, **more):
-    return Job(title, columns, plainly(ours), peer, plainly(baseline), command, **more)
+    return Job(title, columns, without_length(ours), peer, without_length(baseline), command, **more)
 
 
 def slope(fitted, term="age"):
@@ -82,11 +82,15 @@ def slope(fitted, term="age"):
 
 
 def queries(data, rows):
-    b = loaded(data)
-    b.lift(ITEM, ITEM.replace("3", "4")), b.substitutes(ITEM), b.recommend([[ITEM]] * 1000, min_count=least(rows))
-    b.score(b.pairs(min_count=least(rows), top=100)), b.changes(b, min_count=least(rows)), b.sql("FROM items")
+    b, min_count = load_baskets(data), min_count_for(rows)
+    b.lift(ITEM, ITEM.replace("3", "4"))
+    b.substitutes(ITEM)
+    b.recommend([[ITEM]] * 1000, min_count=min_count)
+    b.score(b.pairs(min_count=min_count, top=100))
+    b.changes(b, min_count=min_count)
+    b.sql("FROM items")
     b.roll_up(b.items.with_columns(aisle=pl.col("item").str.slice(30, 2)), "item", "aisle")
-    return b.pairs(min_count=least(rows), measures="count").height
+    return b.pairs(min_count=min_count, measures="count").height
 
 
 def scored_to_file(data):
@@ -101,7 +105,7 @@ def charts(data):
 
 
 def pairs_by_store(data, rows):
-    return loaded(data, by="store").pairs(min_count=3, measures="plain").height
+    return load_baskets(data, by="store").pairs(min_count=3, measures="plain").height
 
 
 def classified(data):
@@ -114,7 +118,7 @@ def spec_for(file):
     return spec
 
 
-def reported(file):
+def report_pairs(file):
     written = lk.report(spec_for(file), as_of=baselines.CUTOFF, out=tempfile.mkdtemp(dir="."))
     return pl.read_parquet(written.path / "tables/together.parquet").height
 
@@ -171,7 +175,7 @@ JOBS = {
         "scikit-learn",
         baselines.classified,
         "",
-        doors=("polars", "pandas"),
+        interfaces=("polars", "pandas"),
     ),
     "predict": customers(
         "`predict`",
@@ -377,9 +381,9 @@ JOBS = {
     "pairs": Job(
         "`pairs`: shuffled, 50,000 items",
         BASKETS,
-        lambda data, rows: loaded(data).pairs(min_count=least(rows), measures="plain").height,
+        lambda data, rows: load_baskets(data).pairs(min_count=min_count_for(rows), measures="plain").height,
         "fastapriori",
-        lambda frame, rows: baselines.fastapriori(frame, least(rows)),
+        lambda frame, rows: baselines.fastapriori(frame, min_count_for(rows)),
         f"pairs {ON_LINES} --min-count {{least}} --measures plain",
         shapes.shuffled_lines,
         from_pandas=True,
@@ -389,23 +393,25 @@ JOBS = {
         [*BASKETS, "store"],
         pairs_by_store,
         "polars self-join",
-        plainly(partial(baselines.self_join, min_count=3, by=["store"])),
+        without_length(partial(baselines.self_join, min_count=3, by=["store"])),
         f"pairs {ON_LINES} --by store --min-count 3 --measures plain",
         shapes.sorted_lines,
     ),
     "rules": Job(
         "`rules`: sorted, long labels",
         BASKETS,
-        lambda data, rows: loaded(data).rules(min_count=least(rows), min_confidence=0.10001, measures="plain").height,
+        lambda data, rows: (
+            load_baskets(data).rules(min_count=min_count_for(rows), min_confidence=0.10001, measures="plain").height
+        ),
         "pyfim",
-        lambda frame, rows: baselines.pyfim(frame, least(rows), target="r", conf=10.001, zmin=2, mode="o"),
+        lambda frame, rows: baselines.pyfim(frame, min_count_for(rows), target="r", conf=10.001, zmin=2, mode="o"),
         f"rules {ON_LINES} --min-count {{least}} --min-confidence 0.10001 --measures plain",
         shapes.sorted_lines,
     ),
     "itemsets": Job(
         "`itemsets`: very dense",
         BASKETS,
-        lambda data, rows: loaded(data).itemsets(min_count=rows // 80).height,
+        lambda data, rows: load_baskets(data).itemsets(min_count=rows // 80).height,
         "pyfim",
         lambda frame, rows: baselines.pyfim(frame, rows // 80),
         table=shapes.dense_lines,
@@ -413,9 +419,9 @@ JOBS = {
     "with": Job(
         "`bought_with`",
         BASKETS,
-        lambda data, _: loaded(data).bought_with(ITEM, None).height,
+        lambda data, _: load_baskets(data).bought_with(ITEM, None).height,
         "polars",
-        plainly(baselines.neighbours, item=ITEM),
+        without_length(baselines.neighbours, item=ITEM),
         f"with '{ITEM}' {ON_LINES}",
         shapes.sorted_lines,
     ),
@@ -424,13 +430,13 @@ JOBS = {
         BASKETS,
         queries,
         "one polars self-join",
-        lambda frame, rows: baselines.self_join(frame, least(rows)),
+        lambda frame, rows: baselines.self_join(frame, min_count_for(rows)),
         table=shapes.sorted_lines,
     ),
     "journey": Job(
         "`rules`: Complete Journey",
         BASKETS,
-        lambda data, _: loaded(data).rules(min_count=20, min_confidence=0.10001, measures="plain").height,
+        lambda data, _: load_baskets(data).rules(min_count=20, min_confidence=0.10001, measures="plain").height,
         "pyfim",
         lambda frame, _: baselines.pyfim(frame, 20, target="r", conf=10.001, zmin=2, mode="o"),
         f"rules {ON_LINES} --min-count 20 --min-confidence 0.10001 --measures plain",
@@ -439,31 +445,31 @@ JOBS = {
     "report": customers(
         "`report`: a week's pairs from a year's lines",
         [*BASKETS, "time"],
-        reported,
+        report_pairs,
         "polars and matplotlib",
         baselines.weekly_page,
         "report {spec} --as-of 2025-09-01 --out {fresh}",
         table=shapes.sorted_lines,
-        doors=("Parquet", "CSV", "command"),
+        interfaces=("Parquet", "CSV", "command"),
     ),
     "check": Job(
         "`check`",
         [*BASKETS, "time"],
         None,
         "polars",
-        plainly(baselines.span),
+        without_length(baselines.span),
         "check {spec}",
         shapes.sorted_lines,
-        doors=("command",),
+        interfaces=("command",),
     ),
     "init": Job(
         "`init`",
         None,
         None,
         "polars",
-        plainly(baselines.span),
+        without_length(baselines.span),
         "init -o {fresh}/spec.toml",
         shapes.sorted_lines,
-        doors=("command",),
+        interfaces=("command",),
     ),
 }

@@ -1,1 +1,0 @@
-"""Every call, through every kind of input, at three sizes and on awkward shapes."""
