@@ -1,1 +1,1 @@
-"""Argument parsing and printing; no analysis."""
+"""The `liftkit` command: options, messages and output. It does no analysis of its own."""

@@ -13,7 +13,7 @@ from liftkit.analyses.base import Analysis, Call
 from liftkit.analyses.registry import ANALYSES
 from liftkit.cli.build import command, file_command
 from liftkit.cli.options import OUTPUT, SAVE_MODEL, click_parameter, flag_of, option
-from liftkit.cli.stderr import display
+from liftkit.cli.stderr import stderr
 from liftkit.cli.supervisor import show_notes
 from liftkit.parameters import Parameter, Takes
 
@@ -71,7 +71,7 @@ def analysis_command(analysis: Analysis) -> click.Command:
         call = run_and_announce(chosen, source, given)
         if save_model is not None:
             call.result.model.save(save_model)
-            display.say(f"Saved the model to {save_model}.")
+            stderr.say(f"Saved the model to {save_model}.")
         emit_result(chosen, call, output, show)
 
     make = command if analysis.rows is None else file_command
@@ -99,7 +99,7 @@ def run_and_announce(analysis: Analysis, source: "Source | None", given: dict[st
     call = run_analysis(analysis, source, arguments)
     show_notes(getattr(call.result, "notes", ()))
     if analysis.headline:
-        display.say(analysis.headline(call.result))
+        stderr.say(analysis.headline(call.result))
     return call
 
 

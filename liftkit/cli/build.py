@@ -11,7 +11,7 @@ import click
 
 import liftkit as lk
 from liftkit.cli.options import FILE, MACHINE, READING
-from liftkit.cli.stderr import display
+from liftkit.cli.stderr import stderr
 from liftkit.cli.supervisor import run_command
 from liftkit.engine.address_space import check_address_space
 
@@ -64,10 +64,10 @@ def file_command(name: str, *parameters: click.Parameter, help: str | None = Non
             for name in written:
                 others = [value for key, value in options.items() if isinstance(value, Path) and key != name]
                 check_target(options[name], [*source.files(), *others])
-            display.subject = Path(source.path).name
+            stderr.subject = Path(source.path).name
             with ExitStack() as stack:
                 if len(written) > 1:
-                    stack.enter_context(display.on_success())
+                    stack.enter_context(stderr.on_success())
                     stack.enter_context(all_or_none())
                 body(source, **options)
 

@@ -9,7 +9,7 @@ import click
 import liftkit as lk
 from liftkit.cli.build import command
 from liftkit.cli.options import PATH, option
-from liftkit.cli.stderr import display
+from liftkit.cli.stderr import stderr
 from liftkit.display.layouts import GAINS, RULES, Layout
 
 
@@ -52,7 +52,7 @@ def demo(customers: int, seed: int, out: Path | None = None) -> None:
         print(f"\n{text}\n")
         print_table(table.select(layout.shown(table.columns)), layout)
 
-    display.stop()
+    stderr.stop()
     print(f"A synthetic retailer: {customers:,} customers and {shop.order_lines.height:,} order lines.")
     planted = pl.col("term").replace_strict(shop.truth.coefficients).alias("planted")
     section(

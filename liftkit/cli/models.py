@@ -11,7 +11,7 @@ from liftkit.analyses.registry import ANALYSES
 from liftkit.cli.analyses import emit_result, help_of, options_of, run_and_announce, stray_option
 from liftkit.cli.build import command, file_command
 from liftkit.cli.options import PATH, option, output_option
-from liftkit.cli.stderr import display
+from liftkit.cli.stderr import stderr
 from liftkit.cli.supervisor import show_notes
 from liftkit.display.layouts import Layout
 from liftkit.errors import DataError
@@ -54,7 +54,7 @@ def fit(source: "Source", kind: str, show: str, output: Path | None = None, **gi
     further = getattr(call.result, _METHODS[show][0])(source) if show in _METHODS else None
     if suffix == ".json":
         call.result.save(output)
-        display.say(f"Saved the model to {output}.")
+        stderr.say(f"Saved the model to {output}.")
         output = None
     if further is not None:
         emit(further, output, Layout(first_column=_METHODS[show][1]))
@@ -75,7 +75,7 @@ def score(source: "Source", model: Path, name: str = "score", explain: int = 0, 
     fitted = lk.load(model)
     if output is not None:
         written = fitted.predict_to(source, output, name=name, explain=explain)
-        display.say(f"Wrote {counted(written, 'row')} to {output}.")
+        stderr.say(f"Wrote {counted(written, 'row')} to {output}.")
         return
     rows = ScoredRows(fitted, source, name, explain, with_types=False)
     emit_parts(iter(rows), len(rows.columns))
@@ -94,5 +94,5 @@ def sql(model: Path, dialect: str) -> None:
       liftkit sql model.json --dialect postgresql
     """
     expression = lk.load(model).to_sql(dialect)
-    display.stop()
+    stderr.stop()
     print("\n".join(map(printable, expression.split("\n"))) if sys.stdout.isatty() else expression)

@@ -8,7 +8,7 @@ from pathlib import Path
 import polars as pl
 
 from liftkit.analyses.base import Analysis, Call
-from liftkit.cli.stderr import display
+from liftkit.cli.stderr import stderr
 from liftkit.display.layouts import PLAIN, Layout
 from liftkit.display.numbers import text_columns
 from liftkit.io.flatten import flatten_nested
@@ -25,7 +25,7 @@ _WRAP_TEXT_AT = 32
 def emit(table: pl.DataFrame, output: Path | None, layout: Layout = PLAIN) -> None:
     if output is not None:
         write_table(table, output)
-        display.say(f"Wrote {counted(table.height, 'row')} to {output}.")
+        stderr.say(f"Wrote {counted(table.height, 'row')} to {output}.")
     elif sys.stdout.isatty():
         print_table(table, layout)
     else:
@@ -55,9 +55,9 @@ def write_page_of(analysis: Analysis, call: Call, output: Path) -> None:
 
     with collected_notes():  # the command has shown these notes already
         content = resolve(analysis.describe)(call)
-    content.notes = display.notes
-    write_page(analysis.title or analysis.help, display.subject, content, output)
-    display.say(f"Wrote {output}.")
+    content.notes = stderr.notes
+    write_page(analysis.title or analysis.help, stderr.subject, content, output)
+    stderr.say(f"Wrote {output}.")
 
 
 def _hiding_order(columns: list[str], layout: Layout) -> list[str]:
@@ -76,7 +76,7 @@ def print_table(table: pl.DataFrame, layout: Layout = PLAIN, height: int = 0) ->
     from rich.table import Table
     from rich.text import Text
 
-    display.stop()
+    stderr.stop()
     console = Console()
     shown = flatten_nested(table.head(_TERMINAL_ROWS))
     columns = dict(zip(shown.columns, text_columns(shown, layout), strict=True))
@@ -102,4 +102,4 @@ def print_table(table: pl.DataFrame, layout: Layout = PLAIN, height: int = 0) ->
     console.print(drawn)
     hidden = {"row": (height or table.height) - len(shown), "column": shown.width - len(columns)}
     if left_out := [counted(size, noun) for noun, size in hidden.items() if size]:
-        display.say(f"Not shown: {' and '.join(left_out)}. A pipe or -o gives everything.")
+        stderr.say(f"Not shown: {' and '.join(left_out)}. A pipe or -o gives everything.")

@@ -11,7 +11,7 @@ import click
 import liftkit as lk
 from liftkit.cli.build import command, file_command
 from liftkit.cli.options import MACHINE, PATH, option, parsing
-from liftkit.cli.stderr import display
+from liftkit.cli.stderr import stderr
 from liftkit.cli.supervisor import ALERT, in_command_words
 
 if TYPE_CHECKING:
@@ -76,11 +76,11 @@ def report(spec: Path, as_of: str | None = None, **options: Any) -> None:
     """
     written = lk.report(spec, as_of=as_of or _now(), **options)
     for note in written.notes:
-        display.say(f"Note: {in_command_words(note)}")
-    display.stop()
+        stderr.say(f"Note: {in_command_words(note)}")
+    stderr.stop()
     print(written.summary, end="", flush=True)
     for each in (*written.earlier, written):
-        display.say(f"Wrote {each.path / 'report.html'}")
+        stderr.say(f"Wrote {each.path / 'report.html'}")
     if written.has_alerts:
         sys.exit(ALERT)
 
@@ -92,7 +92,7 @@ def check(spec: Path, as_of: str | None = None, parameters: dict[str, str] | Non
     from liftkit.reporting.config.check import check
 
     lines = check(spec, parameters or {}, as_of, _now())
-    display.stop()
+    stderr.stop()
     print("\n".join(map(printable, lines)))
 
 
@@ -115,7 +115,7 @@ def init(source: "Source", output: Path, period: Literal["day", "week", "month"]
     with atomic_write(output) as draft:
         draft.write_text(text, encoding="utf-8")
     dated = f" --as-of {as_of:%Y-%m-%d}" if as_of else ""
-    display.say(
+    stderr.say(
         f"Wrote {output}, for a report each {unit}. Read it over, then run: liftkit report "
         f"{shlex.quote(str(output))}{dated}"
     )

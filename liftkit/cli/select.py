@@ -10,7 +10,7 @@ from liftkit.analyses.registry import ANALYSES
 from liftkit.cli.analyses import help_of, options_of
 from liftkit.cli.build import file_command
 from liftkit.cli.options import output_option
-from liftkit.cli.stderr import display
+from liftkit.cli.stderr import stderr
 from liftkit.cli.supervisor import show_notes
 from liftkit.phrases import counted
 
@@ -59,11 +59,11 @@ def select(
     contacts, held_out = arms_apart(listed)
     if output and beside:
         write_tables({beside: held_out, output: contacts})
-        display.say(
+        stderr.say(
             f"Wrote {counted(contacts.height, 'contact')} to {output}, and {held_out.height:,} held out to {beside}."
         )
     else:
         emit(contacts, None)
-        display.say(
+        stderr.say(
             f"Not shown: {counted(held_out.height, 'customer')} held out. -o writes them to a file of their own."
         )

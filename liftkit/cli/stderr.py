@@ -16,14 +16,15 @@ if TYPE_CHECKING:
 _QUIET_SECONDS = 1.0
 
 
-class Display:
+class Stderr:
     def __init__(self) -> None:
         self._lock = threading.RLock()
         self._bar: Progress | None = None
         self._due: float | None = None
         self._told_of_compiling = False
         self._held: list[str] | None = None
-        self.subject = ""  # what the command reads, and the notes on it so far, for a page
+        # A page shows the name of the file that the command reads, and the notes so far.
+        self.subject = ""
         self.notes: list[str] = []
 
     def start(self) -> None:
@@ -48,7 +49,7 @@ class Display:
 
     @contextmanager
     def on_success(self) -> Iterator[None]:
-        """Holds back what is said, such as that a file was saved, until the block has made it true."""
+        """Hold back messages such as "Saved the model" until the block has succeeded."""
         held = self._held = list[str]()
         try:
             yield
@@ -58,6 +59,7 @@ class Display:
             self.say(line)
 
     def tick(self) -> None:
+        """Redraw the progress bar, which appears once a command has run for a second."""
         with self._lock:
             if progress.current.has_compiled and not self._told_of_compiling:
                 self._told_of_compiling = True
@@ -94,4 +96,4 @@ def _new_bar() -> "Progress":
     return bar
 
 
-display = Display()
+stderr = Stderr()

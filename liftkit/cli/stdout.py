@@ -1,4 +1,4 @@
-"""Standard output that is written in full, or fails aloud."""
+"""Standard output: a write that falls short is an error."""
 
 import io
 import os
@@ -20,12 +20,12 @@ class _Output(io.FileIO):
 
 
 def discard(descriptor: int) -> None:
-    """Python flushes its streams as it exits, and one that failed again would change the exit status."""
+    """Python flushes its streams as it exits. If a stream failed again then, the exit status would change."""
     os.dup2(os.open(os.devnull, os.O_WRONLY), descriptor)
 
 
 def secure_streams() -> None:
-    """Under PYTHONUNBUFFERED, Python ignores a write that the disk took only part of. A buffer writes the rest."""
+    """Buffer the output. Under PYTHONUNBUFFERED, Python would not notice that the disk took only part of a write."""
     if sys.stdout is None:  # closed by the shell, so writing must fail
         sys.stdout = io.TextIOWrapper(io.BufferedWriter(_Output(os.open(os.devnull, os.O_RDONLY), "w")))
     elif not sys.stdout.isatty():

@@ -10,7 +10,7 @@ from contextvars import copy_context
 from typing import Any, NoReturn
 
 from liftkit.cli.options import flag_of
-from liftkit.cli.stderr import display
+from liftkit.cli.stderr import stderr
 from liftkit.cli.stdout import discard
 from liftkit.errors import LiftkitError, LiftkitWarning
 from liftkit.messages import Message, Option, Part, PythonAdvice
@@ -38,9 +38,9 @@ def in_command_words(message: str) -> str:
 
 def show_notes(notes: Iterable[str]) -> None:
     for note in map(in_command_words, notes):
-        display.notes.append(note)
+        stderr.notes.append(note)
         is_long = sys.stderr.isatty() and len(note) > _NOTE_CHARACTERS
-        display.say_now(f"Note: {note[:_NOTE_CHARACTERS]}... (a pipe gets all of it)" if is_long else f"Note: {note}")
+        stderr.say_now(f"Note: {note[:_NOTE_CHARACTERS]}... (a pipe gets all of it)" if is_long else f"Note: {note}")
 
 
 def _show_warning(warning: Warning | str, *_: object, **__: object) -> None:
@@ -63,12 +63,12 @@ def run_command(command: Callable[..., None], options: dict[str, Any]) -> None:
 
     worker = threading.Thread(target=copy_context().run, args=[work], daemon=True)
     with exit_statuses():
-        display.start()
+        stderr.start()
         worker.start()
         while worker.is_alive():
             worker.join(_TICK)
-            display.tick()
-        display.stop()
+            stderr.tick()
+        stderr.stop()
         if failures:
             raise failures[0]
 
@@ -92,8 +92,8 @@ def exit_statuses() -> Iterator[None]:
 
 def _say_last(line: str) -> None:
     try:
-        display.stop()
-        display.say_now(line)
+        stderr.stop()
+        stderr.say_now(line)
     except OSError:  # standard error is itself on a full disk, or its terminal has gone
         discard(sys.stderr.fileno())
 

@@ -14,15 +14,15 @@ from liftkit.plot.campaigns import profit as profit
 from liftkit.plot.campaigns import qini as qini
 from liftkit.plot.campaigns import uplift as uplift
 from liftkit.plot.export import save as save
+from liftkit.plot.metrics import calibration as calibration
+from liftkit.plot.metrics import confusion as confusion
+from liftkit.plot.metrics import drift as drift
+from liftkit.plot.metrics import gains as gains
+from liftkit.plot.metrics import lift as lift
+from liftkit.plot.metrics import precision_recall as precision_recall
+from liftkit.plot.metrics import roc as roc
+from liftkit.plot.metrics import scores as scores
 from liftkit.plot.models import odds_ratios as odds_ratios
-from liftkit.plot.scores import calibration as calibration
-from liftkit.plot.scores import confusion as confusion
-from liftkit.plot.scores import drift as drift
-from liftkit.plot.scores import gains as gains
-from liftkit.plot.scores import lift as lift
-from liftkit.plot.scores import precision_recall as precision_recall
-from liftkit.plot.scores import roc as roc
-from liftkit.plot.scores import scores as scores
 
 if not TYPE_CHECKING:  # type checkers cannot read a computed `__all__`
     __all__ = sorted(name for name, value in globals().items() if callable(value))

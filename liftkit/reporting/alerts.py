@@ -29,7 +29,7 @@ Verdict = tuple[bool | None, str]  # whether the alert fires (None if that canno
 def check_alerts(context: RunContext, measures: Mapping[str, Measures], earlier: list[Entry]) -> list[AlertRecord]:
     """Check each of the spec's alerts. `measures` holds each section's numbers, and `earlier` the history."""
     records: list[AlertRecord] = []
-    for alert in context.plan.spec.alerts:
+    for alert in context.loaded.spec.alerts:
         subject = alert.source if isinstance(alert, Freshness | Volume) else alert.section
         key = f"{alert.kind.replace('-', '_')}:{subject}"
         key += "+" * sum(each.key.rstrip("+") == key for each in records)
@@ -77,7 +77,7 @@ def _too_few(size: float, noun: str, alert: AlertSpec) -> Verdict:
 
 
 def _freshness(alert: Freshness, context: RunContext) -> Verdict:
-    source, end = context.feeds[alert.source], context.period.end
+    source, end = context.sources[alert.source], context.period.end
     if (rows := source.count(Span(None, end))) < alert.min_sample:
         return _too_few(rows, "row", alert)
     if not rows:
@@ -89,7 +89,7 @@ def _freshness(alert: Freshness, context: RunContext) -> Verdict:
 
 
 def _volume(alert: Volume, context: RunContext, earlier: list[Entry], key: str) -> Verdict:
-    source, period = context.feeds[alert.source], context.period
+    source, period = context.sources[alert.source], context.period
     earlier = [entry for entry in earlier if alert.source in entry.rows]
     is_day, weekday = period.unit == "day", _WEEKDAYS[period.start.weekday()]
     # A longer month has more sales, but a monthly snapshot has no more rows.
@@ -149,8 +149,8 @@ def _lift_decay(alert: LiftDecay, context: RunContext, measures: Measures, earli
     """One period's lift is noisy, so the latest few periods are also tested together, unless they may share rows."""
     if measures["events"] < alert.min_sample:
         return _too_few(measures["events"], "responder", alert)
-    section = next(each for each in context.plan.spec.sections if each.name == alert.section)
-    shares_rows = section.window is not None or context.feed(section).times is None
+    section = next(each for each in context.loaded.spec.sections if each.name == alert.section)
+    shares_rows = section.window is not None or context.source_of(section).times is None
     depth, unit = TOP_DEPTHS[0], context.period.unit
 
     def captures(entries: list[Entry]) -> list[Proportion]:

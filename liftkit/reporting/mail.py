@@ -27,7 +27,7 @@ def credentials() -> tuple[str, str] | None:
     return (user, password) if user else None
 
 
-def message_of(mail: MailSpec, subject: str, folder: Path) -> bytes:
+def build_message(mail: MailSpec, subject: str, folder: Path) -> bytes:
     message, subject = MIMEMultipart(), printable(" ".join(subject.split()))
     subject = subject if len(subject) <= _LONGEST_SUBJECT else subject[: _LONGEST_SUBJECT - 3] + "..."
     # An ASCII subject that holds "=?" is encoded too, or a mail client would decode the user's text.

@@ -51,7 +51,7 @@ def days_in_words(start: date, end: datetime) -> str:
     return " to ".join(" ".join(each) for each in (parts[0][: 3 - shared], parts[1]) if each)
 
 
-def containing(moment: datetime, unit: Unit) -> Period:
+def period_containing(moment: datetime, unit: Unit) -> Period:
     day = datetime(moment.year, moment.month, moment.day)
     return Period(day.replace(day=1) if unit == "month" else day - timedelta(day.weekday() * (unit == "week")), unit)
 
@@ -70,7 +70,7 @@ def periods_for(as_of: object, unit: Unit, zone: str | None, lag: Duration) -> l
         if not 1900 < moment.year < 9000:
             raise DataError(Option("as_of"), f" must be a date in the years 1901 to 8999; got {value!r}.")
         clock = on_the_clock("as_of", moment, zone) if zone else moment.replace(tzinfo=None)
-        return containing(lag.after(clock, -1), unit).shifted(-1)
+        return period_containing(lag.after(clock, -1), unit).shifted(-1)
 
     periods, last = [last_complete(moments[0])], last_complete(moments[-1])
     if last < periods[0]:

@@ -21,7 +21,7 @@ _ASIDE = ".replaced-"
 
 
 @contextmanager
-def sole_writer(folder: Path) -> Iterator[None]:
+def lock_folder(folder: Path) -> Iterator[None]:
     """Lock the folder, waiting for any other run to finish. Then clean up after any run that was killed."""
     try:
         folder.mkdir(parents=True, exist_ok=True)
@@ -40,7 +40,7 @@ def sole_writer(folder: Path) -> Iterator[None]:
         raise DataError(fault, " Earlier reports are as they were.", code="write_failed") from error
 
 
-def refuse_strangers(folder: Path, period: str) -> None:
+def refuse_foreign_files(folder: Path, period: str) -> None:
     """Refuse to replace a period's folder or an index.html that liftkit did not write."""
     target, index = folder / period, folder / INDEX
     advice = " Move it away, or name " + ANOTHER_FOLDER + "."
@@ -51,7 +51,7 @@ def refuse_strangers(folder: Path, period: str) -> None:
 
 
 @contextmanager
-def drafting(folder: Path, period: str) -> Iterator[Path]:
+def atomic_publish(folder: Path, period: str) -> Iterator[Path]:
     """Yield a scratch folder for the period's folder, the history and the index. Publish them once all are on disk."""
     scratch = Scratch(inside=folder, label="report-")
     try:

@@ -24,7 +24,7 @@ from liftkit.reporting.config.schema import LoadedSpec, SectionSpec
 from liftkit.reporting.config.values import at_key, in_spec_words
 from liftkit.reporting.context import RunContext
 from liftkit.reporting.history import HISTORY, INDEX, MANIFEST, AlertRecord, History, Identity, Manifest, read_history
-from liftkit.reporting.open_sources import Opener, refuse_bad_sources
+from liftkit.reporting.open_sources import SourceOpener, refuse_bad_sources
 from liftkit.reporting.periods import Period, periods_for
 from liftkit.reporting.render.document import Document, Section
 from liftkit.reporting.render.files import summary_text, write_files
@@ -68,23 +68,23 @@ def report(
 
         lk.report("weekly.toml", as_of="2025-11-19", out="reports").findings
     """
-    plan = load_spec(spec, parameters)
-    periods = plan.spec.periods(as_of)
-    folder, opener, done = Path(out).expanduser() / folder_name(plan.parameters), Opener(plan), list[Report]()
+    loaded = load_spec(spec, parameters)
+    periods = loaded.spec.periods(as_of)
+    folder, opener, done = Path(out).expanduser() / folder_name(loaded.parameters), SourceOpener(loaded), list[Report]()
     faults: dict[str, DataError] = {}
     for period in periods:
         try:
-            refuse_bad_sources(job := opener.job(period), as_of)
+            refuse_bad_sources(context := opener.context(period), as_of)
         except DataError as fault:  # a shutdown in the middle of a backfill should not stop the rest
             faults[period.key] = fault
             continue
-        sections = [_section(job, section) for section in plan.spec.sections]
-        with publish.sole_writer(folder):
-            document = _publish(job, sections, folder)
-            message = _message(job, document, folder / period.key) if send and period == periods[-1] else None
+        sections = [_section(context, section) for section in loaded.spec.sections]
+        with publish.lock_folder(folder):
+            document = _publish(context, sections, folder)
+            message = _message(context, document, folder / period.key) if send and period == periods[-1] else None
         said = dict.fromkeys(note for section in sections for note in section.content.notes)
         notes = [", ".join(each.name for each in sections if note in each.content.notes) + ": " + note for note in said]
-        notes += _still_running(plan, as_of, period) if period == periods[-1] else []
+        notes += _still_running(loaded, as_of, period) if period == periods[-1] else []
         earlier = tuple(done) if period == periods[-1] else ()
         done.append(
             Report(
@@ -100,15 +100,15 @@ def report(
     if faults:
         written = f" Not written: {listed(faults, 10)}. Written: {counted(len(done), 'other period')}."
         raise DataError(next(iter(faults.values())).message, written * (len(periods) > 1))
-    if message and (settings := plan.spec.mail):
+    if message and (settings := loaded.spec.mail):
         progress.begin("Sending mail")
-        mail.send(settings, message, plan.beside(settings.ca_file) if settings.ca_file else None, done[-1].path)
+        mail.send(settings, message, loaded.beside(settings.ca_file) if settings.ca_file else None, done[-1].path)
     return done[-1]
 
 
-def _still_running(plan: LoadedSpec, as_of: object, period: Period) -> list[str]:
+def _still_running(loaded: LoadedSpec, as_of: object, period: Period) -> list[str]:
     """A scheduler whose clock is ahead of the report's gets an older period than it may expect, so we say so."""
-    spec = plan.spec
+    spec = loaded.spec
     if (meant := periods_for(as_of, spec.period, None, spec.lag)[-1]) <= period:
         return []
     return [
@@ -117,55 +117,56 @@ def _still_running(plan: LoadedSpec, as_of: object, period: Period) -> list[str]
     ]
 
 
-def _section(job: RunContext, section: SectionSpec) -> Section:
+def _section(context: RunContext, section: SectionSpec) -> Section:
     kind = SECTION_KINDS[section.kind]
-    arguments = open_arguments(job, section, typed_arguments(section, job.fill_in))
+    arguments = open_arguments(context, section, typed_arguments(section, context.fill_in))
     with at_key(f"sections.{section.name}", kind.parameters.values()), collected_notes() as notes:
-        content = kind.run(job, section, arguments)
+        content = kind.run(context, section, arguments)
     if content.model is not None:
-        job.models[section.name] = content.model, section
-    notes += [note for name in sources_of(job.plan, section) for note in job.feeds[name].notes]
+        context.models[section.name] = content.model, section
+    notes += [note for name in sources_of(context.loaded, section) for note in context.sources[name].notes]
     content.notes = [in_spec_words(note, kind.parameters.values()) for note in (*content.notes, *notes)]
     scope = ""
-    if kind.analysis.rows is not None and job.feed(section).times is None:
+    if kind.analysis.rows is not None and context.source_of(section).times is None:
         scope = "All rows of the source, whatever the period."
     elif kind.analysis.rows == "history":
-        scope = f"Rows {job.span(section)}."
+        scope = f"Rows {context.span(section)}."
     elif section.window or section.horizon:
-        scope = f"Rows {job.span(section)}{', whose outcomes are now settled' if section.horizon else ''}."
-    return Section(section.name, str(job.fill_in(section.title or capitalised(section.name))), scope, content)
+        scope = f"Rows {context.span(section)}{', whose outcomes are now settled' if section.horizon else ''}."
+    return Section(section.name, str(context.fill_in(section.title or capitalised(section.name))), scope, content)
 
 
-def identity_of(plan: LoadedSpec) -> Identity:
-    parameters = {name: str(value) for name, value in plan.parameters.items()}
-    return Identity(name=plan.spec.name or plan.spec.title, unit=plan.spec.period, parameters=parameters)
+def identity_of(loaded: LoadedSpec) -> Identity:
+    parameters = {name: str(value) for name, value in loaded.parameters.items()}
+    return Identity(name=loaded.spec.name or loaded.spec.title, unit=loaded.spec.period, parameters=parameters)
 
 
-def _publish(job: RunContext, sections: list[Section], folder: Path) -> Document:
-    plan, period = job.plan, job.period
+def _publish(context: RunContext, sections: list[Section], folder: Path) -> Document:
+    loaded, period = context.loaded, context.period
     progress.begin(f"Writing the report of {period.label}")
     history = read_history(
-        folder, identity_of(plan), None if plan.spec.name else [section.name for section in sections]
+        folder, identity_of(loaded), None if loaded.spec.name else [section.name for section in sections]
     )
-    publish.refuse_strangers(folder, period.key)
+    publish.refuse_foreign_files(folder, period.key)
     earlier = history.before(period.start.date())
-    alerts = check_alerts(job, {section.name: section.content.measures for section in sections}, earlier)
-    rows = {name: feed.count(Span(period.start, period.end)) for name, feed in job.feeds.items()}
-    subtitle = " · ".join([period.label, *(f"{name}: {value}" for name, value in plan.parameters.items())])
+    alerts = check_alerts(context, {section.name: section.content.measures for section in sections}, earlier)
+    rows = {name: source.count(Span(period.start, period.end)) for name, source in context.sources.items()}
+    subtitle = " · ".join([period.label, *(f"{name}: {value}" for name, value in loaded.parameters.items())])
     sources = ", ".join(f"{name} ({counted(count, 'row')})" for name, count in rows.items())
-    window = f"from {format_moment(period.start)} up to {format_moment(period.end)}, {plan.spec.timezone}"
+    window = f"from {format_moment(period.start)} up to {format_moment(period.end)}, {loaded.spec.timezone}"
     footer = f"Changes are from the {period.unit} before. The period runs {window}. Sources: {sources}."
-    document = Document(str(job.fill_in(plan.spec.title)), subtitle, sections, period, alerts, earlier, footer)
+    document = Document(str(context.fill_in(loaded.spec.title)), subtitle, sections, period, alerts, earlier, footer)
 
-    with publish.drafting(folder, period.key) as draft:
+    with publish.atomic_publish(folder, period.key) as draft:
         own = draft / period.key
-        manifest = _manifest(job, document, history, rows, write_files(document, own), own)
+        manifest = _manifest(context, document, history, rows, write_files(document, own), own)
         (own / MANIFEST).write_text(manifest.model_dump_json(indent=1) + "\n", encoding="utf-8")
         history = history.with_entry(manifest.entry())
         (draft / HISTORY).write_text(history.model_dump_json(indent=1) + "\n", encoding="utf-8")
         title = str(
             fill_in(
-                plan.spec.title, plan.parameters | dict.fromkeys(job.parameters.keys() - plan.parameters.keys(), "")
+                loaded.spec.title,
+                loaded.parameters | dict.fromkeys(context.parameters.keys() - loaded.parameters.keys(), ""),
             )
         )
         (draft / INDEX).write_text(index_page(title, history, folder, document), encoding="utf-8")
@@ -173,15 +174,20 @@ def _publish(job: RunContext, sections: list[Section], folder: Path) -> Document
 
 
 def _manifest(
-    job: RunContext, document: Document, history: History, rows: dict[str, int], tables: dict[str, int], folder: Path
+    context: RunContext,
+    document: Document,
+    history: History,
+    rows: dict[str, int],
+    tables: dict[str, int],
+    folder: Path,
 ) -> Manifest:
     def finite(value: float | None) -> float | None:
         return value if value is not None and math.isfinite(value) else None
 
     libraries = {name: version(name) for name in ("polars", "duckdb", "numpy", "numba")}
     return Manifest(
-        period=job.period.start.date(),
-        end=job.period.end.date(),
+        period=context.period.start.date(),
+        end=context.period.end.date(),
         rows=rows,
         figures={
             each.name: {figure.key: finite(figure.value) for figure in each.content.figures}
@@ -191,23 +197,23 @@ def _manifest(
         alerts=document.alerts,
         report=history.report,
         title=document.title,
-        timezone=job.plan.spec.timezone,
-        spec_sha256=job.plan.sha256,
+        timezone=context.loaded.spec.timezone,
+        spec_sha256=context.loaded.sha256,
         versions={"liftkit": __version__, "python": platform.python_version(), **libraries},
         tables=tables,
         files=sorted(path.relative_to(folder).as_posix() for path in folder.rglob("*") if path.is_file()),
     )
 
 
-def _message(job: RunContext, document: Document, folder: Path) -> bytes | None:
-    settings, firing = job.plan.spec.mail, sum(alert.is_firing for alert in document.alerts)
+def _message(context: RunContext, document: Document, folder: Path) -> bytes | None:
+    settings, firing = context.loaded.spec.mail, sum(alert.is_firing for alert in document.alerts)
     has_news = firing or any(alert.status == "resolved" for alert in document.alerts)
     if settings is None or (settings.when == "alerts" and not has_news):
         return None
     headline = next(iter(document.findings), "")
-    subject = f"{document.title}, {job.period.label}" + (f": {headline}" if headline else "")
+    subject = f"{document.title}, {context.period.label}" + (f": {headline}" if headline else "")
     if settings.subject is not None:
-        subject = str(fill_in(settings.subject, job.parameters | {"headline": headline}))
+        subject = str(fill_in(settings.subject, context.parameters | {"headline": headline}))
     if firing:
         subject = f"[{counted(firing, 'alert')}] {subject}"
-    return mail.message_of(settings, subject, folder)
+    return mail.build_message(settings, subject, folder)

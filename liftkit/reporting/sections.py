@@ -42,7 +42,7 @@ def _run_analysis(context: RunContext, section: SectionSpec, arguments: Argument
     if analysis.rows is None:
         return _described(analysis, None, arguments)
     if analysis.fits_model and "features" not in arguments:  # the date that puts rows in periods would drift for ever
-        arguments["exclude"] = [*as_names(arguments.get("exclude")), *as_names(context.feed(section).spec.time)]
+        arguments["exclude"] = [*as_names(arguments.get("exclude")), *as_names(context.source_of(section).spec.time)]
     if any(each.name == "layout" for each in analysis.parameters):
         _add_order_times(context, section, arguments)
     rows = context.rows_with_outcomes(section) if analysis.rows == "outcome known" else context.rows(section)
@@ -51,7 +51,7 @@ def _run_analysis(context: RunContext, section: SectionSpec, arguments: Argument
 
 def _add_order_times(context: RunContext, section: SectionSpec, arguments: Arguments) -> None:
     """The source's dates tell apart orders that share a number."""
-    if arguments.get("layout", "long") == "long" and (time := context.feed(section).spec.time):
+    if arguments.get("layout", "long") == "long" and (time := context.source_of(section).spec.time):
         arguments.setdefault("time", time)
 
 
@@ -62,7 +62,7 @@ def _run_bought_with(context: RunContext, section: SectionSpec, arguments: Argum
         return _run_analysis(context, section, arguments)
     except DataError:
         with collected_notes():
-            call = run_analysis(analysis, context.feed(section).all_rows(), arguments)
+            call = run_analysis(analysis, context.source_of(section).all_rows(), arguments)
     nothing = replace(call, result=replace(call.result, table=call.result.table.clear()))
     content: Content = resolve(analysis.describe)(nothing)
     return replace(content, findings=[f"No basket held {arguments['product']}."])
@@ -71,29 +71,31 @@ def _run_bought_with(context: RunContext, section: SectionSpec, arguments: Argum
 def _run_changes(context: RunContext, section: SectionSpec, arguments: Arguments) -> Content:
     """By default the earlier baskets are those of the period, or the window, before."""
     if "earlier" in arguments:
-        feed, span = context.feeds[arguments["earlier"]], context.earlier_span(section, arguments["earlier"])
+        source, span = context.sources[arguments["earlier"]], context.earlier_span(section, arguments["earlier"])
     else:
-        feed, span = context.feed(section), context.span(section, 1)
+        source, span = context.source_of(section), context.span(section, 1)
         if section.window is None:
             with suppress(DataError):  # there may be no file for the period before
-                feed = context.reopened(context.period.shifted(-1)).feed(section)
-    if span is None or not feed.count(span):
+                source = context.reopened(context.period.shifted(-1)).source_of(section)
+    if span is None or not source.count(span):
         return Content([f"There are no baskets {span or 'from earlier'} to compare with."])
-    is_earlier = feed.holds(span)
-    content = _run_analysis(context, section, arguments | {"earlier": feed.rows(is_earlier)})
-    if feed.times is not None:
-        content.notes.append(f"Compared with the baskets {Span(feed.times.filter(is_earlier).sort()[0], span.end)}.")
+    is_earlier = source.holds(span)
+    content = _run_analysis(context, section, arguments | {"earlier": source.rows(is_earlier)})
+    if source.times is not None:
+        content.notes.append(f"Compared with the baskets {Span(source.times.filter(is_earlier).sort()[0], span.end)}.")
     return content
 
 
 def _run_drift(context: RunContext, section: SectionSpec, arguments: Arguments) -> Content:
     """Compares the section's rows with those of the `reference` source, or with the source's own earlier rows."""
-    name = arguments.pop("reference", context.plan.source_of(section))
+    name = arguments.pop("reference", context.loaded.source_name(section))
     if (span := context.earlier_span(section, name)) is None:
         return Content(notes=["There are no earlier rows to measure drift against. Name a source as reference."])
-    (feed := context.feeds[name]).refuse_empty(span)
-    content = _described(ANALYSES["drift"], feed.rows(feed.holds(span)), arguments | {"current": context.rows(section)})
-    return content + Content(measures={"n": context.feed(section).count(context.span(section))})
+    (source := context.sources[name]).refuse_empty(span)
+    content = _described(
+        ANALYSES["drift"], source.rows(source.holds(span)), arguments | {"current": context.rows(section)}
+    )
+    return content + Content(measures={"n": context.source_of(section).count(context.span(section))})
 
 
 def _run_score(context: RunContext, section: SectionSpec, arguments: Arguments) -> Content:
@@ -120,7 +122,7 @@ def _run_score(context: RunContext, section: SectionSpec, arguments: Arguments) 
 
 def _run_sql(context: RunContext, section: SectionSpec, arguments: Arguments) -> Content:
     """The numbers of a single row become figures."""
-    names = sources_of(context.plan, section)
+    names = sources_of(context.loaded, section)
     tables = {name: context.rows(section.model_copy(update={"source": name})) for name in names}
     rows = query_tables(arguments["query"], tables, context.parameters)
     decimals = {name: kind for name, kind in rows.schema.items() if isinstance(kind, pl.Decimal)}
@@ -168,14 +170,14 @@ _WRITTEN_OUT = (
 SECTION_KINDS = {kind.analysis.name: kind for kind in (*map(SectionKind, ANALYSES.values()), *_WRITTEN_OUT)}
 
 
-def sources_of(plan: LoadedSpec, section: SectionSpec) -> list[str]:
+def sources_of(loaded: LoadedSpec, section: SectionSpec) -> list[str]:
     """The sources whose rows of the period the section reads."""
     kind = SECTION_KINDS[section.kind]
     if not kind.queries_sources:
-        return [] if kind.analysis.rows is None else [plan.source_of(section)]
+        return [] if kind.analysis.rows is None else [loaded.source_name(section)]
     with at_key(f"sections.{section.name}.query"):
         queried = {name.casefold() for name in tables_in(str(section.arguments["query"]))}
-    return [name for name in plan.spec.sources if name.casefold() in queried]
+    return [name for name in loaded.spec.sources if name.casefold() in queried]
 
 
 def typed_arguments(section: SectionSpec, fill_in: Callable[[Any], Any]) -> Arguments:

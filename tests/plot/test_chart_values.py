@@ -7,7 +7,7 @@ import pytest
 import liftkit as lk
 from liftkit.analyses.describe import baskets as about_baskets
 from liftkit.analyses.describe import scores as about_scores
-from liftkit.plot.scores import trend
+from liftkit.plot.metrics import trend
 from liftkit.plot.theme import BLUE, GREY, ORANGE, PALETTE
 from tests.analyses.test_sentences import about
 from tests.plot.layers import guides, layers, rules_at, texts

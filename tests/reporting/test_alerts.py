@@ -10,7 +10,7 @@ from liftkit.analyses.describe import scores
 from liftkit.reporting.alerts import check_alerts
 from liftkit.reporting.config.load import load_spec
 from liftkit.reporting.history import Entry
-from liftkit.reporting.open_sources import Opener
+from liftkit.reporting.open_sources import SourceOpener
 from liftkit.reporting.sources import Span
 from tests.reporting.conftest import COUNT, SALES, sales
 from tests.reporting.test_sections import section
@@ -29,7 +29,7 @@ def alert(kind, **keys):
 
 def jobs(desk, as_of):
     plan = load_spec(desk.spec)
-    return list(map(Opener(plan).job, plan.spec.periods(as_of)))
+    return list(map(SourceOpener(plan).context, plan.spec.periods(as_of)))
 
 
 def checks(jobs, contents=None):
@@ -40,7 +40,7 @@ def checks(jobs, contents=None):
         entry = Entry(
             period=period.start.date(),
             end=period.end.date(),
-            rows={} if content else {"sales": job.feeds["sales"].count(Span(period.start, period.end))},
+            rows={} if content else {"sales": job.sources["sales"].count(Span(period.start, period.end))},
             figures={"m": {each.key: each.value for each in content.figures}} if content else {},
             findings=[],
             alerts=check_alerts(job, {"m": content.measures} if content else {}, history),

@@ -20,41 +20,41 @@ from liftkit.reporting.config.load import load_spec
 from liftkit.reporting.config.schema import SectionSpec
 from liftkit.reporting.config.values import at_key
 from liftkit.reporting.context import RunContext
-from liftkit.reporting.open_sources import Opener, refuse_bad_sources
+from liftkit.reporting.open_sources import SourceOpener, refuse_bad_sources
 from liftkit.reporting.sections import SECTION_KINDS, Arguments, open_arguments, sources_of, typed_arguments
 from liftkit.reporting.sources import ReportSource
 
 
 def check(spec: str | os.PathLike[str], parameters: Mapping[str, Any], as_of: object, now: datetime) -> list[str]:
     """Returns a line on each source. Only with `as_of` must the sources be fresh and have rows for the period."""
-    plan = load_spec(spec, parameters)
-    context = Opener(plan).job(plan.spec.periods(as_of or now)[-1])
+    loaded = load_spec(spec, parameters)
+    context = SourceOpener(loaded).context(loaded.spec.periods(as_of or now)[-1])
     lines = []
-    for name, feed in context.feeds.items():
+    for name, source in context.sources.items():
         with at_key(f"sources.{name}"):
-            lines.append(_describe_source(feed))
+            lines.append(_describe_source(source))
     fitted: list[str] = []
-    for section in plan.spec.sections:
+    for section in loaded.spec.sections:
         _check_section(context, section, fitted)
         if SECTION_KINDS[section.kind].analysis.fits_model:
             fitted.append(section.name)
     if as_of:
         refuse_bad_sources(context, as_of)
-    if plan.spec.mail:
+    if loaded.spec.mail:
         from liftkit.reporting.mail import credentials
 
         with at_key("mail"):
             credentials()
-            if plan.spec.mail.ca_file and not plan.beside(plan.spec.mail.ca_file).is_file():
-                raise DataError(f"There is no ca_file {plan.spec.mail.ca_file!r}.")
-    return [*lines, f"{spec} is valid, with {counted(len(plan.spec.sections), 'section')}."]
+            if loaded.spec.mail.ca_file and not loaded.beside(loaded.spec.mail.ca_file).is_file():
+                raise DataError(f"There is no ca_file {loaded.spec.mail.ca_file!r}.")
+    return [*lines, f"{spec} is valid, with {counted(len(loaded.spec.sections), 'section')}."]
 
 
-def _describe_source(feed: ReportSource) -> str:
-    table = feed.all_rows()
-    rows = table.read(as_names(feed.spec.time) or table.columns[:1], allow_empty=True).height
-    span = f", {extent}" if (extent := feed.extent()) else ""
-    return f"{feed.name}: {counted(rows, 'row')}{span}."
+def _describe_source(source: ReportSource) -> str:
+    table = source.all_rows()
+    rows = table.read(as_names(source.spec.time) or table.columns[:1], allow_empty=True).height
+    span = f", {extent}" if (extent := source.extent()) else ""
+    return f"{source.name}: {counted(rows, 'row')}{span}."
 
 
 def _check_section(context: RunContext, section: SectionSpec, fitted: list[str]) -> None:
@@ -62,11 +62,11 @@ def _check_section(context: RunContext, section: SectionSpec, fitted: list[str])
     key, kind = f"sections.{section.name}", SECTION_KINDS[section.kind]
     arguments, parameters = typed_arguments(section, context.fill_in), kind.parameters.values()
     if kind.queries_sources:
-        rows = {name: context.feeds[name].all_rows() for name in sources_of(context.plan, section)}
+        rows = {name: context.sources[name].all_rows() for name in sources_of(context.loaded, section)}
         with at_key(f"{key}.query"):
             query_tables(arguments["query"], rows, context.parameters, without_rows=True)
         return
-    table = context.feed(section).table
+    table = context.source_of(section).table
     columns = named_columns(parameters, with_defaults(parameters, arguments))
     takes_model = any(each.takes is Takes.MODEL and each.name in arguments for each in parameters)
     if takes_model and arguments["model"] in fitted and "score" not in arguments:  # that model does not exist yet

@@ -41,14 +41,14 @@ def load_spec(path: str | os.PathLike[str], parameters: Mapping[str, Any] | None
             spec = Spec.model_validate(document)
         except ValidationError as error:
             raise DataError(" ".join(_explain_error(each, document) for each in error.errors()[:3])) from error
-        plan = LoadedSpec(
+        loaded = LoadedSpec(
             file.absolute(),
             spec,
             filling.resolve_parameters(spec.parameters, parameters or {}, text),
             sha256(content).hexdigest(),
         )
-        _check_spec(plan)
-    return plan
+        _check_spec(loaded)
+    return loaded
 
 
 def _explain_error(error: Any, document: dict[str, Any]) -> str:
@@ -85,21 +85,21 @@ def _explain_error(error: Any, document: dict[str, Any]) -> str:
     return f"{key} {error['msg'].partition(' ')[2]}{got}."
 
 
-def _check_spec(plan: LoadedSpec) -> None:
-    spec, names = plan.spec, list[str]()
-    _check_text(plan, "title", spec.title)
+def _check_spec(loaded: LoadedSpec) -> None:
+    spec, names = loaded.spec, list[str]()
+    _check_text(loaded, "title", spec.title)
     for name, source in spec.sources.items():
-        _check_text(plan, f"sources.{name}", [source.path, source.table, source.sheet])
+        _check_text(loaded, f"sources.{name}", [source.path, source.table, source.sheet])
         _check_sql(f"sources.{name}", {"sql": source.sql, "where": source.where})
     for section in spec.sections:
         if section.name.casefold() in map(str.casefold, names):
             raise DataError(f"sections.{section.name}.name is used twice. Each section needs its own.")
-        _check_section(plan, section)
+        _check_section(loaded, section)
         names.append(section.name)
     for place, alert in enumerate(spec.alerts, 1):
         _check_alert(spec, f"alerts[{place}]", alert)
     if spec.mail:
-        _check_text(plan, "mail.subject", (spec.mail.subject or "").replace("{headline}", ""))
+        _check_text(loaded, "mail.subject", (spec.mail.subject or "").replace("{headline}", ""))
 
 
 def _check_choice(key: str, value: object, choices: Any) -> None:
@@ -110,8 +110,8 @@ def _check_choice(key: str, value: object, choices: Any) -> None:
         )
 
 
-def _check_text(plan: LoadedSpec, key: str, value: Any) -> None:
-    if unset := [name for name in filling.names_in(value) if name not in (*plan.parameters, *filling.BUILT_IN)]:
+def _check_text(loaded: LoadedSpec, key: str, value: Any) -> None:
+    if unset := [name for name in filling.names_in(value) if name not in (*loaded.parameters, *filling.BUILT_IN)]:
         raise DataError(
             f"{key} uses {{{unset[0]}}}, which has no value. Add it to [parameters], or pass --set {unset[0]}=..."
         )
@@ -125,8 +125,8 @@ def _check_sql(key: str, queries: Mapping[str, Any], *, binds_parameters: bool =
             raise DataError(f"{key}.{name} is SQL, {advice if binds_parameters else 'which cannot use a parameter'}.")
 
 
-def _check_section(plan: LoadedSpec, section: SectionSpec) -> None:
-    key, sources, arguments = f"sections.{section.name}", plan.spec.sources, section.arguments
+def _check_section(loaded: LoadedSpec, section: SectionSpec) -> None:
+    key, sources, arguments = f"sections.{section.name}", loaded.spec.sources, section.arguments
     _check_choice(f"{key}.kind", section.kind, list(SECTION_KINDS))
     kind = SECTION_KINDS[section.kind]
     parameters, reads_one_source = kind.parameters, kind.analysis.rows is not None
@@ -143,20 +143,20 @@ def _check_section(plan: LoadedSpec, section: SectionSpec) -> None:
     if absent := [name for name, each in parameters.items() if each.required and name not in arguments]:
         raise DataError(f"{key}.{absent[0]} is missing.")
     compares_periods = kind.compares_periods and "earlier" not in arguments
-    if reads_one_source and sources[plan.source_of(section)].time is None:
+    if reads_one_source and sources[loaded.source_name(section)].time is None:
         for name, needs_dates in (
             ("window", section.window not in (None, "all")),
             ("horizon", section.horizon and "horizon" not in parameters),
             ("kind", compares_periods),
         ):
             if needs_dates:
-                raise DataError(f"{key}.{name} needs dates: give sources.{plan.source_of(section)}.time.")
+                raise DataError(f"{key}.{name} needs dates: give sources.{loaded.source_name(section)}.time.")
     if compares_periods and section.window == "all":
         raise DataError(f"{key}.window must be a length, since {section.kind} compares it with the one before.")
     queries = {name: value for name, value in arguments.items() if parameters[name].takes is Takes.SQL}
     _check_sql(key, queries, binds_parameters=kind.queries_sources)
     for name, value in (arguments | {"title": section.title}).items():
-        _check_text(plan, f"{key}.{name}", value)
+        _check_text(loaded, f"{key}.{name}", value)
 
 
 def _check_alert(spec: Spec, key: str, alert: AlertSpec) -> None:

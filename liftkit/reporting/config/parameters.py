@@ -50,7 +50,7 @@ def _parse_like(default: Any, value: Any, name: str) -> Any:
         raise DataError(f"The parameter {name} must be like its default, {default}; got {value!r}.") from None
 
 
-def in_period(parameters: Mapping[str, Any], period: Period) -> dict[str, Any]:
+def with_period(parameters: Mapping[str, Any], period: Period) -> dict[str, Any]:
     return {**parameters, "period": period.key, "period_start": period.start.date(), "period_end": period.end.date()}
 
 

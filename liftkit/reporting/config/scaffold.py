@@ -19,7 +19,7 @@ from liftkit.columns.parse_options import ParseOptions
 from liftkit.columns.value_counts import ValueCounts
 from liftkit.errors import LiftkitError
 from liftkit.io.source import Source, open_table
-from liftkit.reporting.periods import Unit, containing
+from liftkit.reporting.periods import Unit, period_containing
 
 # Each role's likely names, the surest first.
 _NAMES = {
@@ -38,17 +38,17 @@ _NAMES = {
 }
 _CONTROL = r"(?i)control|hold[\W_]*out|none|no[\W_].*|0"
 _ROWS_A_WEEK = 1000
-_GLANCE = 1000  # rows that rule most columns out of a role
+_SAMPLE_ROWS = 1000  # rows that rule most columns out of a role
 
 
 def starting_spec(source: Source, folder: Path, period: Unit | None) -> tuple[str, Unit, datetime | None]:
-    """The spec, to be saved in `folder`; its period; and an as-of date that the file has rows for, if it has dates."""
+    """Returns the spec's text, its period, and an as-of date with rows, if any. Its paths are relative to `folder`."""
     table = open_table(source)
     frame = table.read(table.columns)
-    found = {role: _named(frame, role) for role in _NAMES}
-    time = next((each for column in frame if (each := _times(column, table.spelling)) is not None), None)
+    found = {role: _column_for(frame, role) for role in _NAMES}
+    time = next((each for column in frame if (each := _as_times(column, table.spelling)) is not None), None)
     is_log = bool(found["basket"] and found["item"])
-    # In a table of customers, a date is as likely to be when they joined.
+    # In a table of customers, a date may well be the day they joined, which should not put them in periods.
     time = time if is_log or found["score"] or not found["outcome"] else None
 
     unit: Unit = period or "month"
@@ -56,7 +56,7 @@ def starting_spec(source: Source, folder: Path, period: Unit | None) -> tuple[st
     if time is not None:
         last = time.top_k(1).item()
         unit = period or ("week" if len(time) / ((last - time.min()).days / 7 + 1) >= _ROWS_A_WEEK else "month")
-        as_of = containing(last + timedelta(1), unit).start
+        as_of = period_containing(last + timedelta(1), unit).start
 
     path = Path(source.path).expanduser()
     options = {
@@ -84,14 +84,14 @@ def _toml(keys: dict[str, object]) -> str:
     return "".join(f"{name} = {json.dumps(value, ensure_ascii=False)}\n" for name, value in keys.items())
 
 
-def _named(frame: pl.DataFrame, role: str) -> str | None:
+def _column_for(frame: pl.DataFrame, role: str) -> str | None:
     def suits(column: pl.Series) -> bool:
         if column.dtype.is_nested():
             return False
         if role == "outcome":
-            has_few = column.head(_GLANCE).n_unique() < 10 and column.n_unique() < 10
+            has_few = column.head(_SAMPLE_ROWS).n_unique() < 10 and column.n_unique() < 10
             return has_few and set(truth_of(encode_labels(column))) == {True, False}
-        return role != "arm" or _control(column) is not None
+        return role != "arm" or _control_arm(column) is not None
 
     # A yes/no column with no telling name is likelier to be the outcome the later it stands.
     matches = (
@@ -103,15 +103,15 @@ def _named(frame: pl.DataFrame, role: str) -> str | None:
     return next(matches, None)
 
 
-def _control(column: pl.Series) -> str | None:
+def _control_arm(column: pl.Series) -> str | None:
     arms = as_text(column.drop_nulls().unique().sort())
     return next((arm for arm in arms if re.fullmatch(_CONTROL, arm)), None) if 1 < len(arms) < 10 else None
 
 
-def _times(column: pl.Series, spelling: ParseOptions) -> pl.Series | None:
-    glance = ValueCounts(column).glance(_GLANCE)
+def _as_times(column: pl.Series, spelling: ParseOptions) -> pl.Series | None:
+    first_rows = ValueCounts(column).glance(_SAMPLE_ROWS)
     with suppress(LiftkitError):  # other rows may settle the order of day and month
-        if isinstance(read_column(glance, spelling, categorical=False, optional=False), CategoryColumn):
+        if isinstance(read_column(first_rows, spelling, categorical=False, optional=False), CategoryColumn):
             return None
     try:
         found = read_column(column, spelling, categorical=False, optional=True)
@@ -131,7 +131,9 @@ def _sections(frame: pl.DataFrame, found: dict[str, str | None]) -> list[dict[st
         return [{"name": "together", "kind": "pairs", **columns}, {"name": "changes", "kind": "changes", **columns}]
     columns = {"source": "data", "outcome": outcome}
     if outcome and arm:
-        return [{"name": "effect", "kind": "uplift", **columns, "arm": arm, "control": _control(frame.get_column(arm))}]
+        return [
+            {"name": "effect", "kind": "uplift", **columns, "arm": arm, "control": _control_arm(frame.get_column(arm))}
+        ]
     if outcome and score:
         return [{"name": kind, "kind": kind, **columns, "score": score} for kind in ("gains", "evaluate")]
     if outcome:

@@ -155,5 +155,5 @@ class LoadedSpec:
         """Paths in a spec are relative to it."""
         return self.path.parent / Path(str(path)).expanduser()
 
-    def source_of(self, section: SectionSpec) -> str:
+    def source_name(self, section: SectionSpec) -> str:
         return section.source or next(iter(self.spec.sources))

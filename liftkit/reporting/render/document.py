@@ -11,11 +11,11 @@ from liftkit.reporting.periods import Period
 class Section:
     name: str
     title: str
-    scope: str  # which rows, if not the period's
+    scope: str  # a sentence on which rows it used, if they are not the period's
     content: Content
 
     def file_name(self, suffix: str) -> str:
-        """No section's name holds a dot, so these never collide."""
+        """A section's name cannot hold a dot, so two sections never get the same file name."""
         return f"{self.name}.{suffix}" if suffix else self.name
 
 

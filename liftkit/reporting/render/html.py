@@ -18,7 +18,7 @@ from liftkit.display.numbers import Style, format_number
 from liftkit.io.write import atomic_write
 from liftkit.phrases import printable
 from liftkit.plot.base import labels
-from liftkit.plot.scores import trend
+from liftkit.plot.metrics import trend
 from liftkit.plot.theme import Chart, to_svg
 from liftkit.reporting.history import History
 from liftkit.reporting.periods import Period
@@ -103,7 +103,7 @@ def _past(section: Section, document: Document, key: str) -> dict[str, float | N
 
 
 def _tiles(section: Section, document: Document) -> list[dict[str, str]]:
-    """Each figure beside the last period's, unless nothing has changed at all."""
+    """Each figure with its change from the period before. If no figure has changed, the changes are left out."""
     tiles = []
     for figure in section.content.figures:
         value, change = format_number(figure.value, figure.style), ""
