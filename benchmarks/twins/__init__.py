@@ -1,0 +1,1 @@
+"""Code that has a second path for rows in memory, timed beside its general path."""
