@@ -5,7 +5,7 @@ import numpy as np
 from liftkit.engine.arrays import Array, Floats, ratio
 
 
-class Confusion:
+class BinaryCounts:
     def __init__(self, tp: Floats, fp: Floats, events: Floats, others: Floats) -> None:
         self.tp, self.fp, self.fn, self.tn = tp, fp, events - tp, others - fp
         self.events, self.others, self.flagged = events, others, tp + fp

@@ -16,7 +16,7 @@ _ROWS_A_TASK = 2**16
 
 
 @dataclass(frozen=True)
-class Points:
+class CalibrationPoints:
     """Stand-ins for the rows of some groups. Run `2 * group + class` ends at `ends[run + 1]`."""
 
     chances: Floats
@@ -33,29 +33,31 @@ class Points:
         free, held = (logistic_lines(*points, ends[::2].copy(), is_free) for is_free in (True, False))
         return np.column_stack([free[:, 1], held[:, 0]])
 
-    def __add__(self, other: "Points") -> "Points":
+    def __add__(self, other: "CalibrationPoints") -> "CalibrationPoints":
         """Of one group."""
         runs = [slice(*each.ends[kind : kind + 2]) for kind in (0, 1) for each in (self, other)]
         chances, weights = (
             np.concatenate([each[run] for each, run in zip(both * 2, runs, strict=True)])
             for both in ((self.chances, other.chances), (self.weights, other.weights))
         )
-        return Points(chances, weights, self.ends + other.ends)
+        return CalibrationPoints(chances, weights, self.ends + other.ends)
 
 
-def points_of(ranking: Ranking, groups: slice) -> Points:
-    return Points(*_stand_ins(ranking.keys, ranking.running, ranking.bounds[2 * groups.start : 2 * groups.stop + 1]))
+def calibration_points(ranking: Ranking, groups: slice) -> CalibrationPoints:
+    return CalibrationPoints(
+        *_summary_points(ranking.keys, ranking.running, ranking.bounds[2 * groups.start : 2 * groups.stop + 1])
+    )
 
 
 def calibration(ranking: Ranking) -> Floats:
     """A row a group."""
     size = -(-ranking.group_count * _ROWS_A_TASK // len(ranking.keys))
     tasks = chunk_slices(ranking.group_count, size)
-    return np.vstack(run_all(lambda groups: points_of(ranking, groups).lines(ranking.class_weights), tasks))
+    return np.vstack(run_all(lambda groups: calibration_points(ranking, groups).lines(ranking.class_weights), tasks))
 
 
 @summing_kernel
-def _stand_ins(keys: Floats, running: Floats, runs: Ints) -> tuple[Floats, Floats, Ints]:
+def _summary_points(keys: Floats, running: Floats, runs: Ints) -> tuple[Floats, Floats, Ints]:
     """For each narrow stretch of a run, two points with its weight, mean and variance; and where each run ends."""
     room = min(runs[-1] - runs[0], 2 * len(runs) * int(100 / _STRETCH))
     chances, weights, ends, used = np.empty(room), np.empty(room), np.zeros(len(runs), np.int64), 0

@@ -26,32 +26,25 @@ class Observations:
 
     def take(self, rows: Ints) -> "Observations":
         customers = None if self.customers is None else self.customers.take(rows)
-        return Observations(
-            self.rows.take(rows), customers, {name: each.take(rows) for name, each in self.columns.items()}
-        )
-
-    def groups(self) -> Ints:
-        return (
-            np.zeros(len(self.rows.scores), np.intp) if self.rows.groups is None else self.rows.groups.astype(np.intp)
-        )
+        columns = {name: each.take(rows) for name, each in self.columns.items()}
+        return Observations(self.rows.take(rows), customers, columns)
 
     def sizes(self) -> Ints:
         rows = self.rows
         return np.array([len(rows.scores)]) if rows.groups is None else np.bincount(rows.groups, None, rows.group_count)
 
-    def sampled(self, shares: Floats) -> "Observations":
+    def subsample(self, shares: Floats) -> "Observations":
         """Each group's share of its customers. A row's fate follows from its contents, not from its place."""
         draws, limits = self.customers, (shares * 2.0**53).astype(np.uint64)
         if draws is None or not draws.all():
             draws = self._row_draws() if draws is None else np.where(draws == UNKNOWN, self._row_draws(), draws)
-        return self.take(
-            np.flatnonzero(draws >> np.uint64(11) < limits[0 if self.rows.groups is None else self.rows.groups])
-        )
+        limit = limits[0 if self.rows.groups is None else self.rows.groups]
+        return self.take(np.flatnonzero(draws >> np.uint64(11) < limit))
 
     def _row_draws(self) -> Ints:
         """Rows that tie are numbered by weight, so that each has a draw of its own."""
         rows = self.rows
-        draws = row_hashes([rows.scores, rows.events, self.groups()], len(rows.scores), 0)
+        draws = row_hashes([rows.scores, rows.events, rows.group_codes()], len(rows.scores), 0)
         if not np.diff(np.sort(draws)).all():
             order = np.argsort(draws) if rows.weights is None else np.lexsort((rows.weights, draws))
             in_order = draws[order]
@@ -65,21 +58,17 @@ class Dependence:
     sample: Observations
     design: SamplingDesign
 
-    @property
-    def has_repeats(self) -> bool:
-        return self.design.customers is not None
 
-
-def dependence_of(parts: Partitioned[Observations], *, are_sampling: bool) -> Dependence | None:
+def find_dependence(parts: Partitioned[Observations], *, are_sampling: bool) -> Dependence | None:
     """None if the rows are independent counts."""
     sizes = parts.reduce(Observations.sizes)
     shares = np.nan_to_num(np.minimum(ratio(max(_SAMPLE_ROWS / len(sizes), _ROWS_A_GROUP), sizes), 1))
-    pieces = list(parts.collect(lambda part: part if (shares == 1).all() else part.sampled(shares)))
+    pieces = list(parts.collect(lambda part: part if (shares == 1).all() else part.subsample(shares)))
     keys = None if pieces[0].customers is None else np.concatenate([np.asarray(each.customers) for each in pieces])
     columns = {name: np.concatenate([each.columns[name] for each in pieces]) for name in pieces[0].columns}
-    sample = Observations(ScoreRows.joined([each.rows for each in pieces]), keys, columns)
-    groups = sample.groups()
-    customers = None if keys is None else _numbered(without_catch_all(keys), groups)
+    sample = Observations(ScoreRows.concat([each.rows for each in pieces]), keys, columns)
+    groups = sample.rows.group_codes().astype(np.intp)
+    customers = None if keys is None else _number_customers(without_catch_all(keys), groups)
     if customers is None and not are_sampling:
         return None
     weights = np.ones(len(groups)) if sample.rows.weights is None else sample.rows.weights
@@ -101,7 +90,7 @@ def mean_design_effects(
     return np.asarray(design.effects(influence, len(lower))[0])
 
 
-def _numbered(keys: Ints, groups: Ints) -> Ints | None:
+def _number_customers(keys: Ints, groups: Ints) -> Ints | None:
     """Each row's customer within its group; None if nobody repeats."""
     known = np.flatnonzero(keys != UNKNOWN)
     own = keys[known] + groups[known].astype(np.uint64)

@@ -11,8 +11,10 @@ from liftkit.columns.outcomes import class_labels
 from liftkit.engine.arrays import Array, Floats, Ints
 from liftkit.errors import DataError
 from liftkit.io.source import Data
-from liftkit.metrics.binary_counts import Confusion, as_count
+from liftkit.messages import PythonAdvice
+from liftkit.metrics.binary_counts import BinaryCounts, as_count
 from liftkit.metrics.inputs import Column, read_roles
+from liftkit.notes import note
 from liftkit.phrases import listed
 
 
@@ -43,12 +45,10 @@ def confusion(
         lk.confusion(scored, "tier", "predicted_tier").classes
     """
     if actual is None or predicted is None:
-        raise DataError("Both actual and predicted are needed: (data, 'tier', 'guess'), or (actual=y, predicted=p).")
+        advice = PythonAdvice("(data, 'tier', 'guess'), or (actual=y, predicted=p)", "name a column for each")
+        raise DataError("Both actual and predicted are needed: ", advice, ".")
     columns, spelling = read_roles(data, actual=actual, predicted=predicted, weight=weight)
-    truths, guesses = (
-        class_labels(columns["actual"][0], "actual class"),
-        class_labels(columns["predicted"][0], "predicted class"),
-    )
+    truths, guesses = (class_labels(columns[role][0], f"{role} class") for role in ("actual", "predicted"))
     weights = None if weight is None else row_weights(columns["weight"][0], spelling)
     names, places = _shared_classes(truths, guesses)
     size = len(names)
@@ -56,8 +56,8 @@ def confusion(
     counts = np.bincount(cells, weights, size * size).reshape(size, size).astype(np.float64)
 
     hits, actuals, whole = np.diag(counts), counts.sum(axis=1), weights is None
-    each = Confusion(hits, counts.sum(axis=0) - hits, actuals, counts.sum() - actuals)
-    pooled = Confusion(*(np.array([part.sum()]) for part in (each.tp, each.fp, each.events, each.others)))
+    each = BinaryCounts(hits, counts.sum(axis=0) - hits, actuals, counts.sum() - actuals)
+    pooled = BinaryCounts(*(np.array([part.sum()]) for part in (each.tp, each.fp, each.events, each.others)))
     by_class = _measures(each)
     averages = {
         name: [_average(values, np.ones(size)), _average(values, actuals), float(_measures(pooled)[name][0])]
@@ -66,16 +66,15 @@ def confusion(
     notes = truths.notes + guesses.notes
     for what, totals in (("predicted, so its precision", each.flagged), ("actual, so its recall", actuals)):
         if absent := [name for name, total in zip(names, totals, strict=True) if not total]:
-            notes.append(f"{listed(absent)}: never {what} is null, and counts as 0 in the averages.")
+            text = f"{listed(absent)}: never {what} is null, and counts as 0 in the averages."
+            notes.append(note("absent_class", text))
     corner = "actual"
     while corner in names:
         corner += "_"
+    sizes = {"n": as_count(actuals, whole), "predicted": as_count(each.flagged, whole)}
     return ConfusionMatrix(
         pl.DataFrame({corner: names, **dict(zip(names, as_count(counts.T, whole), strict=True))}),
-        pl.DataFrame(
-            {"class": names, "n": as_count(actuals, whole), "predicted": as_count(each.flagged, whole), **by_class},
-            nan_to_null=True,
-        ),
+        pl.DataFrame({"class": names, **sizes, **by_class}, nan_to_null=True),
         pl.DataFrame({"average": ["macro", "weighted", "micro"], **averages}).fill_nan(None),
         float(hits.sum() / counts.sum()),
         notes,
@@ -89,7 +88,8 @@ def _shared_classes(truths: Labels, guesses: Labels) -> tuple[list[str], Ints]:
     if len(found) > 1 and found.count(None) == len(found):
         raise DataError(
             f"{truths.values.name!r} holds {listed(truths.values)} and {guesses.values.name!r} holds "
-            f"{listed(guesses.values)}: no class is in both. Turn scores or codes into the same classes first."
+            f"{listed(guesses.values)}: no class is in both. Turn scores or codes into the same classes first.",
+            columns=[truths.values.name, guesses.values.name],
         )
     places = []
     for name, place in zip(as_text(guesses.values), found, strict=True):
@@ -99,7 +99,7 @@ def _shared_classes(truths: Labels, guesses: Labels) -> tuple[list[str], Ints]:
     return names, np.array(places)
 
 
-def _measures(counts: Confusion) -> dict[str, Array]:
+def _measures(counts: BinaryCounts) -> dict[str, Array]:
     return {name: values for name, values in counts.measures().items() if name not in ("accuracy", "mcc")}
 
 

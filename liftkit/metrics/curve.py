@@ -5,9 +5,10 @@ import polars as pl
 
 from liftkit.engine.arrays import ratio
 from liftkit.engine.parallel import chunk_slices, run_all
+from liftkit.engine.partitions import only_part
 from liftkit.io.source import Data
-from liftkit.metrics.binary_counts import Confusion, as_count
-from liftkit.metrics.inputs import Column, read_scored
+from liftkit.metrics.binary_counts import BinaryCounts, as_count
+from liftkit.metrics.inputs import Column, Roles, read_scored
 from liftkit.metrics.ranking import kernels
 from liftkit.metrics.ranking.sort import EVENTS, OTHERS, rank
 from liftkit.notes import warn
@@ -32,18 +33,17 @@ def curve(
 
         lk.curve(scored, "bought", "score").filter(pl.col("precision") >= 0.3)
     """
-    scored = read_scored(data, outcome, score, by, weight, positive, base_rate)
-    ranking = rank(scored.only_rows())
-    sizes, thresholds, others, events = kernels.steps(ranking.keys, ranking.running, ranking.bounds)
+    scored = read_scored(data, Roles(outcome, score, by, weight), positive, base_rate)
+    ranking = rank(only_part(scored.parts()))
+    sizes, thresholds, others, events = kernels.steps(*ranking.arrays)
     groups = np.repeat(np.arange(ranking.group_count, dtype=np.int32), sizes)
     weights, whole = ranking.class_weights, scored.counts_are_whole
     all_others, all_events = (ranking.seen * weights).T
 
     def table(rows: slice) -> pl.DataFrame:
         group = groups[rows] if scored.groups else groups[:1]
-        confusion = Confusion(
-            events[rows] * weights[EVENTS], others[rows] * weights[OTHERS], all_events[group], all_others[group]
-        )
+        tp, fp = events[rows] * weights[EVENTS], others[rows] * weights[OTHERS]
+        confusion = BinaryCounts(tp, fp, all_events[group], all_others[group])
         depth, recall = confusion.flagged / (confusion.events + confusion.others), confusion.recall()
         columns = {
             "threshold": thresholds[rows],

@@ -15,7 +15,8 @@ from liftkit.engine.arrays import Array, Floats, Ints
 from liftkit.engine.parallel import run_all
 from liftkit.errors import DataError
 from liftkit.io.source import Data, open_table
-from liftkit.notes import warn
+from liftkit.io.table import Table
+from liftkit.notes import note, warn
 from liftkit.phrases import listed
 from liftkit.stats.bin_edges import quantile_edges
 from liftkit.stats.design_effect import shares_design_effect
@@ -61,54 +62,58 @@ def drift(
     """
     check_count("bins", bins, 2, optional=False)
     before, after = (open_table(each, as_names(columns)) for each in (reference, current))
-    names, notes = list(dict.fromkeys(map(before.resolve, as_names(columns)))), []
+    names, notes = list(dict.fromkeys(map(before.resolve, as_names(columns)))), list[str]()
     if columns is None:
         names = [name for name in before.columns if after.matches(name)]
         if absent := [name for name in before.columns if name not in names]:
-            notes.append(f"The current table lacks {listed(absent)}.")
+            notes.append(note("missing_columns", f"The current table lacks {listed(absent)}.", columns=absent))
     if not names:
         raise DataError(f"There is no column to compare. The reference has {listed(before.columns, 10)}.")
     categories = {before.resolve(name) for name in as_names(categorical)}
+    customers = [_repeat_customers(each, customer, as_names(columns)) for each in (before, after)]
     old, new = before.read(names), after.read(names)
-    ids = [customer_column(each, customer, apart=as_names(columns)) for each in (before, after)]
-    members = [
-        None if name is None else customer_numbers(each.read([name]).to_series())
-        for each, name in zip((before, after), ids, strict=True)
-    ]
-    members = [each if each is not None and each.max() + 1 < len(each) else None for each in members]
 
-    def design_effect(codes: Callable[[], list[Ints]]) -> float:
-        if all(each is None for each in members):
-            return 1.0
-        return max(
-            shares_design_effect(own, each) for own, each in zip(codes(), members, strict=True) if each is not None
-        )
+    def design_effect(codes: Callable[[int], Ints]) -> float:
+        """The larger of the two tables' design effects. `codes` gives the bin of each row of one table."""
+        effects = (shares_design_effect(codes(at), each) for at, each in enumerate(customers) if each is not None)
+        return max(effects, default=1.0)
 
-    def compared(name: str) -> tuple[object, ...] | LeftOut:
-        known = read_column(
-            old.get_column(name), before.spelling, categorical=name in categories, optional=columns is None
-        )
+    def compare_column(name: str) -> tuple[object, ...] | LeftOut:
+        column = old.get_column(name)
+        known = read_column(column, before.spelling, categorical=name in categories, optional=columns is None)
         if isinstance(known, NumberColumn):
             fresh = read_as_number(new.get_column(name), after.spelling, is_date=known.is_date)
             counts, edges = _number_counts(known, fresh, bins)
-            counts /= design_effect(lambda: [np.searchsorted(edges, each.values, "right") for each in (known, fresh)])
+            counts /= design_effect(lambda at: np.searchsorted(edges, (known, fresh)[at].values, "right"))
             return name, "date" if known.is_date else "number", *_shift(counts), None, None, None
         if isinstance(known, CategoryColumn):
             levels = read_as_category(new.get_column(name))
             counts, unseen, rows = _level_counts(known, levels)
-            counts /= design_effect(lambda: [each.labels.codes.astype(np.intp) + 1 for each in (known, levels)])
+            counts /= design_effect(lambda at: (known, levels)[at].labels.codes.astype(np.intp) + 1)
             return name, "category", *_level_shift(counts), len(unseen), rows / new.height, unseen[:_EXAMPLES]
         return known
 
-    found = run_all(compared, names)
-    warn(notes + [f"{each.name!r} is left out: {each.reason}." for each in found if isinstance(each, LeftOut)])
-    rows = [each for each in found if not isinstance(each, LeftOut)]
+    rows = []
+    for found in run_all(compare_column, names):
+        if isinstance(found, LeftOut):
+            text = f"{found.name!r} is left out: " + found.reason + "."
+            notes.append(note("column_left_out", text, columns=[found.name]))
+        else:
+            rows.append(found)
+    warn(notes)
     return pl.DataFrame(rows, _SCHEMA, orient="row").fill_nan(None)
 
 
 def has_shifted(table: pl.DataFrame, limit: float = REAL_SHIFT) -> pl.Series:
     """For each row of `drift`: is its PSI past the limit, and more than chance would give among so many columns?"""
     return (table["psi"] > limit) & pl.Series(holm(table["p_value"].to_numpy()) < _BY_CHANCE)
+
+
+def _repeat_customers(table: Table, customer: str | None, compared: list[str]) -> Ints | None:
+    """Each row's customer as a number, or None if no customer has several rows."""
+    name = customer_column(table, customer, apart=compared)
+    numbers = None if name is None else customer_numbers(table.read([name]).to_series())
+    return numbers if numbers is not None and numbers.max() + 1 < len(numbers) else None
 
 
 def _number_counts(known: NumberColumn, fresh: NumberColumn, bins: int) -> tuple[Floats, Floats]:

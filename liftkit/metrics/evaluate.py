@@ -1,25 +1,27 @@
 """`evaluate`: how good a score is, in one row."""
 
-import math
-from dataclasses import replace
+from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 import polars as pl
 
-from liftkit.engine.arrays import Array, Floats, ratio
+from liftkit.engine.arrays import Floats, Ints, ratio
+from liftkit.engine.parallel import run_all
 from liftkit.engine.spill import spill_scope
-from liftkit.errors import DataError
 from liftkit.io.source import Data
-from liftkit.metrics.binary_counts import Confusion, as_count
-from liftkit.metrics.delong import auc_design_effect, placements_of
-from liftkit.metrics.inputs import Column, Scored, read_scored
+from liftkit.metrics.auc import auc_columns, auc_design_effect
+from liftkit.metrics.binary_counts import BinaryCounts, as_count
+from liftkit.metrics.calibration import CalibrationPoints, calibration, calibration_points
+from liftkit.metrics.inputs import Column, Roles, read_scored
+from liftkit.metrics.ranking import kernels
 from liftkit.metrics.ranking.kernels import LEAST_PROBABILITY
-from liftkit.metrics.ranking.partitioned import ranges_of
-from liftkit.metrics.ranking.sort import EVENTS, OTHERS
-from liftkit.metrics.ranking_sums import Sums, sums_of
-from liftkit.notes import warn
-from liftkit.stats.intervals import z_value
-from liftkit.validation import check_level, is_number
+from liftkit.metrics.ranking.partitioned import Range, Ranges, rank_in_ranges
+from liftkit.metrics.ranking.sort import EVENTS, OTHERS, Ranking
+from liftkit.notes import note, warn
+from liftkit.validation import check_level, check_score
+
+_PIECE_ROWS = 2**18
 
 
 @spill_scope()
@@ -46,28 +48,33 @@ def evaluate(
         lk.evaluate(scored, "bought", ["score", "old_score"], threshold=0.2)
     """
     check_level(level)
-    if not is_number(threshold) or math.isnan(threshold):
-        raise DataError(f"threshold must be a number on the score's scale; got {threshold!r}.")
-    scored = read_scored(data, outcome, score, by, weight, positive, base_rate, may_stream=True, customer=customer)
+    check_score("threshold", threshold)
+    roles = Roles(outcome, score, by, weight, customer=customer)
+    scored = read_scored(data, roles, positive, base_rate, scores="one or more", may_stream=True)
     results, notes, whole = [], list(scored.notes), scored.counts_are_whole
     for name, dtype in scored.scores:
-        ranges = ranges_of(scored.parts(name))
+        ranges = rank_in_ranges(scored.parts(name))
         # A float32 0.7 is below the float64 0.7, and was not meant to be.
-        sums = sums_of(ranges, float(np.float32(threshold)) if dtype == pl.Float32 else threshold)
+        sums = _ranking_sums(ranges, float(np.float32(threshold)) if dtype == pl.Float32 else threshold)
         flagged, totals = sums.flagged * ranges.class_weights, ranges.totals * ranges.class_weights
-        confusion = Confusion(flagged[:, EVENTS], flagged[:, OTHERS], totals[:, EVENTS], totals[:, OTHERS])
+        confusion = BinaryCounts(flagged[:, EVENTS], flagged[:, OTHERS], totals[:, EVENTS], totals[:, OTHERS])
         losses = (sums.losses * ranges.class_weights[:, None]).sum(axis=1).T / totals.sum(axis=1)
         if sums.certain.any() and not np.isnan(losses).any():
-            notes.append(
+            text = (
                 f"{name!r} gives some rows' true class a probability of 0. Its log loss would be infinite, "
                 f"and counts those as {LEAST_PROBABILITY:.1e}. Calibration leaves out all scores of 0 and 1."
             )
+            notes.append(note("zero_probability", text, columns=[name]))
+        auc = auc_columns(sums.order, ranges.totals, scored.unit, auc_design_effect(scored.dependence, name), level)
         results.append(
             {
                 "score": np.full(len(totals), name, object),
                 "n": as_count(confusion.events + confusion.others, whole),
                 "events": as_count(confusion.events, whole),
-                **_order_metrics(sums, ranges.totals, scored.unit, _design_effects(scored, name), level),
+                **auc,
+                "gini": 2 * auc["auc"] - 1,
+                "average_precision": ratio(sums.order[:, 3], ranges.totals[:, EVENTS]),
+                "ks": np.where(np.isnan(auc["auc"]), np.nan, sums.gap),
                 **dict(zip(("brier", "log_loss"), losses, strict=True)),
                 "threshold": np.full(len(totals), float(threshold)),
                 **confusion.counts(whole),
@@ -81,26 +88,84 @@ def evaluate(
     return scored.table(columns | {"score": columns["score"].tolist()}, groups)
 
 
-def _design_effects(scored: Scored, name: str) -> Floats | float:
-    if (dependence := scored.dependence) is None:
-        return 1.0
-    sample = dependence.sample
-    return auc_design_effect(dependence, placements_of(replace(sample.rows, scores=sample.columns[name])))
+@dataclass(frozen=True)
+class _Sums:
+    """Each has a row a group."""
+
+    order: Floats  # the columns of `walks.order_sums` that add
+    gap: Floats  # its last
+    flagged: Floats  # by class: the weight at the threshold or above
+    certain: Floats  # by class: the weight that is given a probability of 0
+    losses: Floats  # by class and loss; NaN if any score is no probability
+    lines: Floats  # of calibration
 
 
-def _order_metrics(sums: Sums, totals: Floats, unit: float, effects: Floats | float, level: float) -> dict[str, Array]:
-    outranked, event_squares, other_squares, precision = sums.order.T
-    others, events = totals.T
-    auc = 1 - ratio(outranked, events * others)
-    # DeLong: the variance, within each class, of a row's share of the other class that it is ranked right against.
-    variance = ratio(ratio(event_squares, events * others**2) - (1 - auc) ** 2, np.maximum(events - unit, 0))
-    variance += ratio(ratio(other_squares, others * events**2) - auc**2, np.maximum(others - unit, 0))
-    reach = z_value(level) * np.sqrt(np.maximum(variance, 0) * effects)
-    return {
-        "auc": auc,
-        "auc_low": np.maximum(auc - reach, 0),
-        "auc_high": np.minimum(auc + reach, 1),
-        "gini": 2 * auc - 1,
-        "average_precision": ratio(precision, events),
-        "ks": np.where(np.isnan(auc), np.nan, sums.gap),
-    }
+def _ranking_sums(ranges: Ranges, threshold: float) -> _Sums:
+    count = len(ranges.totals)
+    total = _Sums(*(np.zeros((count, *shape)) for shape in ((4,), (), (2,), (2,), (2, 2), (2,))))
+    unfinished: dict[int, CalibrationPoints] = {}
+    for groups, sums, points in ranges.parts.collect(lambda part: _range_sums(part, threshold)):
+        for name in ("order", "flagged", "certain", "losses"):
+            getattr(total, name)[groups] += getattr(sums, name)
+        total.gap[groups], total.lines[groups] = np.maximum(total.gap[groups], sums.gap), sums.lines
+        for group, each in points.items():
+            unfinished[group] = unfinished[group] + each if group in unfinished else each
+    if np.isnan(total.losses).any():
+        total.losses[:] = total.lines[:] = np.nan
+    else:
+        for group, each in unfinished.items():
+            total.lines[group] = each.lines(ranges.class_weights)
+    return total
+
+
+def _range_sums(part: Range, threshold: float) -> tuple[slice, _Sums, dict[int, CalibrationPoints]]:
+    """Also the points of calibration for the groups that go on in another range."""
+    ranking, pieces = part.ranking, _pieces(part.ranking)
+    arrays, count, tasks = ranking.arrays, ranking.group_count, pieces.tasks()
+    others_worth = float(ranking.class_weights[OTHERS] / ranking.class_weights[EVENTS])
+    order_sums = partial(kernels.order_sums, *arrays, part.ahead, part.totals, others_worth)
+    order = np.vstack(run_all(lambda task: order_sums(*task), tasks))
+    from_zero = _weight_from(ranking, 0)
+    at_zero = from_zero - _weight_from(ranking, 0, inclusive=False)
+    certain = np.column_stack([_weight_from(ranking, 1)[:, OTHERS], at_zero[:, EVENTS]])
+    losses, lines, points = np.full((count, 2, 2), np.nan), np.full((count, 2), np.nan), {}
+    if not (_weight_from(ranking, 1, inclusive=False).any() or (from_zero < ranking.seen).any()):
+        losses = pieces.by_group(np.vstack(run_all(lambda task: kernels.loss_sums(*arrays, *task), tasks)))
+        shared = [each for each in {0, count - 1} if not np.allclose(ranking.seen[each], part.totals[each], 1e-12, 0)]
+        points = {part.first_group + each: calibration_points(ranking, slice(each, each + 1)) for each in shared}
+        lines = calibration(ranking) if len(shared) < count else lines
+    gap, flagged = pieces.by_group(order[:, 4], np.maximum), _weight_from(ranking, threshold)
+    return part.groups, _Sums(pieces.by_group(order[:, :4]), gap, flagged, certain, losses, lines), points
+
+
+def _weight_from(ranking: Ranking, score: float, inclusive: bool = True) -> Floats:
+    """The weight of each group's classes that score at least this."""
+    count = ranking.group_count
+    return ranking.locate(np.arange(count), np.full(count, float(score)), inclusive=inclusive)[1]
+
+
+@dataclass(frozen=True)
+class _Pieces:
+    """Ranges of score within groups, as places in both classes' runs. Their sums add up to the group's."""
+
+    groups: Ints
+    lows: Ints
+    highs: Ints
+
+    def tasks(self) -> list[tuple[Ints, Ints, Ints]]:
+        rows = np.cumsum((self.highs - self.lows).sum(axis=1))
+        edges = np.flatnonzero(np.diff(rows // _PIECE_ROWS)) + 1
+        return list(zip(*(np.split(each, edges) for each in (self.groups, self.lows, self.highs)), strict=True))
+
+    def by_group(self, sums: Floats, combine: np.ufunc = np.add) -> Floats:
+        return combine.reduceat(sums, np.flatnonzero(np.diff(self.groups, prepend=-1)))
+
+
+def _pieces(ranking: Ranking) -> _Pieces:
+    every = np.arange(_PIECE_ROWS, len(ranking.keys), _PIECE_ROWS)
+    groups = np.append(np.arange(ranking.group_count), (np.searchsorted(ranking.bounds, every, "right") - 1) // 2)
+    keys = np.append(np.full(ranking.group_count, -np.inf), ranking.keys[every])
+    order = np.lexsort((keys, groups))
+    groups, keys = groups[order], keys[order]
+    ends = np.where(np.diff(groups, append=-1) == 0, np.roll(keys, -1), np.inf)
+    return _Pieces(groups, *(ranking.locate(groups, -each, inclusive=False)[0] for each in (keys, ends)))

@@ -5,11 +5,12 @@ from collections.abc import Sequence
 import numpy as np
 import polars as pl
 
-from liftkit.engine.arrays import Array, Floats, ratio
+from liftkit.engine.arrays import Array, Floats, Ints, ratio
 from liftkit.engine.spill import spill_scope
 from liftkit.io.source import Data
-from liftkit.metrics.gains_intervals import Bins, rates_at, reach_around
-from liftkit.metrics.inputs import Column, Scored, read_scored
+from liftkit.metrics.clusters import Dependence
+from liftkit.metrics.inputs import Column, Roles, ScoredData, read_scored
+from liftkit.metrics.ranking.condense import rank_and_cut
 from liftkit.metrics.ranking.cuts import (
     Cuts,
     amounts_above,
@@ -21,10 +22,12 @@ from liftkit.metrics.ranking.cuts import (
     score_sums,
     scores_after,
 )
-from liftkit.metrics.ranking.histogram import condensed_parts
-from liftkit.metrics.ranking.sort import OTHERS, Ranking, rank
+from liftkit.metrics.ranking.sort import EVENTS, OTHERS, Ranking
 from liftkit.notes import warn
+from liftkit.stats.intervals import wilson, with_interval
 from liftkit.validation import check_amount, check_level, is_number
+
+_OUTCOME = np.array([0.0, 1.0])
 
 
 @spill_scope()
@@ -56,35 +59,31 @@ def gains(
         lk.gains(scored, "bought", "score", by="region")
     """
     check_level(level)
-    marks = bin_edges(bins)
+    edges = bin_edges(bins)
     if is_number(value):
         check_amount("value", value, "a column, or what one event is worth")
     amount = None if is_number(value) else value
-    scored = read_scored(
-        data, outcome, score, by, weight, positive, base_rate, amount, may_stream=True, customer=customer
-    )
+    roles = Roles(outcome, score, by, weight, amount, customer)
+    scored = read_scored(data, roles, positive, base_rate, may_stream=True)
     groups = scored.groups.keys.height if scored.groups else 1
-    check_size(groups * (len(marks) - 1))
-    ranking = rank(
-        condensed_parts(scored.parts(scored.only_score), lambda sizes: _every_depth(sizes, marks, scored.unit))
-    )
-    cuts = cut(ranking, depths_at(group_sizes(ranking), marks))
-    columns = _columns(scored, ranking, cuts, marks, level)
+    check_size(groups * (len(edges) - 1))
+    ranking, cuts = rank_and_cut(scored.parts(), edges, lambda sizes: _window_depths(sizes, edges, scored.unit))
+    columns = _columns(scored, ranking, cuts, edges, level)
     if amount is not None:
         columns |= _value_columns(amounts_above(scored.with_amounts(), cuts)[:, 1:, 0] @ ranking.class_weights, columns)
     elif value is not None:
         columns |= _value_columns(value * columns["cum_events"], columns)
     warn(scored.notes)
-    shape = groups, len(marks) - 1
+    shape = groups, len(edges) - 1
     flat = {name: np.broadcast_to(values, shape).ravel() for name, values in columns.items()}
     return scored.table(flat, np.repeat(np.arange(groups), shape[1]))
 
 
-def _every_depth(sizes: Floats, marks: Floats, unit: float) -> Floats:
+def _window_depths(sizes: Floats, edges: Floats, unit: float) -> Floats:
     """The bins' edges, and the depths around them that their intervals look at."""
-    depths = depths_at(sizes, marks)
-    reach = reach_around(sizes, depths, unit)
-    return np.hstack([depths - reach, depths, depths + reach])
+    depths = depths_at(sizes, edges)
+    reach = _window_radius(sizes, depths, unit)
+    return np.hstack([depths - reach, depths + reach])
 
 
 def _value_columns(so_far: Floats, counts: dict[str, Array]) -> dict[str, Array]:
@@ -100,26 +99,110 @@ def _value_columns(so_far: Floats, counts: dict[str, Array]) -> dict[str, Array]
     }
 
 
-def _columns(scored: Scored, ranking: Ranking, cuts: Cuts, marks: Floats, level: float) -> dict[str, Array]:
-    rates = rates_at(ranking, cuts, scored.unit)
-    numbers = np.arange(1, len(marks))
-    own = Bins(ranking, cuts, rates, numbers - 1, numbers, scored.dependence)
-    so_far = Bins(ranking, cuts, rates, numbers * 0, numbers, scored.dependence)
+def _columns(scored: ScoredData, ranking: Ranking, cuts: Cuts, edges: Floats, level: float) -> dict[str, Array]:
+    rates = _rates_at(ranking, cuts, scored.unit)
+    numbers = np.arange(1, len(edges))
+    own = _Bins(ranking, cuts, rates, numbers - 1, numbers, scored.dependence)
+    so_far = _Bins(ranking, cuts, rates, numbers * 0, numbers, scored.dependence)
     score_min, score_max = cuts.scores[:, 1:], scores_after(ranking, cuts.depths[:, :-1])
 
     columns: dict[str, Array] = {
         "bin": numbers,
-        "depth": marks[1:] / marks[-1],
+        "depth": edges[1:] / edges[-1],
         "score_min": score_min,
         "score_max": score_max,
         "mean_score": np.clip(score_sums(ranking, cuts) / own.n, score_min, score_max),
     }
     for prefix, part in (("", own), ("cum_", so_far)):
         columns |= {f"{prefix}n": part.n, f"{prefix}events": part.events}
-        for name, estimate, (low, high) in (
-            ("rate", part.rate, part.rate_interval(level)),
-            ("lift", part.lift, part.lift_interval(level)),
-        ):
-            columns |= {f"{prefix}{name}": estimate, f"{prefix}{name}_low": low, f"{prefix}{name}_high": high}
+        columns |= with_interval(f"{prefix}rate", part.rate, *part.rate_interval(level))
+        columns |= with_interval(f"{prefix}lift", part.lift, *part.lift_interval(level))
     others_share = ratio(cuts.above[:, 1:, OTHERS], ranking.seen[:, OTHERS, None])
     return columns | {"capture": so_far.capture, "ks": so_far.capture - others_share}
+
+
+def _window_radius(sizes: Floats, depths: Floats, unit: float) -> Floats:
+    """How far on each side of a cut its event rate is taken. `unit` is the weight of one observation."""
+    return np.asarray(np.minimum(unit * (sizes / unit) ** (2 / 3), np.minimum(depths, sizes - depths)) / 2)
+
+
+def _rates_at(ranking: Ranking, cuts: Cuts, unit: float) -> Floats:
+    """The event rate at each cut: that of a wide tie across it, or else that of the rows on both sides."""
+    reach, weights = _window_radius(group_sizes(ranking), cuts.depths, unit), ranking.class_weights
+    nearby = (cut(ranking, cuts.depths + reach).above - cut(ranking, cuts.depths - reach).above) * weights
+    tied = cuts.tied * weights
+    rows = np.where(((tied.sum(-1) >= reach) & (cuts.share < 1))[..., None], tied, nearby)
+    return np.nan_to_num(ratio(rows[..., EVENTS], rows.sum(-1)))
+
+
+class _Bins:
+    """The rows between the cuts numbered `upper` and `lower`."""
+
+    def __init__(
+        self, ranking: Ranking, cuts: Cuts, rates: Floats, upper: Ints, lower: Ints, dependence: Dependence | None
+    ) -> None:
+        self._ranking, self._cuts, self._edges, self._dependence = ranking, cuts, (upper, lower), dependence
+        above, share = cuts.above, cuts.share[..., None]
+        self._u, self._v = above[:, upper], above[:, lower]
+        squares = cuts.better + share**2 * cuts.tied
+        self._uu, self._vv = squares[:, upper], squares[:, lower]
+        in_one_tie = (cuts.scores[:, upper] == cuts.scores[:, lower])[..., None]
+        self._uv = self._u - in_one_tie * cuts.tied[:, upper] * share[:, upper] * (1 - share[:, lower])
+        self._at_upper, self._at_lower = _OUTCOME - rates[:, upper, None], _OUTCOME - rates[:, lower, None]
+
+        self.n = cuts.depths[:, lower] - cuts.depths[:, upper]
+        events_seen = np.maximum((self._v - self._u)[..., EVENTS], 0)
+        self.events = np.minimum(events_seen * ranking.class_weights[EVENTS], self.n)
+        self.rate = self.events / self.n
+        self.capture = ratio(events_seen, ranking.seen[:, EVENTS, None])
+        self._depth = self.n / group_sizes(ranking)
+        self.lift = self.capture / self._depth
+
+    def rate_interval(self, level: float) -> tuple[Floats, Floats]:
+        variance = self._variance(np.zeros_like(self.n)) / self.n**2
+        # With no event, or nothing else, the doubt is about the class that is absent.
+        seen = self.n / self._ranking.class_weights[(self.rate < 0.5).astype(int)]
+        trials = _effective_trials(self.rate, variance, seen) / self._design_effects(np.zeros_like(self.n))
+        return wilson(self.rate, trials, level)
+
+    def lift_interval(self, level: float) -> tuple[Floats, Floats]:
+        events_seen = self._ranking.seen[:, EVENTS, None]
+        variance = ratio(self._variance(self.capture), (events_seen * self._ranking.class_weights[EVENTS]) ** 2)
+        trials = _effective_trials(self.capture, variance, np.where(events_seen > 0, events_seen, np.nan))
+        trials /= self._design_effects(np.nan_to_num(self.capture))
+        low, high = wilson(self.capture, np.where(self._depth < 1, trials, np.inf), level)
+        return low / self._depth, high / self._depth
+
+    def _design_effects(self, capture: Floats) -> Floats | float:
+        if self._dependence is None:
+            return 1.0
+        design, rows = self._dependence.design, self._dependence.sample.rows
+        groups, classes = design.groups, rows.events.astype(np.intp)
+
+        def influence(place: int) -> Floats:
+            u, v = (self._cuts.shares_above(edge[place], rows.scores, groups) for edge in self._edges)
+            upper, lower = (each[groups, place, classes] for each in (self._at_upper, self._at_lower))
+            moved = (lower * v - upper * u - capture[groups, place] * classes) * self._ranking.class_weights[classes]
+            return design.centre(moved, None if self._ranking.base_rate is None else classes)
+
+        return design.effects(influence, self.n.shape[1])
+
+    def _variance(self, capture: Floats) -> Floats:
+        seen, weights = self._ranking.seen[:, None], self._ranking.class_weights
+        upper, lower, shift = self._at_upper, self._at_lower, capture[..., None] * _OUTCOME
+        moved = lower * self._v - upper * self._u
+        total = moved - shift * seen
+        squares = lower**2 * self._vv + upper**2 * self._uu - 2 * lower * upper * self._uv
+        squares += shift * (shift * seen - 2 * moved)
+        if self._ranking.base_rate is None:
+            variance = squares.sum(-1) - total.sum(-1) ** 2 / seen.sum(-1)
+        else:  # the mix of classes is given, so each is a sample of its own
+            variance = (weights**2 * (squares - np.nan_to_num(ratio(total**2, seen)))).sum(-1)
+        return np.asarray(np.maximum(variance, 0.0))
+
+
+def _effective_trials(share: Floats, variance: Floats, at_an_end: Floats) -> Floats:
+    """How many binomial trials would give this variance."""
+    spread = share * (1 - share)
+    with np.errstate(divide="ignore", invalid="ignore"):
+        return np.where(spread > 1e-12, spread / variance, at_an_end)

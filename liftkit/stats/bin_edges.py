@@ -17,9 +17,8 @@ def quantile_edges(in_order: Floats, bins: int) -> Floats:
     common = starts[is_common]
     if len(common):
         rest = np.concatenate(np.split(values, np.column_stack([lows, highs])[is_common].ravel())[::2])
-        starts = np.append(
-            common, _quantiles(rest, max(bins * len(rest) // len(values), min(_FEWEST_BINS, len(rest) // _ROWS_A_BIN)))
-        )
+        rest_bins = max(bins * len(rest) // len(values), min(_FEWEST_BINS, len(rest) // _ROWS_A_BIN))
+        starts = np.append(common, _quantiles(rest, rest_bins))
     padded = np.concatenate([[-np.inf], values, [np.inf]])
     with np.errstate(invalid="ignore"):
         below = np.minimum(_SLACK * np.abs(starts), (starts - padded[np.searchsorted(values, starts)]) / 2)

@@ -28,10 +28,8 @@ class WeightSummary:
     def of(weights: Floats | None) -> "WeightSummary":
         if weights is None:
             return WeightSummary(0, 0.0, 0.0, False)
-        are_sampling = bool((weights != np.rint(weights)).any())
-        return WeightSummary(
-            int(np.count_nonzero(weights)), float(weights.sum()), float(weights @ weights), are_sampling
-        )
+        rows, are_sampling = int(np.count_nonzero(weights)), bool((weights != np.rint(weights)).any())
+        return WeightSummary(rows, float(weights.sum()), float(weights @ weights), are_sampling)
 
     def __add__(self, other: "WeightSummary") -> "WeightSummary":
         sums = self.rows + other.rows, self.total + other.total, self.squares + other.squares
@@ -61,7 +59,7 @@ class SamplingDesign:
     def total(self, values: Floats) -> Floats:
         return np.bincount(self.groups, values, self.group_count).astype(np.float64)
 
-    def centred(self, values: Floats, classes: Ints | None = None) -> Floats:
+    def centre(self, values: Floats, classes: Ints | None = None) -> Floats:
         """Less the mean of each row's group, or of its class (0 or 1) within that."""
         cells = self.groups if classes is None else 2 * self.groups + classes
         return values - ratio(np.bincount(cells, values * self.weights), np.bincount(cells, self.weights)).take(cells)

@@ -28,18 +28,16 @@ class Folds:
         units = np.minimum(self.weights[split], 1e15).astype(np.int64)
         table = np.zeros((len(self.rows), count))
         table[self.rows, self.folds] = self.weights
-        table[split] = (
-            np.random.default_rng(seed).multinomial(units, [1 / count] * count) * (self.weights[split] / units)[:, None]
-        )
+        drawn = np.random.default_rng(seed).multinomial(units, [1 / count] * count)
+        table[split] = drawn * (self.weights[split] / units)[:, None]
         rows, folds = np.nonzero(table)
         return Folds(rows, table[rows, folds], folds)
 
     def fewest_folds(self, classes: Ints) -> tuple[int, int]:
         """The class that is in the fewest folds, and in how many. `classes` are by row."""
         count = int(self.folds.max()) + 1
-        present = np.bincount(
-            classes.take(self.rows).astype(np.intp) * count + self.folds, minlength=(int(classes.max()) + 1) * count
-        )
+        cells = classes.take(self.rows).astype(np.intp) * count + self.folds
+        present = np.bincount(cells, minlength=(int(classes.max()) + 1) * count)
         by_class = np.count_nonzero(present.reshape(-1, count), axis=1)
         return int(np.argmin(by_class)), int(by_class.min())
 

@@ -14,8 +14,19 @@ def z_value(level: float) -> float:
     return -NormalDist().inv_cdf((1 - level) / 2)
 
 
+def with_interval(name: str, estimate: Floats, low: Floats, high: Floats) -> dict[str, Floats]:
+    """The three result columns of an estimate and its interval."""
+    return {name: estimate, f"{name}_low": low, f"{name}_high": high}
+
+
 def two_sided_p(z: Floats) -> Floats:
-    return np.array([math.erfc(abs(value) / math.sqrt(2)) for value in z.ravel().tolist()]).reshape(z.shape)
+    return _two_sided_p(read_only(z.astype(np.float64, copy=False).ravel())).reshape(z.shape)
+
+
+@kernel
+def _two_sided_p(z: Floats) -> Floats:
+    # scipy has this function, but importing scipy would slow every small command.
+    return np.array([math.erfc(abs(value) / math.sqrt(2)) for value in z])
 
 
 def chi_square_p(statistic: Floats | float, degrees: Floats | float) -> Floats:

@@ -28,17 +28,13 @@ _NORMAL_FROM = 100  # the variance of a bin's count from which a corrected norma
 def histogram(cells: Ints, cell_count: int, deviations: Floats, counts: Floats | None) -> Floats:
     """By cell: each bin's count, and its total. `deviations` are from the mean, in standard deviations."""
     totals = np.zeros((cell_count, 2, 2 * _SIDE + 1))
-    _fill(
-        totals,
-        read_only(cells.astype(np.int64, copy=False)),
-        deviations,
-        read_only(np.empty(0) if counts is None else counts),
-    )
+    counts = np.empty(0) if counts is None else counts
+    _fill(totals, read_only(cells.astype(np.int64, copy=False)), deviations, read_only(counts))
     return totals
 
 
 @dataclass(frozen=True)
-class Reference:
+class NullDistribution:
     """The distribution of one comparison's t, as the values of asinh(t) at some normal scores."""
 
     scores: Floats
@@ -51,16 +47,16 @@ class Reference:
         return float(np.interp(math.asinh(t), self.values, self.scores))
 
 
-def references(comparisons: list[tuple[Floats, Floats, Floats]]) -> list[Reference | None]:
+def null_distributions(comparisons: list[tuple[Floats, Floats, Floats]]) -> list[NullDistribution | None]:
     """None where skew is too slight to matter.
 
     A comparison is, by stratum: the treated arm's histogram, the control's, and how far a unit of the stratum's
     deviations moves the difference.
     """
-    return run_all(lambda each: _reference(*each), comparisons)
+    return run_all(lambda each: _null_distribution(*each), comparisons)
 
 
-def _reference(treated: Floats, control: Floats, scales: Floats) -> Reference | None:
+def _null_distribution(treated: Floats, control: Floats, scales: Floats) -> NullDistribution | None:
     counts, totals = np.moveaxis(treated + control, 1, 0)
     sizes = counts.sum(axis=1, keepdims=True)
     values = np.nan_to_num(ratio(totals, counts) - ratio(totals.sum(axis=1, keepdims=True), sizes)) * scales[:, None]
@@ -69,7 +65,7 @@ def _reference(treated: Floats, control: Floats, scales: Floats) -> Reference | 
     skew = ratio((spread * (1 - 2 * shares) * moves**3).sum(), (spread * moves**2).sum() ** 1.5)
     if not abs(skew) > _LEAST_SKEW:
         return None
-    draws = _redrawn(np.round(counts), values, shares.ravel(), *_tables())
+    draws = _permuted_t(np.round(counts), values, shares.ravel(), *_tables())
     draws = np.sort(draws[np.isfinite(draws)])
     if len(draws) < _DRAWS // 4:
         return None
@@ -80,7 +76,7 @@ def _reference(treated: Floats, control: Floats, scales: Floats) -> Reference | 
     # Past the last draws, the tail goes on as it ended, and is never lighter than the normal's.
     low, high = np.maximum((knots[[2, -1]] - knots[[0, -3]]) / (_KNOTS[2] - _KNOTS[0]), 1 / 3) * _FAR
     scores = np.concatenate([_KNOTS[:1] - _FAR, _KNOTS, _KNOTS[-1:] + _FAR])
-    return Reference(scores, np.concatenate([knots[:1] - low, knots, knots[-1:] + high]))
+    return NullDistribution(scores, np.concatenate([knots[:1] - low, knots, knots[-1:] + high]))
 
 
 @cache
@@ -119,7 +115,7 @@ def _binomial_quantiles(trials: float, chance: float, normal: Floats, into: Floa
 
 
 @kernel
-def _redrawn(counts: Floats, values: Floats, shares: Floats, orders: Ints, normal: Floats) -> Floats:
+def _permuted_t(counts: Floats, values: Floats, shares: Floats, orders: Ints, normal: Floats) -> Floats:
     """Welch's t, over the strata, for each draw of the control group."""
     size = len(normal)
     differences, variances, quantiles, held = np.zeros(size), np.zeros(size), np.empty(size), np.empty((size, 3))

@@ -49,7 +49,7 @@ def without_repeats(parts: Partitioned[Weighted]) -> Partitioned[Weighted]:
     size = 8 * parts.reduce(lambda part: len(part[0]))
     keys = parts.partitions_for(size)
 
-    def deal(part: Weighted) -> Iterator[tuple[int, Array]]:
+    def split(part: Weighted) -> Iterator[tuple[int, Array]]:
         values = np.unique(part[0]).astype(np.float64)
         homes = keys_of(row_hashes([values], len(values), 0), keys)
         return ((key, values[rows]) for key, rows in rows_by_key(homes, keys))
@@ -57,4 +57,4 @@ def without_repeats(parts: Partitioned[Weighted]) -> Partitioned[Weighted]:
     def merge(_: int, pieces: Iterator[Array]) -> Weighted:
         return np.unique(np.concatenate(list(pieces))), None
 
-    return parts.shuffle(deal, merge, keys, size).cache()
+    return parts.shuffle(split, merge, keys, size).cache()

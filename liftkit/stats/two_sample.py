@@ -7,7 +7,7 @@ import numpy as np
 
 from liftkit.engine.arrays import Array, Flags, Floats, ratio
 from liftkit.stats.intervals import chi_square_p, two_sided_p, wilson, z_value
-from liftkit.stats.permutation import Reference
+from liftkit.stats.permutation import NullDistribution
 
 _ROUNDS = 20
 _ROUNDING = 1e-10
@@ -32,12 +32,12 @@ class Sample:
     def variance_of_mean(self) -> Floats:
         return ratio(self.squares, self.n * np.maximum(self.n - 1, 0))
 
-    def deflated(self, design_effects: Floats | float) -> "Sample":
+    def deflate(self, design_effects: Floats | float) -> "Sample":
         """The sample of independent rows that says as much."""
         return Sample(self.n / design_effects, self.mean, self.squares / design_effects)
 
 
-def sampled(weighted: Sample, twice_weighted: Sample) -> Sample:
+def effective_sample(weighted: Sample, twice_weighted: Sample) -> Sample:
     """The unweighted sample that says as much as one with sampling weights, given it also with the weights squared."""
     n = np.nan_to_num(ratio(weighted.n**2, twice_weighted.n))
     squares = twice_weighted.squares + twice_weighted.n * np.nan_to_num(twice_weighted.mean - weighted.mean) ** 2
@@ -68,13 +68,12 @@ class Difference:
         return Difference(**chosen, variance_at=variance_at)
 
 
-def of_rates(first: Sample, second: Sample, level: float) -> Difference:
+def compare_rates(first: Sample, second: Sample, level: float) -> Difference:
     """Newcombe's interval, which holds with few or no events, and the pooled z test."""
     rates = [np.clip(each.mean, 0, 1) for each in (first, second)]
     sizes = [_trials(each) for each in (first, second)]
-    (first_low, first_high), (second_low, second_high) = (
-        wilson(*each, level) for each in zip(rates, sizes, strict=True)
-    )
+    first_low, first_high = wilson(rates[0], sizes[0], level)
+    second_low, second_high = wilson(rates[1], sizes[1], level)
     estimate = rates[0] - rates[1]
     pooled = ratio(rates[0] * sizes[0] + rates[1] * sizes[1], sizes[0] + sizes[1])
     null_error = np.sqrt(np.abs(pooled * (1 - pooled)) * ratio(sizes[0] + sizes[1], sizes[0] * sizes[1]))
@@ -102,7 +101,7 @@ def _trials(sample: Sample) -> Floats:
     return np.where((binomial > 1e-9) & (sample.squares > 1e-9), sample.n * ratio(binomial, sample.squares), sample.n)
 
 
-def of_means(first: Sample, second: Sample, level: float, references: Sequence[Reference | None]) -> Difference:
+def compare_means(first: Sample, second: Sample, level: float, nulls: Sequence[NullDistribution | None]) -> Difference:
     """Welch's t, read against each comparison's own reference where skew gives it one, and else against Student's."""
     from scipy.special import stdtr, stdtrit
 
@@ -112,13 +111,12 @@ def of_means(first: Sample, second: Sample, level: float, references: Sequence[R
     errors, z = np.sqrt(variance), z_value(level)
     t, highest = ratio(estimate, errors), stdtrit(degrees, (1 + level) / 2)
     lowest, p_value, is_skewed = -highest, 2 * stdtr(degrees, -np.abs(t)), np.zeros(t.shape, bool)
-    for place, reference in enumerate(references):
-        if reference is not None and np.isfinite(t.flat[place]):
-            lowest.flat[place], highest.flat[place] = min(reference.t_at(-z), 0), max(reference.t_at(z), 0)
-            p_value.flat[place], is_skewed.flat[place] = two_sided_p(np.array(reference.z_of(t.flat[place]))), True
-    least, most = np.where(
-        is_skewed, _fieller(first, second, lowest, highest), _log_ratio_interval(first, second, level)
-    )
+    for place, null in enumerate(nulls):
+        if null is not None and np.isfinite(t.flat[place]):
+            lowest.flat[place], highest.flat[place] = min(null.t_at(-z), 0), max(null.t_at(z), 0)
+            p_value.flat[place], is_skewed.flat[place] = two_sided_p(np.array(null.z_of(t.flat[place]))), True
+    fieller = _fieller(first, second, lowest, highest)
+    least, most = np.where(is_skewed, fieller, _log_ratio_interval(first, second, level))
     below, above = (np.where(is_skewed, variance * (edge / z) ** 2, variance) for edge in (highest, lowest))
     low, high = estimate - highest * errors, estimate - lowest * errors
     return Difference(estimate, low, high, p_value, least, most, lambda truth: np.where(truth < estimate, below, above))

@@ -10,6 +10,7 @@ from statsmodels.stats.multitest import multipletests
 from statsmodels.stats.proportion import power_proportions_2indep, proportions_ztest
 
 import liftkit as lk
+from liftkit.notes import collected_notes
 
 CONTROL = {"control": "No E-Mail"}
 
@@ -98,7 +99,7 @@ def test_each_bin_is_the_uplift_of_its_rows(outcome, rows):
         lk.uplift_gains(data, outcome, "arm", "before", control="none", bins=2),
         ["n", "mean", "uplift"],
     )
-    with lk.errors.collected_notes():
+    with collected_notes():
         by_bin = lk.uplift(data, outcome, "arm", control="none", by="bin")
     assert_frame_equal(table[shared], by_bin[shared], check_dtypes=False)
     # Where skew matters, each draws the arms again from a histogram with edges of its own.
@@ -151,7 +152,7 @@ def test_a_weight_of_three_is_three_rows():
     data = trial(3000)
     repeated = data[np.repeat(np.arange(3000), data["w"])]
     for call, extra in ((lk.uplift, {"pre": "before"}), (lk.uplift_gains, {"score": "before"})):
-        with lk.errors.collected_notes():
+        with collected_notes():
             weighted, plain = (
                 call(data, "spend", "arm", control="none", weight="w", **extra),
                 call(repeated, "spend", "arm", control="none", **extra),
@@ -208,7 +209,7 @@ def test_small_and_unlike_segments_of_a_random_trial_raise_no_false_alarm(hillst
     alarms = []
     for seed in range(10):
         rows = hillstrom.with_columns(pl.col("segment").shuffle(seed))
-        with lk.errors.collected_notes() as notes:
+        with collected_notes() as notes:
             table = lk.uplift(rows, outcome, "segment", **CONTROL, by=["history_segment", "recency"], pre="history")
         alarms.append([(table["heterogeneity_p_value"] < 0.05).any(), "may be biased" in " ".join(notes)])
     assert (np.sum(alarms, axis=0) <= 2).all()

@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 from polars.testing import assert_frame_equal
 
 import liftkit as lk
-from liftkit.metrics.ranking import histogram
+from liftkit.metrics.ranking import condense
 from tests.metrics import naive
 
 
@@ -83,7 +83,7 @@ def scored(rows, seed=0):
 def test_condensing_a_large_table_changes_nothing(monkeypatch, score, options):
     data = scored(600_000).with_columns(score.alias("score"), w=pl.int_range(pl.len()) % 7 / 3)
     quick = lk.gains(data, "y", "score", **options)
-    monkeypatch.setattr(histogram, "_ROWS_A_BAND", 10**9)
+    monkeypatch.setattr(condense, "_ROWS_A_BAND", 10**9)
     assert_frame_equal(quick, lk.gains(data.reverse(), "y", "score", **options), rel_tol=1e-7, abs_tol=1e-8)
 
 

@@ -1,6 +1,7 @@
 """A trial's arms and outcome, read and checked once."""
 
 from dataclasses import dataclass, replace
+from functools import partial
 
 import numpy as np
 import polars as pl
@@ -14,9 +15,11 @@ from liftkit.columns.parse_options import ParseOptions
 from liftkit.columns.value_counts import ValueCounts, as_value_counts
 from liftkit.engine.arrays import Array, Flags, Floats, Ints, ratio, read_only
 from liftkit.errors import DataError
+from liftkit.messages import Option
+from liftkit.notes import note
 from liftkit.phrases import counted, listed
 
-_GLANCE = 1000
+_SAMPLE_ROWS = 1000
 _TOO_MANY_TO_MISS = 30  # buyers
 _UNEVEN_BLANKS = 0.25
 
@@ -30,9 +33,8 @@ class Arms:
     def only_treated(self) -> int:
         if len(self.treated) > 1:
             names = self.labels.values[self.treated]
-            raise DataError(
-                f"{names.name!r} has several treated arms: {listed(names)}. Name one, as in treatment={names[0]!r}."
-            )
+            problem = f"{names.name!r} has several treated arms: {listed(names)}. Name one, as in "
+            raise DataError(problem, Option("treatment", names[0]), ".", code="several_arms", columns=[names.name])
         return self.treated[0]
 
 
@@ -43,18 +45,20 @@ def read_arms(column: pl.Series | ValueCounts, control: object, treatment: objec
     def place_of(role: str, wanted: object) -> int:
         place = None if wanted is None else find_classes([wanted], names)[0]
         if place is None:
-            raise DataError(f"{role}={wanted!r} is not an arm of {name!r}, which holds {listed(labels.values)}.")
+            problem = f" is not an arm of {name!r}, which holds {listed(labels.values)}."
+            raise DataError(Option(role, wanted), problem, code="unknown_arm", columns=[name])
         return place
 
     held_out = place_of("control", control)
     wanted = range(len(names)) if treatment is None else [place_of("treatment", treatment)]
     if not (treated := [place for place in wanted if place != held_out]):
-        raise DataError(f"{name!r} has no arm but the control, {names[held_out]!r}. A trial needs both.")
+        problem = f"{name!r} has no arm but the control, {names[held_out]!r}."
+        raise DataError(problem, " A trial needs both.", columns=[name])
     return Arms(labels, held_out, treated)
 
 
 @dataclass(frozen=True)
-class Assigned:
+class TrialRows:
     """Some customers of a trial."""
 
     values: Floats
@@ -78,45 +82,44 @@ def read_response(
     source: pl.Series | ValueCounts, spelling: ParseOptions, positive: object, missing: str = "zero"
 ) -> Response:
     """Yes or no, or an amount such as spend. Everyone assigned counts, so a blank amount is nothing spent."""
-    tally = as_value_counts(source)
-    response, name = _response(tally, spelling, positive), tally.values.name
+    counts = as_value_counts(source)
+    response, name = _response(counts, spelling, positive), counts.values.name
     if response.is_blank is None:
         return response
-    blanks = counted(tally.rows(response.is_blank), "row")
+    blanks = counted(counts.rows(response.is_blank), "row")
     if response.is_yes_no and missing != "drop":
         raise DataError(
             f"The outcome {name!r} is null in {blanks}. If that means no, fill it in: dropping those who did not "
-            "respond would overstate every rate. If it means not recorded, leave those rows out."
+            "respond would overstate every rate. If it means not recorded, leave those rows out.",
+            columns=[name],
         )
-    note = f"{name!r} is null in {blanks}, which {'are left out' if missing == 'drop' else 'count as 0'}."
-    return replace(response, notes=[*response.notes, note])
+    text = f"{name!r} is null in {blanks}, which {'are left out' if missing == 'drop' else 'count as 0'}."
+    return replace(response, notes=[*response.notes, note("null_outcomes", text, columns=[name])])
 
 
-def _response(tally: ValueCounts, spelling: ParseOptions, positive: object) -> Response:
-    column = tally.values
+def _response(counts: ValueCounts, spelling: ParseOptions, positive: object) -> Response:
+    column = counts.values
     if positive is not None:
-        is_blank = (
-            normalise_text(as_text(column)).is_null().to_numpy() if is_text(column) or column.has_nulls() else np.False_
-        )
+        may_be_blank = is_text(column) or column.has_nulls()
+        is_blank = normalise_text(as_text(column)).is_null().to_numpy() if may_be_blank else np.False_
         kept = np.flatnonzero(~is_blank) if is_blank.any() else slice(None)
-        outcome = binary_outcome(
-            ValueCounts(column[kept], None if tally.counts is None else tally.counts[kept]), positive
-        )
+        present = ValueCounts(column[kept], None if counts.counts is None else counts.counts[kept])
+        outcome = binary_outcome(present, positive)
         values = np.zeros(len(column))
         values[kept] = outcome.events
         return Response(read_only(values), True, outcome.notes, np.asarray(is_blank) if is_blank.any() else None)
-    if is_text(column) and not tally.glance(_GLANCE).cast(pl.String).str.contains(r"\d").any():
-        labels = encode_labels(tally)
+    if is_text(column) and not counts.glance(_SAMPLE_ROWS).cast(pl.String).str.contains(r"\d").any():
+        labels = encode_labels(counts)
         if len(labels.values) and not as_text(labels.values).str.contains(r"\d").any():
             if None in truth_of(labels):
-                binary_outcome(tally)  # raises, with the way out
+                binary_outcome(counts)  # raises, with the way out
             values = read_only(flags_of(column, "outcome").astype(np.float64))
             return Response(values, True, labels.notes, labels.codes < 0 if labels.null_count else None)
-    amounts = outcome_amounts(tally, spelling)
+    amounts = outcome_amounts(counts, spelling)
     values = amounts.values
     ones = np.count_nonzero(values == 1)
     if ones and ones + np.count_nonzero(values == 2) == len(values) > ones:
-        binary_outcome(tally)  # raises for classes coded 1 and 2
+        binary_outcome(counts)  # raises for classes coded 1 and 2
     return replace(amounts, is_yes_no=bool(ones == np.count_nonzero(values)))
 
 
@@ -132,14 +135,13 @@ def refuse_blank_arms(name: str, arms: Arms, rows: Array, blanks: Array, zeros: 
     The counts are by stratum and arm. In one small stratum, an arm may simply have had no buyer.
     """
     recorded = rows - blanks
-    rates = np.nan_to_num(
-        ratio(recorded.sum(axis=1, keepdims=True), (rows * (recorded > 0)).sum(axis=1, keepdims=True))
-    )
+    rates = np.nan_to_num(ratio(recorded.sum(axis=1), (rows * (recorded > 0)).sum(axis=1)))[:, None]
+    failed_join = partial(DataError, code="blank_arm", columns=[name])
     is_blank = (recorded == 0) & (rows > 0) & ((rows * rates > _TOO_MANY_TO_MISS) | ~recorded.any(axis=0))
     if is_blank.any():
         arm = int(np.argmax(is_blank.any(axis=0)))
         where = "" if not recorded[:, arm].any() else f" within {counted(is_blank[:, arm].sum(), 'group')}"
-        raise DataError(
+        raise failed_join(
             f"The outcome {name!r} is null in all {counted(rows[:, arm] @ is_blank[:, arm], 'row')} of the arm "
             f"{arms.labels.values[arm]!r}{where}, as after a join that missed them. Mend the join or, if none of them "
             "bought, fill in 0."
@@ -148,7 +150,7 @@ def refuse_blank_arms(name: str, arms: Arms, rows: Array, blanks: Array, zeros: 
     # Where zeros are written out, a blank means something else, and should be as common in one arm as in another.
     if min(zeros.sum(), blanks.sum()) > _TOO_MANY_TO_MISS and np.nanmax(shares) - np.nanmin(shares) > _UNEVEN_BLANKS:
         most, least = int(np.nanargmax(shares)), int(np.nanargmin(shares))
-        raise DataError(
+        raise failed_join(
             f"The outcome {name!r} is null in {shares[most]:.0%} of the arm {arms.labels.values[most]!r} but "
             f"{shares[least]:.0%} of {arms.labels.values[least]!r}, while other rows hold 0. That looks like a join "
             "that missed some. Mend it, or fill in 0 where nothing was bought."

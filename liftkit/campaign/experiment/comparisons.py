@@ -9,7 +9,7 @@ from operator import add
 
 import numpy as np
 
-from liftkit.campaign.experiment.arms import Arms, Assigned
+from liftkit.campaign.experiment.arms import Arms, TrialRows
 from liftkit.engine.arrays import Flags, Floats, Ints, ratio
 from liftkit.engine.partitions import Partitioned
 from liftkit.stats import permutation, two_sample
@@ -31,13 +31,13 @@ class Cells:
         """Each group's first stratum."""
         return np.flatnonzero(np.diff(self.groups, prepend=-1))
 
-    def total(self, rows: Assigned, values: Floats | None) -> Floats:
+    def total(self, rows: TrialRows, values: Floats | None) -> Floats:
         return np.bincount(rows.cells, values, self.shape[0] * self.shape[1]).astype(np.float64).reshape(self.shape)
 
     def by_group(self, by_stratum: Floats) -> Floats:
         return np.add.reduceat(by_stratum, self.firsts)
 
-    def sample(self, rows: Assigned, weights: Floats | None) -> Sample:
+    def sample(self, rows: TrialRows, weights: Floats | None) -> Sample:
         def total(values: Floats) -> Floats:
             return self.total(rows, values if weights is None else values * weights)
 
@@ -49,14 +49,14 @@ class Cells:
 class Comparisons:
     """Arrays have a row a group and a column a treated arm. Strata count by their share of the treated."""
 
-    def __init__(self, cells: Cells, parts: Partitioned[Assigned]) -> None:
+    def __init__(self, cells: Cells, parts: Partitioned[TrialRows]) -> None:
         self.cells, self._parts, arms = cells, parts, cells.arms
         self._weighted = self.by_cell = parts.reduce(lambda rows: cells.sample(rows, rows.weights))
         if cells.are_sampling:
             twice, self._rows = parts.reduce(
                 lambda rows: (cells.sample(rows, np.square(np.asarray(rows.weights))), cells.total(rows, None))
             )
-            self.by_cell = two_sample.sampled(self._weighted, twice)
+            self.by_cell = two_sample.effective_sample(self._weighted, twice)
         self._columns = arms.treated, [arms.control] * len(arms.treated)
         treated, control = (self._weighted.n[:, each] for each in self._columns)
         self.is_stratified = len(cells.firsts) < len(cells.groups)
@@ -84,17 +84,17 @@ class Comparisons:
         n = np.nan_to_num(ratio(1, inverse_n))
         return Sample(n, np.where(n > 0, mean, np.nan), variance * n * np.maximum(n - 1, 0))
 
-    def of_rates(self, level: float) -> Difference:
-        return two_sample.of_rates(*self.sides, level)
+    def compare_rates(self, level: float) -> Difference:
+        return two_sample.compare_rates(*self.sides, level)
 
-    def of_means(self, level: float) -> Difference:
+    def compare_means(self, level: float) -> Difference:
         cells, weighted = self.cells, self._weighted
         pooled = reduce(add, (weighted[:, [arm]] for arm in range(cells.shape[1])))
         deviations = np.nan_to_num(np.sqrt(ratio(pooled.squares, pooled.n)))
         units = deviations * (ratio(weighted.n, self._rows) if cells.are_sampling else np.ones(cells.shape))
         centres, scales = np.broadcast_to(pooled.mean, cells.shape).ravel(), np.nan_to_num(ratio(1, units)).ravel()
 
-        def histogram(rows: Assigned) -> Floats:
+        def histogram(rows: TrialRows) -> Floats:
             values, counts = (rows.values - centres.take(rows.cells)) * scales.take(rows.cells), rows.weights
             if cells.are_sampling:  # each row is one draw, which moves the mean as far as it weighs
                 values, counts = values * np.asarray(rows.weights), None
@@ -107,4 +107,4 @@ class Comparisons:
             for own in strata
             for place, arm in enumerate(cells.arms.treated)
         ]
-        return two_sample.of_means(*self.sides, level, permutation.references(pairs))
+        return two_sample.compare_means(*self.sides, level, permutation.null_distributions(pairs))

@@ -6,7 +6,7 @@ from functools import partial
 
 import numpy as np
 
-from liftkit.campaign.experiment.arms import Assigned
+from liftkit.campaign.experiment.arms import TrialRows
 from liftkit.campaign.experiment.comparisons import Comparisons
 from liftkit.columns.infer import TypedColumn
 from liftkit.columns.outcomes import Classes
@@ -14,6 +14,7 @@ from liftkit.engine.arrays import Array, Floats, Ints, ratio
 from liftkit.engine.parallel import chunk_slices
 from liftkit.engine.partitions import Partitioned
 from liftkit.errors import DataError
+from liftkit.messages import Option
 from liftkit.models.features.columns import EncodedColumns
 from liftkit.models.features.encoder import Standardiser, some_rows
 from liftkit.models.features.formula import plain
@@ -28,7 +29,7 @@ _ROWS_A_TERM = 20
 
 @dataclass(frozen=True)
 class _Terms:
-    rows: Assigned
+    rows: TrialRows
     readings: EncodedColumns
     standardiser: Standardiser
     width: int
@@ -40,19 +41,15 @@ class _Terms:
             own = span if chosen is None else chosen[span]
             size = span.stop - span.start
             weights = np.ones(size) if rows.weights is None else rows.weights[own]
-            yield (
-                self.standardiser.matrix(some_rows(self.readings, own), size),
-                rows.cells[own],
-                weights,
-                rows.values[own],
-            )
+            matrix = self.standardiser.matrix(some_rows(self.readings, own), size)
+            yield matrix, rows.cells[own], weights, rows.values[own]
 
 
 class Covariates:
     """Everything is measured within cells, each a stratum's arm, so the arms' effects stay out."""
 
-    def __init__(self, known: list[TypedColumn], parts: Partitioned[Assigned], comparisons: Comparisons) -> None:
-        def training_of(rows: Assigned) -> Training:
+    def __init__(self, known: list[TypedColumn], parts: Partitioned[TrialRows], comparisons: Comparisons) -> None:
+        def training_of(rows: TrialRows) -> Training:
             return _training(rows.known, len(rows.cells), rows.weights)
 
         shape, self._comparisons = comparisons.cells.shape, comparisons
@@ -76,25 +73,23 @@ class Covariates:
         self._terms = parts.map(lambda each: _Terms(each, code(training_of(each)).readings, standardiser, width))
         self._sizes, totals, sums, products, with_outcome = self._terms.reduce(moments)
         if width * _ROWS_A_TERM > comparisons.by_cell.n.sum():
-            raise DataError(f"pre makes {width:,} terms, too many to estimate from these rows. Name fewer columns.")
+            problem = f" makes {width:,} terms, too many to estimate from these rows. Name fewer columns."
+            raise DataError(Option("pre"), problem, columns=[column.name for column in known])
         self._means = np.nan_to_num(ratio(sums, self._sizes[:, None]))
         inverse = _inverse(products - sums.T @ self._means, self._sizes.sum())[0]
         self._slopes = inverse @ (with_outcome - totals @ self._means)
 
-    def adjusted(self) -> Partitioned[Assigned]:
+    def adjusted_rows(self) -> Partitioned[TrialRows]:
         """The outcome less what the covariates predict of it, leaving each stratum's mean as it was."""
         slopes, arms, sizes = self._slopes, self._shape[1], self._sizes.reshape(self._shape)
-        by_group = np.nan_to_num(
-            ratio(((self._means @ slopes).reshape(self._shape) * sizes).sum(axis=1), sizes.sum(axis=1))
-        )
+        totals = ((self._means @ slopes).reshape(self._shape) * sizes).sum(axis=1)
+        centres = np.nan_to_num(ratio(totals, sizes.sum(axis=1)))
 
-        def adjusted(terms: _Terms) -> Assigned:
-            parts = (
-                values - matrix @ slopes + by_group.take(cells // arms) for matrix, cells, _, values in terms.chunks()
-            )
+        def adjust(terms: _Terms) -> TrialRows:
+            parts = [values - matrix @ slopes + centres.take(at // arms) for matrix, at, _, values in terms.chunks()]
             return replace(terms.rows, values=np.concatenate([[], *parts]))
 
-        return self._terms.map(adjusted).cache()
+        return self._terms.map(adjust).cache()
 
     def balance(self) -> dict[str, Array]:
         """By group and arm: the largest gap from the control, in standard deviations, and a test of all the gaps.
@@ -129,9 +124,8 @@ class Covariates:
             if free[group] > 0:
                 size, own = weights[group], gaps[group]
                 inverse, ranks[group] = _inverse(products, size)
-                statistic[group] = (
-                    (own @ inverse * own).sum(axis=1) * size * free[group] / rows[group] * evidence[group]
-                )
+                distance = (own @ inverse * own).sum(axis=1)
+                statistic[group] = distance * size * free[group] / rows[group] * evidence[group]
                 imbalance[group] = (np.abs(own) / np.sqrt(np.maximum(np.diag(products) / size, 1e-9))).max(axis=1)
         return {"imbalance": imbalance + 0 * evidence, "balance_p_value": chi_square_p(statistic, ranks)}
 

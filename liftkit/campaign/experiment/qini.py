@@ -6,14 +6,16 @@ from functools import cached_property
 import numpy as np
 import polars as pl
 
-from liftkit.campaign.experiment.scored_trial import Trial, balanced, read_trial
+from liftkit.campaign.experiment.qini_inputs import ScoredTrial, balance_strata, read_scored_trial
 from liftkit.campaign.experiment.strata import BY_CHANCE, bands_of, shares_differ
 from liftkit.columns.names import Names
 from liftkit.engine.arrays import Array, Floats, ratio
 from liftkit.engine.partitions import InMemory
 from liftkit.io.source import Data
-from liftkit.metrics.clusters import Observations, dependence_of, mean_design_effects
+from liftkit.messages import Option
+from liftkit.metrics.clusters import Observations, find_dependence, mean_design_effects
 from liftkit.metrics.inputs import read_roles, repeat_notes
+from liftkit.metrics.ranking.condense import rank_and_cut
 from liftkit.metrics.ranking.cuts import (
     amounts_above,
     bin_edges,
@@ -23,15 +25,15 @@ from liftkit.metrics.ranking.cuts import (
     scores_after,
     totals_above,
 )
-from liftkit.metrics.ranking.histogram import condensed
-from liftkit.metrics.ranking.sort import ScoreRows, class_totals, rank
-from liftkit.notes import warn
+from liftkit.metrics.ranking.sort import ScoreRows, class_totals
+from liftkit.notes import note, warn
 from liftkit.stats import permutation, two_sample
 from liftkit.stats.design_effect import WeightSummary
+from liftkit.stats.intervals import with_interval
 from liftkit.stats.two_sample import Difference, Sample, sample_of
 from liftkit.validation import check_level
 
-_MOST_REDRAWN_BINS = 2000
+_MOST_PERMUTED_BINS = 2000
 _TENTHS = np.arange(11.0)
 
 
@@ -60,35 +62,34 @@ def uplift_gains(
         lk.uplift_gains(scored, "bought", "arm", "score", control="holdout")
     """
     check_level(level)
-    marks = bin_edges(bins)
+    edges = bin_edges(bins)
     columns, spelling = read_roles(
         data, outcome=outcome, arm=arm, score=score, strata=strata, weight=weight, customer=customer
     )
-    trial = read_trial(columns, spelling, control, treatment, positive)
-    ranked = [RankedTrial(trial, treated, lambda _: marks) for treated in trial.arms.treated]
+    trial = read_scored_trial(columns, spelling, control, treatment, positive)
+    ranked = [RankedTrial(trial, treated, lambda _: edges) for treated in trial.arms.treated]
     tables = [pl.DataFrame(each.columns(level), nan_to_null=True) for each in ranked]
-    notes = trial.notes + list(dict.fromkeys(note for each in ranked for note in each.notes))
-    warn(notes + repeat_notes(ranked[0].dependence, [each.name for each in columns["customer"]], customer))
+    notes = trial.notes + list(dict.fromkeys(text for each in ranked for text in each.notes))
+    warn(notes + repeat_notes(ranked[0].dependence, [each.name for each in columns["guessed"]]))
     if len(tables) == 1:
         return tables[0]
-    names = trial.arms.labels.values[np.repeat(trial.arms.treated, len(marks) - 1)]
+    names = trial.arms.labels.values[np.repeat(trial.arms.treated, len(edges) - 1)]
     return pl.DataFrame([names.alias("arm")]).hstack(pl.concat(tables))
 
 
 class RankedTrial:
     """One arm and the control, ranked together and cut. `marks_for` says where, given their rows."""
 
-    def __init__(self, trial: Trial, treated: int, marks_for: Callable[[ScoreRows], Floats]) -> None:
+    def __init__(self, trial: ScoredTrial, treated: int, edges_for: Callable[[ScoreRows], Floats]) -> None:
         self.notes: list[str] = []
         found, self._is_yes_no = trial.observations(treated, self.notes), trial.response.is_yes_no
-        self.marks = marks_for(found.rows)
+        self.edges = edges_for(found.rows)
         self._rank(found)
         if trial.strata is None and self._arms_follow_the_score():
-            self.notes.append(
-                "The control group's share varies with the score, so the arms are compared within bands of score. If "
-                "they were drawn within tiers, name the tier in strata=."
-            )
-            self._rank(balanced(found, bands_of(found.rows.scores, found.rows.events), self.notes))
+            text = "The control group's share varies with the score, so the arms are compared within bands of score. "
+            text += "If they were drawn within tiers, name the tier in " + Option("strata", ...) + "."
+            self.notes.append(note("arms_vary_with_score", text))
+            self._rank(balance_strata(found, bands_of(found.rows.scores, found.rows.events), self.notes))
 
     def _arms_follow_the_score(self) -> bool:
         sizes = group_sizes(self._ranking)
@@ -98,13 +99,10 @@ class RankedTrial:
     def _rank(self, found: Observations) -> None:
         self.rows, self._values = rows, values = found.rows, found.columns["outcome"]
         self._weights = WeightSummary.of(rows.weights)
-        self._ranking = rank(
-            condensed(rows, lambda each: np.hstack([depths_at(each, self.marks), depths_at(each, _TENTHS)]))
-        )
-        self.cuts = cut(self._ranking, depths_at(group_sizes(self._ranking), self.marks))
+        self._ranking, self.cuts = rank_and_cut(InMemory(rows), self.edges, lambda sizes: depths_at(sizes, _TENTHS))
         self.dependence = None
         if found.customers is not None or self._weights.are_sampling:
-            self.dependence = dependence_of(InMemory(found), are_sampling=self._weights.are_sampling)
+            self.dependence = find_dependence(InMemory(found), are_sampling=self._weights.are_sampling)
         # By cut, then count, total and total of squares, then control and treated.
         amounts = amounts_above(InMemory((rows, values)), self.cuts)[0]
         self._so_far = np.concatenate([self.cuts.above[0][:, None], amounts], axis=1)
@@ -126,7 +124,7 @@ class RankedTrial:
 
     def bins(self, *, cumulative: bool) -> tuple[Sample, Sample, Callable[[float], Difference]]:
         """The treated, the control, and their difference at any level."""
-        lower = np.arange(1, len(self.marks))
+        lower = np.arange(1, len(self.edges))
         upper = lower * 0 if cumulative else lower - 1
         totals = self._so_far[lower] - self._so_far[upper]
         treated, control = sides = [sample_of(*totals[:, :, side].T) for side in (1, 0)]
@@ -134,19 +132,19 @@ class RankedTrial:
             sample = self.dependence.sample
             outcomes, arms = sample.columns["outcome"], (sample.rows.events, ~sample.rows.events)
             sides = [
-                side.deflated(mean_design_effects(self.dependence, self.cuts, upper, lower, outcomes, is_own))
+                side.deflate(mean_design_effects(self.dependence, self.cuts, upper, lower, outcomes, is_own))
                 for side, is_own in zip(sides, arms, strict=True)
             ]
         if self._is_yes_no:
-            return treated, control, lambda level: two_sample.of_rates(sides[0], sides[1], level)
-        own = self._histograms[lower] - self._histograms[upper] if len(lower) <= _MOST_REDRAWN_BINS else np.empty(0)
-        references = permutation.references([(each[1:], each[:1], np.ones(1)) for each in own])
-        return treated, control, lambda level: two_sample.of_means(sides[0], sides[1], level, references)
+            return treated, control, lambda level: two_sample.compare_rates(sides[0], sides[1], level)
+        own = self._histograms[lower] - self._histograms[upper] if len(lower) <= _MOST_PERMUTED_BINS else np.empty(0)
+        null_distributions = permutation.null_distributions([(each[1:], each[:1], np.ones(1)) for each in own])
+        return treated, control, lambda level: two_sample.compare_means(sides[0], sides[1], level, null_distributions)
 
     def columns(self, level: float) -> dict[str, Array]:
         columns: dict[str, Array] = {
-            "bin": np.arange(1, len(self.marks)),
-            "depth": self.marks[1:] / self.marks[-1],
+            "bin": np.arange(1, len(self.edges)),
+            "depth": self.edges[1:] / self.edges[-1],
             "score_min": self.cuts.scores[0, 1:],
             "score_max": scores_after(self._ranking, self.cuts.depths[:, :-1])[0],
         }
@@ -155,11 +153,7 @@ class RankedTrial:
             found = difference(level)
             columns |= {f"{prefix}n": contacted.n, f"{prefix}n_control": held_out.n}
             columns |= {} if prefix else {"mean": contacted.mean, "mean_control": held_out.mean}
-            columns |= {
-                f"{prefix}uplift": found.estimate,
-                f"{prefix}uplift_low": found.low,
-                f"{prefix}uplift_high": found.high,
-            }
+            columns |= with_interval(f"{prefix}uplift", found.estimate, found.low, found.high)
         for side in ("", "_low", "_high"):
             columns[f"cum_incremental{side}"] = columns[f"cum_uplift{side}"] * columns["cum_n"]
         return columns | {"cum_random": columns["depth"] * columns["cum_incremental"][-1]}

@@ -8,8 +8,9 @@ from statistics import NormalDist
 import polars as pl
 
 from liftkit.errors import DataError
+from liftkit.messages import Option
 from liftkit.stats.intervals import z_value
-from liftkit.validation import check_count, check_fraction, check_level, is_number
+from liftkit.validation import check_count, check_fraction, check_level, check_number
 
 
 def sample_size(
@@ -34,8 +35,9 @@ def sample_size(
     check_fraction("power", power, "the chance of seeing a real effect, such as 0.8")
     check_level(level)
     check_count("n", n, 2)
-    if uplift is not None and not (is_number(uplift) and uplift and 0 < base_rate + uplift < 1):
-        raise DataError(f"uplift is what contact adds to the rate, such as 0.01 for 5% to 6%; got {uplift!r}.")
+    if uplift is not None:
+        rule = "is what contact adds to the rate, such as 0.01 for 5% to 6%"
+        check_number("uplift", uplift, rule, lambda effect: effect and 0 < base_rate + effect < 1)
     if holdout is not None:
         check_fraction("holdout", holdout, "the share kept as a control group, such as 0.1")
 
@@ -64,17 +66,9 @@ def sample_size(
     elif n is not None and holdout is not None:
         uplift = least(partial(chance, size=n, share=holdout), 1 - base_rate, "Even if every contact responds, that")
     else:
-        raise DataError("Give uplift to find the customers needed, or n to find the effect that they can show.")
+        advice = "Give " + Option("uplift") + " to find the customers needed, or " + Option("n")
+        raise DataError(advice, " to find the effect that they can show.")
     held_out = round(n * holdout)
-    return pl.DataFrame(
-        {
-            "base_rate": base_rate,
-            "uplift": uplift,
-            "relative_uplift": uplift / base_rate,
-            "n": n,
-            "n_contact": n - held_out,
-            "n_holdout": held_out,
-            "holdout": holdout,
-            "power": power,
-        }
-    )
+    effect = {"base_rate": base_rate, "uplift": uplift, "relative_uplift": uplift / base_rate}
+    sizes = {"n": n, "n_contact": n - held_out, "n_holdout": held_out, "holdout": holdout}
+    return pl.DataFrame({**effect, **sizes, "power": power})

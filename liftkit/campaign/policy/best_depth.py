@@ -29,12 +29,12 @@ class ProfitCurve:
 
     def best(self, is_affordable: Flags) -> int:
         places = self._places(is_affordable)
-        return int(places[self._chosen(self.profit[None, places], places)[0]])
+        return int(places[self._choose(self.profit[None, places], places)[0]])
 
     def _places(self, is_affordable: Flags) -> Ints:
         return np.flatnonzero(is_affordable & ~np.isnan(self.profit))
 
-    def _chosen(self, curves: Floats, places: Ints) -> Ints:
+    def _choose(self, curves: Floats, places: Ints) -> Ints:
         """In a trial, noise alone makes some depth look good. So one must be shown to pay, or the best is nobody."""
         if self.strict_low is not None:
             clears, clears_strictly = (curves > (self.profit - low)[places] for low in (self.low, self.strict_low))
@@ -55,6 +55,6 @@ class ProfitCurve:
         errors = np.nan_to_num(self.high - self.low)[places] / 2 / z_value(self.level)
         steps = np.random.RandomState(0).standard_normal((_SPLITS // 2, len(places)))
         noise = np.cumsum(np.vstack([steps, -steps]) * np.sqrt(np.diff(np.maximum.accumulate(errors**2), prepend=0)), 1)
-        chosen = self._chosen(self.profit[places] + _NOISE * noise, places)
+        chosen = self._choose(self.profit[places] + _NOISE * noise, places)
         measured = self.profit[places][chosen] - noise[np.arange(_SPLITS), chosen] / _NOISE
         return max(float(self.profit[best] - measured[chosen > 0].mean()), 0.0) if best and chosen.any() else 0.0

@@ -10,7 +10,7 @@ import polars as pl
 
 from liftkit.campaign.experiment.arms import Response
 from liftkit.campaign.experiment.qini import RankedTrial
-from liftkit.campaign.experiment.scored_trial import read_trial
+from liftkit.campaign.experiment.qini_inputs import read_scored_trial
 from liftkit.campaign.policy.best_depth import ProfitCurve, strict_level
 from liftkit.campaign.targeting.cv_intervals import widening
 from liftkit.columns.amounts import amounts_of
@@ -19,15 +19,18 @@ from liftkit.engine.arrays import Floats, ratio
 from liftkit.engine.partitions import InMemory, only_part
 from liftkit.errors import DataError
 from liftkit.io.source import Data
+from liftkit.messages import Option
 from liftkit.metrics.clusters import mean_design_effects
-from liftkit.metrics.inputs import AMOUNTS, read_roles, read_scored, repeat_notes
-from liftkit.metrics.ranking.cuts import amounts_above, bin_edges, cut, depths_at, group_sizes
-from liftkit.metrics.ranking.histogram import condensed
-from liftkit.metrics.ranking.sort import EVENTS, ScoreRows, rank
-from liftkit.notes import warn
-from liftkit.stats.intervals import z_value
+from liftkit.metrics.inputs import AMOUNTS, Roles, read_roles, read_scored, repeat_notes
+from liftkit.metrics.ranking.condense import rank_and_cut
+from liftkit.metrics.ranking.cuts import amounts_above, bin_edges
+from liftkit.metrics.ranking.sort import EVENTS, ScoreRows
+from liftkit.notes import note, warn
+from liftkit.stats.intervals import with_interval, z_value
 from liftkit.stats.two_sample import sample_of
-from liftkit.validation import check_amount, check_level, is_number
+from liftkit.validation import check_amount, check_level, check_number
+
+_TRIAL = Option("arm") + " and " + Option("control")
 
 
 @dataclass(frozen=True)
@@ -41,13 +44,13 @@ class Economics:
     def size(self, rows: ScoreRows) -> float:
         return self.population or (len(rows.scores) if rows.weights is None else float(rows.weights.sum()))
 
-    def with_budget(self, marks: Floats, rows: ScoreRows) -> Floats:
+    def with_budget(self, edges: Floats, rows: ScoreRows) -> Floats:
         """The marks, and one where the budget runs out."""
         if self.budget is None or not self.cost:
-            return marks
+            return edges
         affordable = min(np.floor(self.budget / self.cost + 1e-9) / self.size(rows), 1.0)
-        is_new = not np.isclose(marks / marks[-1], affordable, rtol=0, atol=1e-12).any()
-        return np.sort(np.append(marks, affordable * marks[-1])) if is_new else marks
+        is_new = not np.isclose(edges / edges[-1], affordable, rtol=0, atol=1e-12).any()
+        return np.sort(np.append(edges, affordable * edges[-1])) if is_new else edges
 
     def check(self, *, has_control: bool) -> None:
         check_amount("cost", self.cost, "what one contact costs")
@@ -57,20 +60,19 @@ class Economics:
             check_amount("budget", self.budget, "the most to spend on contacts")
         if self.population is not None:
             check_amount("population", self.population, "how many customers there are", positive=True)
+        share = Option("incrementality")
         if has_control:
             if self.incrementality is not None:
-                raise DataError("The control arm measures what contact adds, so leave out incrementality.")
+                raise DataError("The control arm measures what contact adds, so leave out ", share, ".")
         elif self.incrementality is None:
             raise DataError(
-                "Likely buyers may buy without being contacted, so a score alone cannot give a profit. Pass arm and "
-                "control from a trial, or incrementality: the share of responses that contact causes (1 if nobody buys "
-                "uncontacted)."
+                "Likely buyers may buy without being contacted, so a score alone cannot give a profit. ",
+                "Pass " + _TRIAL + " from a trial, or " + share,
+                ": the share of responses that contact causes (1 if nobody buys uncontacted).",
             )
-        elif not (is_number(self.incrementality) and 0 <= self.incrementality <= 1):
-            raise DataError(
-                f"incrementality is the share of responses that contact causes, from 0 to 1; got "
-                f"{self.incrementality!r}."
-            )
+        else:
+            rule = "is the share of responses that contact causes, from 0 to 1"
+            check_number("incrementality", self.incrementality, rule, lambda number: 0 <= number <= 1)
 
 
 def profit(
@@ -109,19 +111,14 @@ def profit(
     economics = Economics(cost, value, incrementality, budget, population)
     economics.check(has_control=arm is not None)
     check_level(level)
-    if (
-        (arm is None) != (control is None)
-        or (arm is None and (treatment is not None or strata is not None))
-        or (arm is not None and base_rate is not None)
-    ):
-        raise DataError("A trial needs both arm and control, and takes no base_rate.")
-    shared = {"weight": weight, "positive": positive, "customer": customer}
+    is_trial = any(each is not None for each in (arm, control, treatment, strata))
+    if is_trial and (arm is None or control is None or base_rate is not None):
+        raise DataError("A trial needs both ", _TRIAL, ", and takes no ", Option("base_rate"), ".")
+    edges, roles = bin_edges(bins), {"weight": weight, "positive": positive, "customer": customer}
     if arm is None:
-        revenue = assumed_revenue(data, outcome, score, economics, bin_edges(bins), base_rate=base_rate, **shared)
+        revenue = assumed_revenue(data, outcome, score, economics, edges, base_rate=base_rate, **roles)
     else:
-        revenue = trial_revenue(
-            data, outcome, score, economics, bin_edges(bins), arm, control, treatment, strata=strata, **shared
-        )
+        revenue = trial_revenue(data, outcome, score, economics, edges, arm, control, treatment, strata=strata, **roles)
     return profit_table(revenue, economics, level)[0]
 
 
@@ -129,7 +126,7 @@ def profit(
 class Revenue:
     """What contact brings in, down to each mark after the first."""
 
-    marks: Floats
+    edges: Floats
     size: float
     lowest: Floats  # scores
     per_contact: Callable[[float], Floats]  # at a level: the estimate, and its interval's ends
@@ -141,15 +138,15 @@ def profit_table(
     revenue: Revenue, economics: Economics, level: float, noise_share: float = 0.0
 ) -> tuple[pl.DataFrame, int]:
     """Also the row that would be best with no budget. `noise_share` is that of scores from random folds."""
-    marks, budget = revenue.marks, economics.budget
-    depths, n = marks / marks[-1], marks * revenue.size / marks[-1]
+    edges, budget = revenue.edges, economics.budget
+    depths, n = edges / edges[-1], edges * revenue.size / edges[-1]
     costs, factors = n * economics.cost, widening(noise_share, 0.0, depths)
 
     def profits(at: float) -> tuple[Floats, Floats, Floats]:
         middle, low, high = n * np.pad(revenue.per_contact(at), ((0, 0), (1, 0))) - costs
         return middle, middle + (low - middle) * factors, middle + (high - middle) * factors
 
-    strict_low = profits(strict_level(level, len(marks) - 1))[1] if revenue.is_trial else None
+    strict_low = profits(strict_level(level, len(edges) - 1))[1] if revenue.is_trial else None
     curve = ProfitCurve(*profits(level), strict_low, level)
     is_affordable = costs <= (np.inf if budget is None else budget * (1 + 1e-9))
     best, notes = curve.best(is_affordable), list(revenue.notes)
@@ -157,7 +154,8 @@ def profit_table(
     if curve.profit[best] <= optimism:
         best, optimism = 0, 0.0
     if not best:
-        notes.append("No depth within the budget is shown to earn more than it costs: the best is to contact nobody.")
+        text = "No depth within the budget is shown to earn more than it costs: the best is to contact nobody."
+        notes.append(note("no_depth_pays", text))
     warn(notes)
     is_best = np.arange(len(n)) == best
     luck = np.where(is_best, optimism, np.nan)
@@ -167,15 +165,11 @@ def profit_table(
         "n": n,
         "cost": costs,
         "revenue": curve.profit + costs,
-        "profit": curve.profit,
-        "profit_low": curve.low,
-        "profit_high": curve.high,
+        **with_interval("profit", curve.profit, curve.low, curve.high),
         "roi": ratio(curve.profit, costs),
         "within_budget": is_affordable,
         "best": is_best,
-        "expected_profit": curve.profit - luck,
-        "expected_profit_low": curve.low - luck,
-        "expected_profit_high": curve.high - luck,
+        **with_interval("expected_profit", curve.profit - luck, curve.low - luck, curve.high - luck),
     }
     return pl.DataFrame(table, nan_to_null=True), best and max(best, curve.best(np.ones(len(n), bool)))
 
@@ -195,11 +189,12 @@ def trial_revenue(
     value, positive = economics.value, roles.pop("positive", None)
     column = value if isinstance(value, str) else None
     columns, spelling = read_roles(data, outcome=outcome, arm=arm, score=score, value=column, **roles)
-    trial = read_trial(columns, spelling, control, treatment, positive)
+    trial = read_scored_trial(columns, spelling, control, treatment, positive)
     notes, treated, worth = trial.notes, trial.arms.only_treated(), 1.0 if isinstance(value, str) else value
     if column is not None:
         if not trial.response.is_yes_no:
-            raise DataError(f"The outcome {outcome!r} is already money, so value must be a number: the margin on it.")
+            problem = f"The outcome {outcome!r} is already money, so "
+            raise DataError(problem, Option("value"), " must be a number: the margin on it.", columns=[outcome])
         amounts = amounts_of(columns["value"][0], spelling, trial.response.values > 0, notes)
         trial = replace(trial, response=Response(amounts * trial.response.values, False, []))
     ranked = RankedTrial(trial, treated, partial(economics.with_budget, marks))
@@ -209,32 +204,28 @@ def trial_revenue(
         found = difference(level)
         return worth * np.array([found.estimate, found.low, found.high])
 
-    notes += ranked.notes + repeat_notes(
-        ranked.dependence, [each.name for each in columns["customer"]], roles["customer"]
-    )
-    return Revenue(ranked.marks, economics.size(ranked.rows), ranked.cuts.scores[0, 1:], per_contact, True, notes)
+    notes += ranked.notes + repeat_notes(ranked.dependence, [each.name for each in columns["guessed"]])
+    return Revenue(ranked.edges, economics.size(ranked.rows), ranked.cuts.scores[0, 1:], per_contact, True, notes)
 
 
 def assumed_revenue(data: Data, outcome: str, score: str, economics: Economics, marks: Floats, **roles: Any) -> Revenue:
     """`roles` are `weight`, `customer`, `base_rate` and perhaps `positive`."""
     value = economics.value
     column = value if isinstance(value, str) else None
-    scored = read_scored(data, outcome, score, None, positive=roles.pop("positive", None), value=column, **roles)
-    rows, dependence = scored.only_rows(), scored.dependence
+    positive, base_rate = roles.pop("positive", None), roles.pop("base_rate")
+    scored = read_scored(data, Roles(outcome, score, value=column, **roles), positive, base_rate)
+    rows, dependence = only_part(scored.parts()), scored.dependence
     marks = economics.with_budget(marks, rows)
     values = only_part(scored.with_amounts())[1] if isinstance(value, str) else float(value)
-    ranking = rank(condensed(rows, lambda each: depths_at(each, marks)))
-    cuts = cut(ranking, depths_at(group_sizes(ranking), marks))
+    ranking, cuts = rank_and_cut(InMemory(rows), marks)
     amounts = rows.events * values * float(economics.incrementality or 0)
     total, squares = amounts_above(InMemory((rows, amounts)), cuts)[0, 1:, :, EVENTS].T
     worth = ranking.class_weights[EVENTS]
     sample = sample_of(cuts.depths[0, 1:], total * worth, squares * worth**2)
     if dependence is not None:
-        own, lower = (
-            dependence.sample.rows.events * dependence.sample.columns.get(AMOUNTS, 1.0),
-            np.arange(1, len(marks)),
-        )
-        sample = sample.deflated(mean_design_effects(dependence, cuts, lower * 0, lower, own))
+        own = dependence.sample.rows.events * dependence.sample.columns.get(AMOUNTS, 1.0)
+        lower = np.arange(1, len(marks))
+        sample = sample.deflate(mean_design_effects(dependence, cuts, lower * 0, lower, own))
 
     def per_contact(level: float) -> Floats:
         reach = z_value(level) * np.sqrt(sample.variance_of_mean)

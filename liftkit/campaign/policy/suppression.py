@@ -17,6 +17,8 @@ from liftkit.errors import DataError
 from liftkit.io.dataframes import is_one_column, to_series
 from liftkit.io.source import Source, as_source, open_table
 from liftkit.io.table import Table
+from liftkit.messages import Option
+from liftkit.notes import note
 from liftkit.phrases import counted, listed
 
 _FEW = 20  # a longer list holds ids, even if one reads like a column's name
@@ -69,25 +71,28 @@ class Exclusions:
     def _matches(self, ids: pl.Series, keys: pl.Series, notes: list[str]) -> Flags:
         if ids.dtype == pl.Boolean:
             if len(ids) != len(keys):
-                raise DataError(f"exclude has {len(ids):,} true or false values for {counted(len(keys), 'row')}.")
+                rows = counted(len(keys), "row")
+                raise DataError(Option("exclude"), f" has {len(ids):,} true or false values for {rows}.")
             return flags_of(ids, "exclude")
         if self._id is None:
-            raise DataError("exclude lists ids, so name the column that holds them, as in id='customer_id'.")
+            example = Option("id", "customer_id")
+            raise DataError(Option("exclude"), " lists ids, so name the column that holds them, as in ", example, ".")
         banned = id_text(ids).drop_nulls()
         is_excluded = keys.is_in(banned.implode())
         # A list that went through a spreadsheet loses leading zeros, and addresses change case. Whoever asked not to
         # be contacted must stay off the list all the same.
         unmatched = banned.filter(~banned.is_in(keys.implode()))
-        if len(unmatched) and (is_near := _loosely(keys).is_in(_loosely(unmatched).implode()) & ~is_excluded).any():
+        if (
+            len(unmatched)
+            and (is_near := _loose_form(keys).is_in(_loose_form(unmatched).implode()) & ~is_excluded).any()
+        ):
             is_excluded |= is_near
-            notes.append(
-                f"{counted(is_near.sum(), 'customer')} excluded by an id that differs only in case or zeros, such as "
-                f"{keys.filter(is_near)[0]!r}."
-            )
+            count, example = counted(is_near.sum(), "customer"), keys.filter(is_near)[0]
+            text = f"{count} excluded by an id that differs only in case or zeros, such as {example!r}."
+            notes.append(note("excluded_by_near_id", text, columns=[self._id]))
         if len(banned) and not is_excluded.any():
-            notes.append(
-                f"None of {counted(len(banned), 'id')} to exclude is in {self._id!r}. Check that they are of one kind."
-            )
+            text = f"None of {counted(len(banned), 'id')} to exclude is in {self._id!r}."
+            notes.append(note("nobody_excluded", text, " Check that they are of one kind.", columns=[self._id]))
         return is_excluded.to_numpy()
 
     def _read(self, data: Any) -> list[pl.Series]:
@@ -102,18 +107,14 @@ class Exclusions:
         if table.matches(name) or len(table.columns) != 1:
             table = open_table(data, [name])
             if not table.matches(name):
-                raise DataError(
-                    f"The exclusions in {table.title} need a column {name!r}, and have {listed(table.columns, 10)}."
-                )
+                text = f"The exclusions in {table.title} need a column {name!r}, and have {listed(table.columns, 10)}."
+                raise DataError(text, columns=[name])
             return table.read([name], allow_empty=True).to_series()
         ids = table.read(table.columns, allow_empty=True).to_series()
-        # A bare list of ids has its first where a header would be.
-        return (
-            pl.concat([pl.Series(ids.name, [ids.name]), id_text(ids).alias(ids.name)])
-            if is_file or table.spelling.untyped
-            else ids
-        )
+        if is_file or table.spelling.untyped:  # a list with no header has its first id in the header's place
+            return pl.concat([pl.Series(ids.name, [ids.name]), id_text(ids).alias(ids.name)])
+        return ids
 
 
-def _loosely(keys: pl.Series) -> pl.Series:
+def _loose_form(keys: pl.Series) -> pl.Series:
     return keys.str.to_lowercase().str.replace(r"^0+(\d+)$", "$1")

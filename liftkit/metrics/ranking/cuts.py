@@ -13,6 +13,7 @@ from liftkit.engine.parallel import SCAN_ROWS, chunk_slices, in_parallel
 from liftkit.engine.partitions import Partitioned
 from liftkit.errors import DataError, LimitError
 from liftkit.limits import MAX_BINS
+from liftkit.messages import Option
 from liftkit.metrics.ranking import kernels
 from liftkit.metrics.ranking.sort import Ranking, ScoreRows
 from liftkit.validation import check_count, is_number
@@ -52,8 +53,8 @@ def _groups_of(depths: Floats) -> Ints:
 
 def scores_at(ranking: Ranking, depths: Floats) -> Floats:
     """The score of the row that each depth falls in."""
-    arrays = ranking.keys, ranking.running, ranking.bounds, ranking.class_weights
-    return 0.0 - kernels.keys_at(*arrays, _groups_of(depths), depths.ravel()).reshape(depths.shape)
+    keys = kernels.keys_at(*ranking.arrays, ranking.class_weights, _groups_of(depths), depths.ravel())
+    return 0.0 - keys.reshape(depths.shape)
 
 
 def scores_after(ranking: Ranking, depths: Floats) -> Floats:
@@ -64,10 +65,10 @@ def scores_after(ranking: Ranking, depths: Floats) -> Floats:
 def cut(ranking: Ranking, depths: Floats) -> Cuts:
     slack = ROUNDING * group_sizes(ranking)
     scores, by_class = scores_at(ranking, depths - slack), (*depths.shape, 2)
-    arrays = ranking.keys, ranking.running, ranking.bounds, _groups_of(depths), -scores.ravel()
-    places, better = kernels.locate(*arrays, False)
+    sought = _groups_of(depths), scores.ravel()
+    places, better = ranking.locate(*sought, inclusive=False)
     places, better = places.reshape(by_class), better.reshape(by_class)
-    tied = kernels.locate(*arrays, True)[1].reshape(by_class) - better
+    tied = ranking.locate(*sought, inclusive=True)[1].reshape(by_class) - better
     wanted, room = depths - (better * ranking.class_weights).sum(-1), (tied * ranking.class_weights).sum(-1)
     share = np.divide(wanted, room, out=np.ones(depths.shape), where=room - wanted > slack)
     return Cuts(depths, scores, places, better, tied, share)
@@ -95,15 +96,14 @@ def bin_edges(bins: int | Sequence[float]) -> Floats:
         return np.arange(int(bins) + 1.0)
     depths = list(bins)
     if not (depths and all(is_number(depth) and 0 < depth <= 1 for depth in depths) and depths == sorted(set(depths))):
-        raise DataError(
-            f"bins must be a count, or rising depths above 0 and up to 1, such as [0.05, 0.2]; got {depths}."
-        )
+        rule = "must be a count, or rising depths above 0 and up to 1, such as [0.05, 0.2]"
+        raise DataError(Option("bins"), f" {rule}; got {depths}.")
     return np.unique([0.0, *depths, 1.0])
 
 
-def depths_at(sizes: Floats, marks: Floats) -> Floats:
+def depths_at(sizes: Floats, edges: Floats) -> Floats:
     """`sizes` are the groups' weights, as a column."""
-    depths: Floats = sizes * marks / marks[-1]
+    depths: Floats = sizes * edges / edges[-1]
     depths[:, -1:] = sizes
     return depths
 
@@ -112,17 +112,16 @@ def amounts_above(parts: Partitioned[tuple[ScoreRows, Floats]], cuts: Cuts) -> F
     """By group, cut, power (the total, then that of squares) and class. Rows tied across a cut are shared."""
     keys = np.ascontiguousarray(-cuts.scores)
 
-    def tally(part: tuple[ScoreRows, Floats]) -> Floats:
+    def band_totals(part: tuple[ScoreRows, Floats]) -> Floats:
         rows, amounts = part
-        chunks = chunk_slices(len(amounts), max(SCAN_ROWS, 32 * keys.size)) or [slice(0)]
-        totals = in_parallel(
-            lambda chunk: _tally(*rows.columns(chunk), read_only(amounts[chunk]), keys),
-            chunks,
-            ahead=2 * thread_count(),
-        )
-        return reduce(np.add, totals)
 
-    return totals_above(parts.reduce(tally), cuts)
+        def total(chunk: slice) -> Floats:
+            return _band_sums(*rows.columns(chunk), read_only(amounts[chunk]), keys)
+
+        chunks = chunk_slices(len(amounts), max(SCAN_ROWS, 32 * keys.size)) or [slice(0)]
+        return reduce(np.add, in_parallel(total, chunks, ahead=2 * thread_count()))
+
+    return totals_above(parts.reduce(band_totals), cuts)
 
 
 def totals_above(by_band: Floats, cuts: Cuts) -> Floats:
@@ -137,7 +136,7 @@ def totals_above(by_band: Floats, cuts: Cuts) -> Floats:
 
 
 @kernel
-def _tally(scores: Floats, events: Flags, groups: Ints, weights: Floats, amounts: Floats, keys: Floats) -> Floats:
+def _band_sums(scores: Floats, events: Flags, groups: Ints, weights: Floats, amounts: Floats, keys: Floats) -> Floats:
     """For each cut: the total of the rows between it and the last, and of those with its very score."""
     totals = np.zeros((*keys.shape, 2, 2, 2))
     for row in range(len(scores)):

@@ -49,11 +49,8 @@ def keys_at(keys: Floats, running: Floats, bounds: Ints, class_weights: Floats, 
     """The key of the row at which each group's weight, counted from the top, reaches a depth."""
     found = np.empty(len(depths))
     for query in range(len(depths)):
-        start_a, start_b, stop_b = (
-            bounds[2 * groups[query]],
-            bounds[2 * groups[query] + 1],
-            bounds[2 * groups[query] + 2],
-        )
+        group = groups[query]
+        start_a, start_b, stop_b = bounds[2 * group], bounds[2 * group + 1], bounds[2 * group + 2]
         low_a, high_a, low_b, high_b = start_a, start_b, start_b, stop_b
         # Each round halves what is left of one run: rows below `low` fall short of the depth.
         while low_a < high_a or low_b < high_b:
@@ -105,12 +102,8 @@ def order_sums(
     for piece in range(len(groups)):
         group = groups[piece]
         start_a, start_b = bounds[2 * group], bounds[2 * group + 1]
-        base_a, base_b, per_other, per_event = (
-            ahead[group, 0],
-            ahead[group, 1],
-            1 / totals[group, 0],
-            1 / totals[group, 1],
-        )
+        base_a, base_b = ahead[group, 0], ahead[group, 1]
+        per_other, per_event = 1 / totals[group, 0], 1 / totals[group, 1]
         a, b, end_a, end_b = lows[piece, 0], lows[piece, 1], highs[piece, 0], highs[piece, 1]
         others, events = base_a + _weight_before(running, start_a, a), base_b + _weight_before(running, start_b, b)
         outranked = event_squares = other_squares = precision = gap = 0.0
@@ -123,10 +116,8 @@ def order_sums(
                 a += 1
             while b < end_b and keys[b] == key:
                 b += 1
-            others_through, events_through = (
-                base_a + _weight_before(running, start_a, a),
-                base_b + _weight_before(running, start_b, b),
-            )
+            others_through = base_a + _weight_before(running, start_a, a)
+            events_through = base_b + _weight_before(running, start_b, b)
             tied_events, middle = events_through - events, (others_above + others_through) / 2
             outranked += tied_events * middle
             event_squares += tied_events * middle * middle

@@ -11,7 +11,7 @@ import numpy as np
 from liftkit.engine.arrays import Flags, Floats, Ints, read_only
 from liftkit.engine.jit import kernel
 from liftkit.engine.partitions import InMemory, Partitioned, rows_by_key
-from liftkit.metrics.ranking.sort import Ranking, ScoreRows, class_totals, rank, worth_of_classes
+from liftkit.metrics.ranking.sort import Ranking, ScoreRows, base_rate_weights, class_totals, rank
 
 _SAMPLE = 256  # rows a part
 _BYTES_A_ROW = 24
@@ -38,33 +38,29 @@ class Ranges:
     class_weights: Floats
 
 
-def ranges_of(parts: Partitioned[ScoreRows]) -> Ranges:
+def rank_in_ranges(parts: Partitioned[ScoreRows]) -> Ranges:
     if isinstance(parts, InMemory):
         ranking = rank(parts.part)
         only = Range(ranking, 0, np.zeros_like(ranking.seen), ranking.seen)
         return Ranges(InMemory(only), ranking.seen, ranking.class_weights)
     groups, scores, size = _pivots(parts)
-    pieces = parts.shuffle(lambda rows: _dealt(rows, groups, scores), _merged, 2 * len(scores) + 2, size).cache()
-    found = list(
-        pieces.collect(lambda piece: (piece.key, piece.first_group, class_totals(piece.rows), piece.rows.base_rate))
-    )
+    pieces = parts.shuffle(
+        lambda rows: _split_by_range(rows, groups, scores), _merge_range, 2 * len(scores) + 2, size
+    ).cache()
+    found = list(pieces.collect(lambda own: (own.key, own.first_group, class_totals(own.rows), own.rows.base_rate)))
     totals, ahead = np.zeros((max(first + len(seen) for _, first, seen, _ in found), 2)), {}
     for key, first, seen, _ in found:
         ahead[key] = totals[first].copy()  # only a range's first group can have begun earlier
         totals[first : first + len(seen)] += seen
 
-    def ranked(piece: _Piece) -> Range:
+    def rank_range(piece: _Piece) -> Range:
         own = totals[piece.first_group : piece.first_group + piece.rows.group_count]
         before = np.zeros_like(own)
         before[0] = ahead[piece.key]
         return Range(replace(rank(piece.rows), given_class_weights=class_weights), piece.first_group, before, own)
 
-    class_weights = worth_of_classes(totals, found[0][3])
-    return Ranges(pieces.map(ranked), totals, class_weights)
-
-
-def _groups_of(rows: ScoreRows) -> Ints:
-    return np.zeros(len(rows.scores), np.int32) if rows.groups is None else rows.groups
+    class_weights = base_rate_weights(totals, found[0][3])
+    return Ranges(pieces.map(rank_range), totals, class_weights)
 
 
 def _pivots(parts: Partitioned[ScoreRows]) -> tuple[Ints, Floats, float]:
@@ -73,7 +69,7 @@ def _pivots(parts: Partitioned[ScoreRows]) -> tuple[Ints, Floats, float]:
     def sample(rows: ScoreRows) -> list[tuple[Ints, Floats, Floats]]:
         size = len(rows.scores)
         chosen = np.random.default_rng(0).integers(max(size, 1), size=min(size, _SAMPLE))
-        return [(_groups_of(rows)[chosen], rows.scores[chosen], np.full(len(chosen), size / max(len(chosen), 1)))]
+        return [(rows.group_codes()[chosen], rows.scores[chosen], np.full(len(chosen), size / max(len(chosen), 1)))]
 
     groups, scores, stands_for = map(np.concatenate, zip(*parts.reduce(sample, list.__add__), strict=True))
     order = np.lexsort((-scores, groups))
@@ -83,7 +79,7 @@ def _pivots(parts: Partitioned[ScoreRows]) -> tuple[Ints, Floats, float]:
     return groups[chosen].astype(np.int32), scores[chosen], size
 
 
-def _dealt(rows: ScoreRows, pivot_groups: Ints, pivot_scores: Floats) -> Iterator[tuple[int, ScoreRows]]:
+def _split_by_range(rows: ScoreRows, pivot_groups: Ints, pivot_scores: Floats) -> Iterator[tuple[int, ScoreRows]]:
     """A tie too large for one range is sure to be a pivot, so rows that tie with one become one row a class."""
     places, tied = _places(*rows.columns(slice(None)), read_only(pivot_groups), read_only(pivot_scores))
     for place, own in rows_by_key(places, len(pivot_scores) + 2):
@@ -102,8 +98,8 @@ class _Piece:
     rows: ScoreRows
 
 
-def _merged(key: int, pieces: Iterator[ScoreRows]) -> _Piece:
-    rows = ScoreRows.joined(list(pieces))
+def _merge_range(key: int, pieces: Iterator[ScoreRows]) -> _Piece:
+    rows = ScoreRows.concat(list(pieces))
     if rows.groups is None or rows.group_count == 1:
         return _Piece(key, 0, replace(rows, groups=None))
     first, last = int(rows.groups.min()), int(rows.groups.max())

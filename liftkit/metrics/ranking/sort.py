@@ -10,6 +10,7 @@ from liftkit.engine.arrays import Flags, Floats, Ints, offsets_of, read_only
 from liftkit.engine.config import thread_count
 from liftkit.engine.jit import kernel
 from liftkit.engine.parallel import chunk_slices, run_all
+from liftkit.metrics.ranking import kernels
 
 OTHERS, EVENTS = 0, 1
 
@@ -35,18 +36,24 @@ class ScoreRows:
         weights = np.empty(0) if self.weights is None else self.weights[chunk]
         return read_only(self.scores[chunk]), read_only(self.events[chunk]), read_only(groups), read_only(weights)
 
+    def group_codes(self) -> Ints:
+        return np.zeros(len(self.scores), np.int32) if self.groups is None else self.groups
+
+    def runs(self) -> Ints:
+        """Each row's run in a `Ranking`, which is `2 * group + class`."""
+        return self.events.astype(np.intp) + (0 if self.groups is None else 2 * self.groups)
+
     def take(self, rows: Ints) -> "ScoreRows":
-        weights = None if self.weights is None else self.weights.take(rows)
-        groups = None if self.groups is None else self.groups.take(rows)
-        return ScoreRows(
-            self.scores.take(rows), self.events.take(rows), weights, groups, self.group_count, self.base_rate
-        )
+        return replace(self, **{name: array.take(rows) for name, array in self._arrays().items()})
 
     @staticmethod
-    def joined(parts: list["ScoreRows"]) -> "ScoreRows":
-        columns = zip(*((each.scores, each.events, each.weights, each.groups) for each in parts), strict=True)
-        arrays: list[Any] = [None if each[0] is None else np.concatenate(each) for each in columns]
-        return replace(parts[0], **dict(zip(("scores", "events", "weights", "groups"), arrays, strict=True)))
+    def concat(parts: list["ScoreRows"]) -> "ScoreRows":
+        names = parts[0]._arrays()
+        arrays: dict[str, Any] = {name: np.concatenate([getattr(each, name) for each in parts]) for name in names}
+        return replace(parts[0], **arrays)
+
+    def _arrays(self) -> dict[str, Any]:
+        return {name: value for name, value in vars(self).items() if isinstance(value, np.ndarray)}
 
 
 @dataclass(frozen=True)
@@ -63,6 +70,14 @@ class Ranking:
     def group_count(self) -> int:
         return len(self.bounds) // 2
 
+    @property
+    def arrays(self) -> tuple[Floats, Floats, Ints]:
+        return self.keys, self.running, self.bounds
+
+    def locate(self, groups: Ints, scores: Floats, *, inclusive: bool) -> tuple[Ints, Floats]:
+        """By class: where the rows above each score end, and their weight. `inclusive` counts tied rows as above."""
+        return kernels.locate(*self.arrays, groups, -scores, inclusive)
+
     @cached_property
     def seen(self) -> Floats:
         """The weight of each group's classes, as they are in the data."""
@@ -73,17 +88,16 @@ class Ranking:
     @cached_property
     def class_weights(self) -> Floats:
         given = self.given_class_weights
-        return worth_of_classes(self.seen, self.base_rate) if given is None else given
+        return base_rate_weights(self.seen, self.base_rate) if given is None else given
 
 
 def class_totals(rows: ScoreRows, values: Floats | None = None) -> Floats:
     """By group and class: the total weight, or the weighted total of some values."""
-    runs = rows.events.astype(np.intp) + (0 if rows.groups is None else 2 * rows.groups)
     weighted = rows.weights if values is None else values if rows.weights is None else values * rows.weights
-    return np.bincount(runs, weighted, 2 * rows.group_count).reshape(-1, 2).astype(np.float64)
+    return np.bincount(rows.runs(), weighted, 2 * rows.group_count).reshape(-1, 2).astype(np.float64)
 
 
-def worth_of_classes(seen: Floats, base_rate: float | None) -> Floats:
+def base_rate_weights(seen: Floats, base_rate: float | None) -> Floats:
     """What a row of each class stands for, once the whole table is brought to the base rate."""
     if base_rate is None:
         return np.ones(2)
@@ -101,16 +115,16 @@ def rank(rows: ScoreRows) -> Ranking:
     chunks = chunk_slices(size, -(-size // parts))
     keys, running = np.empty(size), np.empty(0 if rows.weights is None else size)
 
-    def deal(part: int, into: Floats) -> None:
-        _deal(*rows.columns(chunks[part]), pivots, cursors[part], into, running)
+    def scatter(into: Floats) -> None:
+        run_all(lambda at: _scatter(*rows.columns(chunks[at]), pivots, cursors[at], into, running), range(len(chunks)))
 
     # Padded, so that two threads never count in one cache line.
     buckets = 2 * rows.group_count * ranges
     cursors = np.zeros((len(chunks), buckets + 16), np.uint64)
-    run_all(lambda part: deal(part, keys[:0]), range(len(chunks)))
+    scatter(keys[:0])
     starts = offsets_of(cursors[:, :buckets].T.ravel().astype(np.int64))
     cursors[:, :buckets] = starts[:-1].reshape(buckets, len(chunks)).T
-    run_all(lambda part: deal(part, keys), range(len(chunks)))
+    scatter(keys)
 
     edges = starts[:: len(chunks)]
     _sort_buckets(keys, running, edges, parts)
@@ -136,16 +150,10 @@ def _sort_buckets(keys: Floats, weights: Floats, edges: Ints, parts: int) -> Non
 
 
 @kernel
-def _deal(
-    scores: Floats,
-    events: Flags,
-    groups: Ints,
-    weights: Floats,
-    pivots: Floats,
-    cursors: Ints,
-    keys: Floats,
-    dealt: Floats,
-) -> None:
+def _scatter(
+    scores: Floats, events: Flags, groups: Ints, weights: Floats, pivots: Floats, cursors: Ints, keys: Floats,
+    key_weights: Floats,
+) -> None:  # fmt: skip
     """Put each row at its bucket's cursor. With no room in `keys`, only count."""
     for row in range(len(scores)):
         key = 0.0 - scores[row]
@@ -159,7 +167,7 @@ def _deal(
         if len(keys):
             keys[at] = key
             if len(weights):
-                dealt[at] = weights[row]
+                key_weights[at] = weights[row]
 
 
 @kernel

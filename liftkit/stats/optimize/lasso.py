@@ -6,12 +6,12 @@ from liftkit.engine.arrays import Floats
 from liftkit.engine.jit import summing_kernel
 
 _DAMPING = 1e-11  # toward the start, so that terms that repeat each other leave one answer
-_SETTLED = 1e-10
+_CONVERGED = 1e-10
 _SWEEPS = 10
 _MAX_ROUNDS = 200
 
 
-def lasso_top(information: Floats, gradient: Floats, start: Floats, l1: Floats) -> Floats:
+def solve_lasso(information: Floats, gradient: Floats, start: Floats, l1: Floats) -> Floats:
     """`information` has a unit diagonal and `gradient` is taken at `start`.
 
     Coordinate ascent finds which terms are zero; one solve then settles the rest, however correlated they are.
@@ -19,7 +19,7 @@ def lasso_top(information: Floats, gradient: Floats, start: Floats, l1: Floats) 
     information = information + _DAMPING * np.eye(len(start))
     point, gradient = start.copy(), gradient.copy()
     for _ in range(_MAX_ROUNDS):
-        if _sweep(information, gradient, point, l1) < _SETTLED * (1 + np.abs(point).max()):
+        if _sweep(information, gradient, point, l1) < _CONVERGED * (1 + np.abs(point).max()):
             break
         active = np.flatnonzero((point != 0) | (l1 == 0))
         held = point[active]
@@ -40,8 +40,8 @@ def _sweep(information: Floats, gradient: Floats, point: Floats, l1: Floats) -> 
         for term in range(len(point)):
             row, curvature = information[term], information[term, term]
             pull = gradient[term] + curvature * point[term]
-            top = np.sign(pull) * max(abs(pull) - l1[term], 0.0) / curvature
-            move, point[term] = top - point[term], top
+            best = np.sign(pull) * max(abs(pull) - l1[term], 0.0) / curvature
+            move, point[term] = best - point[term], best
             if move:
                 largest = max(largest, abs(move))
                 for other in range(len(point)):

@@ -8,7 +8,8 @@ import numpy as np
 
 from liftkit.engine.arrays import Flags, Floats
 from liftkit.errors import DataError
-from liftkit.stats.optimize.lasso import lasso_top
+from liftkit.messages import Option
+from liftkit.stats.optimize.lasso import solve_lasso
 
 MAX_ITERATIONS = 100
 
@@ -18,7 +19,7 @@ _NEARLY_FLAT = 1e-9
 _ROUGHLY_FLAT = 1e-5  # the log-determinant of an ill-conditioned matrix is no more exact
 
 _TINY_STEP = 1e-9
-_SETTLED = 0.25
+_STABLE = 0.25
 _SINGULAR_PIVOT = 1e-14
 _SAFE_STEP = 4.0
 _MAX_HALVINGS = 30
@@ -87,15 +88,14 @@ def maximise(
         # Rounding puts a floor under the gain when terms are nearly collinear. And while one wild value still
         # dominates a term's curvature the gain is tiny far from the top, so the curvature must have settled too.
         curvature = np.diag(here.information)
-        is_settled = (np.abs(curvature - last_curvature) <= _SETTLED * curvature).all()
+        is_stable = (np.abs(curvature - last_curvature) <= _STABLE * curvature).all()
         # The information is that of the point before the last step, so for exact errors that step must be tiny.
-        is_near = gain < tolerance and (
-            tolerance > _CONVERGED or last_gain < tolerance or np.abs(step).max() < _TINY_STEP
-        )
-        if is_settled and (is_near or _NEARLY_FLAT > gain > last_gain / 2):
+        is_exact = last_gain < tolerance or np.abs(step).max() < _TINY_STEP
+        is_near = gain < tolerance and (tolerance > _CONVERGED or is_exact)
+        if is_stable and (is_near or _NEARLY_FLAT > gain > last_gain / 2):
             return Optimum(point + step, point, here, iteration)
         last_gain, last_curvature = gain, curvature
-        point, here = _climb(expand, point, here, step, l1)
+        point, here = _line_search(expand, point, here, step, l1)
     if is_large(step):
         raise Unbounded(step)
     raise not_converged()
@@ -125,13 +125,14 @@ def newton_with_bfgs_fallback(
 
         result = minimize(loss, np.zeros(len(point)), jac=True, method="BFGS", options={"gtol": 1e-7})
         point, iterations = point + whitening @ result.x, iterations + result.nit + 1
-    raise not_converged("Try leaving out firth. ")
+    raise not_converged("Try leaving out " + Option("firth") + ". ")
 
 
 def not_converged(first_resort: str = "") -> DataError:
     return DataError(
-        f"The fit did not converge. {first_resort}Look for features that nearly repeat each other, and for extreme "
-        "values such as 999999999 standing in for a null."
+        "The fit did not converge. " + first_resort + "Look for features that nearly repeat each other, and for "
+        "extreme values such as 999999999 standing in for a null.",
+        code="not_converged",
     )
 
 
@@ -140,7 +141,7 @@ def limit_step(step: Floats, point: Floats) -> Floats:
     return step / max(1.0, float(np.max(np.abs(step) / (_SAFE_STEP + np.abs(point)))))
 
 
-def _climb(
+def _line_search(
     expand: Callable[[Floats], Derivatives], point: Floats, here: Derivatives, step: Floats, l1: Floats
 ) -> tuple[Floats, Derivatives]:
     step = limit_step(step, point)
@@ -159,7 +160,7 @@ def _unit_diagonal(matrix: Floats) -> tuple[Floats, Floats]:
 
 def _lasso_step(here: Derivatives, point: Floats, l1: Floats) -> Floats:
     unit, scale = _unit_diagonal(here.information)
-    return lasso_top(unit, here.gradient * scale, point / scale, l1 * scale) * scale - point
+    return solve_lasso(unit, here.gradient * scale, point / scale, l1 * scale) * scale - point
 
 
 def newton_step(here: Derivatives) -> Floats | None:

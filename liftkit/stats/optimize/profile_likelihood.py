@@ -9,16 +9,16 @@ from liftkit.engine.arrays import Floats
 from liftkit.stats.optimize.newton import MAX_ITERATIONS, Derivatives, Optimum, inverse, newton_with_bfgs_fallback
 
 _ON_TARGET = 1e-7  # in log-likelihood
-_NEAR_TOP = 1e-9
+_NEAR_OPTIMUM = 1e-9
 
 
 class Profile:
     """The best that the objective can do while `contrast @ point` is held at a value."""
 
-    def __init__(self, expand: Callable[[Floats], Derivatives], top: Optimum, contrast: Floats) -> None:
-        self._expand, self._top, self._contrast = expand, top, contrast
-        self._estimate = float(contrast @ top.point)
-        ridge = inverse(top.expansion.information) @ contrast
+    def __init__(self, expand: Callable[[Floats], Derivatives], optimum: Optimum, contrast: Floats) -> None:
+        self._expand, self._optimum, self._contrast = expand, optimum, contrast
+        self._estimate = float(contrast @ optimum.point)
+        ridge = inverse(optimum.expansion.information) @ contrast
         self._error = math.sqrt(contrast @ ridge)
         self._ridge = ridge / self._error**2  # how the other parameters follow, were the objective quadratic
         self._pivot = int(np.argmax(np.abs(contrast)))
@@ -29,13 +29,13 @@ class Profile:
 
     def drop_at(self, value: float) -> float:
         """How far below the top the profile is."""
-        return self._held(self._top.point, value)[1]
+        return self._maximise_at(self._optimum.point, value)[1]
 
     def bound(self, z: float) -> float:
         """Where the signed root of twice the drop is `z`."""
-        point, distance, inside, outside = self._top.point, abs(z) * self._error, 0.0, math.inf
+        point, distance, inside, outside = self._optimum.point, abs(z) * self._error, 0.0, math.inf
         for _ in range(MAX_ITERATIONS):
-            point, drop, steepness = self._held(point, self._estimate + math.copysign(distance, z))
+            point, drop, steepness = self._maximise_at(point, self._estimate + math.copysign(distance, z))
             root = math.sqrt(2 * drop)
             inside, outside = (distance, outside) if root < abs(z) else (inside, distance)
             guess = distance + (abs(z) - root) * root / max(steepness, 1e-300)
@@ -45,7 +45,7 @@ class Profile:
             distance = guess if is_sound else min((inside + outside) / 2, 2 * distance)
         return math.nan
 
-    def _held(self, near: Floats, value: float) -> tuple[Floats, float, float]:
+    def _maximise_at(self, near: Floats, value: float) -> tuple[Floats, float, float]:
         """The best point, its drop, and how steeply the profile falls there."""
         base = near + self._ridge * (value - self._contrast @ near)
         seen: list[Derivatives] = []
@@ -55,12 +55,9 @@ class Profile:
             return Derivatives(full.value, full.gradient @ self._moves, self._moves.T @ full.information @ self._moves)
 
         if self._moves.size:
-            base = (
-                base
-                + self._moves
-                @ newton_with_bfgs_fallback(expand, np.zeros(self._moves.shape[1]), tolerance=_NEAR_TOP).point
-            )
+            best = newton_with_bfgs_fallback(expand, np.zeros(self._moves.shape[1]), tolerance=_NEAR_OPTIMUM)
+            base = base + self._moves @ best.point
         else:
             expand(np.zeros(0))
         steepness = abs(float(seen[0].gradient @ self._ridge))
-        return base, max(self._top.expansion.value - seen[0].value, 0.0), steepness
+        return base, max(self._optimum.expansion.value - seen[0].value, 0.0), steepness

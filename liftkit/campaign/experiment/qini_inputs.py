@@ -14,13 +14,15 @@ from liftkit.data.customers import UNKNOWN, customer_keys, without_catch_all
 from liftkit.engine.arrays import Array, Floats, Ints
 from liftkit.engine.parallel import run_both
 from liftkit.errors import DataError
+from liftkit.messages import Option
 from liftkit.metrics.clusters import Observations
 from liftkit.metrics.ranking.sort import ScoreRows
+from liftkit.notes import note
 from liftkit.phrases import counted
 
 
 @dataclass(frozen=True)
-class Trial:
+class ScoredTrial:
     scores: Floats
     arms: Arms
     response: Response
@@ -37,24 +39,25 @@ class Trial:
         codes, control = self.arms.labels.codes, self.arms.control
         columns: dict[str, Array] = {"outcome": self.response.values}
         columns |= {} if self.strata is None else {"stratum": self.strata}
-        found = Observations(
-            ScoreRows(self.scores, codes == treated, self.weights, None, 1, None), self.customers, columns
-        )
+        rows = ScoreRows(self.scores, codes == treated, self.weights, None, 1, None)
+        found = Observations(rows, self.customers, columns)
         if len(self.arms.labels.values) > 2 or self.weights is not None:
             is_kept = ((codes == treated) | (codes == control)) & (True if self.weights is None else self.weights > 0)
             found = found.take(np.flatnonzero(is_kept))
         if found.rows.events.all() or not found.rows.events.any():
             raise DataError("An arm has a weight of zero in every row, which leaves nothing to compare.")
         found = _by_customer(found, self.response.is_yes_no, notes)
-        return found if self.strata is None else balanced(found, found.columns["stratum"], notes)
+        return found if self.strata is None else balance_strata(found, found.columns["stratum"], notes)
 
 
-def balanced(found: Observations, strata: Ints, notes: list[str]) -> Observations:
+def balance_strata(found: Observations, strata: Ints, notes: list[str]) -> Observations:
     weights = balancing_weights(strata, found.rows.events, found.rows.weights)
     if not weights.any():
-        raise DataError("No stratum holds both arms, which leaves nothing to compare. Name coarser strata.")
+        problem = "No stratum holds both arms, which leaves nothing to compare."
+        raise DataError(problem, " Name coarser ", Option("strata"), ".")
     if not weights.all():
-        notes.append(f"{counted(np.count_nonzero(weights == 0), 'row')} left out, in strata that lack an arm.")
+        rows = counted(np.count_nonzero(weights == 0), "row")
+        notes.append(note("stratum_lacks_arm", f"{rows} left out, in strata that lack an arm."))
     return replace(found, rows=replace(found.rows, weights=weights)).take(np.flatnonzero(weights))
 
 
@@ -69,29 +72,27 @@ def _by_customer(found: Observations, is_yes_no: bool, notes: list[str]) -> Obse
         pl.exclude("index", "outcome"), alone=pl.col("index") * (pl.col("customer") == UNKNOWN), maintain_order=True
     ).agg(pl.col("index").first(), pl.col("outcome").max() if is_yes_no else pl.col("outcome").sum())
     if merged.height < frame.height:
-        notes.append(
-            f"A customer's rows with the same arm and score count once, so {frame.height:,} rows are "
-            f"{merged.height:,}. customer=None counts rows."
-        )
+        text = f"A customer's rows with the same arm and score count once, so {frame.height:,} rows are "
+        text += f"{merged.height:,}. " + Option("customer", None) + " counts rows."
+        notes.append(note("customer_rows_merged", text))
     found = found.take(merged["index"].to_numpy())
     return replace(found, columns=found.columns | {"outcome": merged["outcome"].to_numpy()})
 
 
-def read_trial(
+def read_scored_trial(
     columns: dict[str, list[pl.Series]], spelling: ParseOptions, control: object, treatment: object, positive: object
-) -> Trial:
-    if len(columns["score"]) != 1:
-        raise DataError(f"Name one score, not {len(columns['score'])}.")
+) -> ScoredTrial:
+    outcome = columns["outcome"][0]
     arms, response = run_both(
         lambda: read_arms(columns["arm"][0], control, treatment),
-        lambda: read_response(columns["outcome"][0], spelling, positive),
+        lambda: read_response(outcome, spelling, positive),
     )
     if response.is_blank is not None:
         kinds = None, response.is_blank, (response.values == 0) & ~response.is_blank
-        refuse_blank_arms(
-            columns["outcome"][0].name, arms, *(np.bincount(arms.labels.codes, each)[None] for each in kinds)
-        )
+        refuse_blank_arms(outcome.name, arms, *(np.bincount(arms.labels.codes, each)[None] for each in kinds))
     weights = row_weights(columns["weight"][0], spelling) if columns["weight"] else None
     customers = without_catch_all(customer_keys(columns["customer"][0])) if columns["customer"] else None
     strata = find_groups(columns["strata"]).codes if columns["strata"] else None
-    return Trial(finite_numbers(columns["score"][0], spelling, "score"), arms, response, weights, customers, strata)
+    return ScoredTrial(
+        finite_numbers(columns["score"][0], spelling, "score"), arms, response, weights, customers, strata
+    )

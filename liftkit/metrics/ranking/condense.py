@@ -15,11 +15,11 @@ from liftkit.engine.arrays import Flags, Floats, Ints, ratio
 from liftkit.engine.config import thread_count
 from liftkit.engine.jit import kernel
 from liftkit.engine.parallel import chunk_slices, in_parallel, run_all
-from liftkit.engine.partitions import InMemory, Partitioned
+from liftkit.engine.partitions import InMemory, Partitioned, only_part
 from liftkit.metrics.ranking import kernels
-from liftkit.metrics.ranking.cuts import ROUNDING, group_sizes, scores_at
-from liftkit.metrics.ranking.partitioned import Range, ranges_of
-from liftkit.metrics.ranking.sort import ScoreRows, rank
+from liftkit.metrics.ranking.cuts import ROUNDING, Cuts, cut, depths_at, group_sizes, scores_at
+from liftkit.metrics.ranking.partitioned import Range, rank_in_ranges
+from liftkit.metrics.ranking.sort import Ranking, ScoreRows, rank
 
 _BANDS = 2**12
 _ROWS_A_BAND = 32  # with fewer, sorting everything is as quick
@@ -29,12 +29,26 @@ _TILE = 1024
 _SLACK = 1e-9  # the weight of a band and that of its rows may round differently
 
 
-def condensed_parts(parts: Partitioned[ScoreRows], depths_of: Callable[[Floats], Floats]) -> ScoreRows:
-    if isinstance(parts, InMemory):
-        return condensed(parts.part, depths_of)
-    ranges = ranges_of(parts)
+def rank_and_cut(
+    parts: Partitioned[ScoreRows], edges: Floats, more_depths: Callable[[Floats], Floats] = lambda sizes: sizes[:, :0]
+) -> tuple[Ranking, Cuts]:
+    """Condense the rows, rank them, and cut the ranking at the bins' edges.
+
+    The ranking is exact only at those edges, and at the depths that `more_depths` gives from the groups' sizes.
+    """
+
+    def depths_of(sizes: Floats) -> Floats:
+        return np.hstack([depths_at(sizes, edges), more_depths(sizes)])
+
+    condense = _condense_in_memory if isinstance(parts, InMemory) else _condense_ranges
+    ranking = rank(condense(parts, depths_of))
+    return ranking, cut(ranking, depths_at(group_sizes(ranking), edges))
+
+
+def _condense_ranges(parts: Partitioned[ScoreRows], depths_of: Callable[[Floats], Floats]) -> ScoreRows:
+    ranges = rank_in_ranges(parts)
     count = len(ranges.totals)
-    return ScoreRows.joined(list(ranges.parts.collect(lambda part: _around_cuts(part, depths_of, count))))
+    return ScoreRows.concat(list(ranges.parts.collect(lambda part: _around_cuts(part, depths_of, count))))
 
 
 def _around_cuts(part: Range, depths_of: Callable[[Floats], Floats], group_count: int) -> ScoreRows:
@@ -45,12 +59,12 @@ def _around_cuts(part: Range, depths_of: Callable[[Floats], Floats], group_count
     depths = np.hstack([np.zeros_like(sizes), depths, 2 * sizes]).clip(0, group_sizes(ranking))
     scores = -np.sort(-scores_at(ranking, depths), axis=1)
     groups, columns = np.nonzero(np.diff(scores, axis=1, prepend=np.inf))
-    scores, arrays = scores[groups, columns], (ranking.keys, ranking.running, ranking.bounds)
-    (starts, before), (ends, through) = (kernels.locate(*arrays, groups, -scores, past) for past in (False, True))
+    scores = scores[groups, columns]
+    (starts, before), (ends, through) = (ranking.locate(groups, scores, inclusive=each) for each in (False, True))
     upper = np.flatnonzero(np.diff(groups) == 0)
     between = before[upper + 1] - through[upper]
     run_starts = ranking.bounds[:-1].reshape(-1, 2)[groups[upper]]
-    sums = kernels.key_sums(*arrays[:2], run_starts.ravel(), ends[upper].ravel(), starts[upper + 1].ravel())
+    sums = kernels.key_sums(*ranking.arrays[:2], run_starts.ravel(), ends[upper].ravel(), starts[upper + 1].ravel())
     inside = np.nextafter(scores[upper + 1], np.inf)[:, None], np.nextafter(scores[upper], -np.inf)[:, None]
     means = np.clip(ratio(-sums.reshape(-1, 2), between), *inside)
     weights = np.vstack([through - before, between])
@@ -65,8 +79,9 @@ def _around_cuts(part: Range, depths_of: Callable[[Floats], Floats], group_count
     )
 
 
-def condensed(rows: ScoreRows, depths_of: Callable[[Floats], Floats]) -> ScoreRows:
+def _condense_in_memory(parts: Partitioned[ScoreRows], depths_of: Callable[[Floats], Floats]) -> ScoreRows:
     """From the groups' sizes, `depths_of` gives every depth at which a ranking of these rows will be cut."""
+    rows = only_part(parts)
     cell_count = rows.group_count * _BANDS * 2
     if len(rows.scores) < _ROWS_A_BAND * cell_count // 2:
         return rows
@@ -74,10 +89,10 @@ def condensed(rows: ScoreRows, depths_of: Callable[[Floats], Floats]) -> ScoreRo
     chunks = chunk_slices(len(rows.scores), max(_CHUNK_ROWS, 8 * cell_count))
     cells = np.empty(len(rows.scores), np.min_scalar_type(max(cell_count - 1, 2**15)))
 
-    def tally(chunk: slice) -> Floats:
-        return _tally(*rows.columns(chunk), *scale, cells[chunk], cell_count)
+    def totals(chunk: slice) -> Floats:
+        return _cell_totals(*rows.columns(chunk), *scale, cells[chunk], cell_count)
 
-    weights, score_sums = reduce(np.add, in_parallel(tally, chunks, ahead=4 * thread_count())).T
+    weights, score_sums = reduce(np.add, in_parallel(totals, chunks, ahead=4 * thread_count())).T
     filled = np.flatnonzero(weights)
     coarse = rank(_as_rows(rows, filled, (filled // 2 % _BANDS).astype(np.float64), weights[filled]))
     depths, slack = depths_of(group_sizes(coarse)), _SLACK * group_sizes(coarse)
@@ -91,15 +106,14 @@ def condensed(rows: ScoreRows, depths_of: Callable[[Floats], Floats]) -> ScoreRo
         scores, _, _, row_weights = rows.columns(chunk)
         return _keep(scores, row_weights, cells[chunk], is_cut)
 
-    parts = run_all(keep, chunks)
-    if sum(len(part[0]) for part in parts) > len(cells) // 4:
+    kept = run_all(keep, chunks)
+    if sum(len(each[0]) for each in kept) > len(cells) // 4:
         return rows
-    kept_cells, kept_scores, kept_weights = (np.concatenate(each) for each in zip(*parts, strict=True))
+    kept_cells, kept_scores, kept_weights = (np.concatenate(each) for each in zip(*kept, strict=True))
     whole = filled[~is_cut[filled]]
     means = _between_cut_bands(score_sums[whole] / weights[whole], whole, kept_scores, kept_cells, rows.group_count)
-    return _as_rows(
-        rows, np.append(kept_cells, whole), np.append(kept_scores, means), np.append(kept_weights, weights[whole])
-    )
+    weights = np.append(kept_weights, weights[whole])
+    return _as_rows(rows, np.append(kept_cells, whole), np.append(kept_scores, means), weights)
 
 
 def _as_rows(rows: ScoreRows, cells: Ints, scores: Floats, weights: Floats) -> ScoreRows:
@@ -126,7 +140,7 @@ def _scale(scores: Floats) -> tuple[float, float, int]:
 
 
 @kernel
-def _tally(
+def _cell_totals(
     scores: Floats, events: Flags, groups: Ints, weights: Floats, origin: float, floor: float, shift: int,
     cells: Ints, cell_count: int,
 ) -> Floats:  # fmt: skip

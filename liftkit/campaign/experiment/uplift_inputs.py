@@ -7,7 +7,7 @@ from functools import partial
 import numpy as np
 import polars as pl
 
-from liftkit.campaign.experiment.arms import Assigned, outcome_amounts, read_arms, read_response, refuse_blank_arms
+from liftkit.campaign.experiment.arms import TrialRows, outcome_amounts, read_arms, read_response, refuse_blank_arms
 from liftkit.campaign.experiment.comparisons import Cells
 from liftkit.columns.groups import Groups
 from liftkit.columns.infer import LeftOut, NumberColumn, TypedColumn
@@ -18,6 +18,8 @@ from liftkit.engine.arrays import Ints
 from liftkit.engine.partitions import Partitioned
 from liftkit.errors import DataError
 from liftkit.io.table import Table
+from liftkit.messages import Option
+from liftkit.notes import note
 from liftkit.phrases import counted, listed
 from liftkit.stats.design_effect import WeightSummary
 
@@ -25,7 +27,7 @@ _BYTES_A_COLUMN = 12
 
 
 @dataclass(frozen=True)
-class Roles:
+class TrialRoles:
     outcome: str
     arm: str
     by: list[str]
@@ -35,20 +37,12 @@ class Roles:
     customer: str | None = None
 
     def names(self) -> list[str]:
-        return [
-            self.outcome,
-            self.arm,
-            *self.by,
-            *self.strata,
-            *self.pre,
-            *as_names(self.weight),
-            *as_names(self.customer),
-        ]
+        return [name for role in vars(self).values() for name in as_names(role)]
 
 
 @dataclass(frozen=True)
-class Assignment:
-    parts: Partitioned[Assigned]
+class TrialData:
+    parts: Partitioned[TrialRows]
     cells: Cells
     groups: Groups | None
     known: list[TypedColumn]  # the kinds of the `pre` columns
@@ -56,16 +50,16 @@ class Assignment:
     notes: list[str]
 
 
-def read_assignment(table: Table, roles: Roles, control: object, positive: object, missing: str) -> Assignment:
+def read_trial_data(table: Table, roles: TrialRoles, control: object, positive: object, missing: str) -> TrialData:
     splits = list(dict.fromkeys(roles.by + roles.strata))
     passing = set(as_names(roles.customer)) - set(roles.pre)
-    batches = Dataset(table, roles.names(), labels=[roles.arm, *splits], passing=passing)
-    assigned, outcomes = batches.tally(roles.arm), batches.tally(roles.outcome, as_labels=positive is not None)
-    spelling = table.spelling if outcomes.is_complete else batches.number_spelling(roles.outcome)
+    dataset = Dataset(table, roles.names(), labels=[roles.arm, *splits], passing=passing)
+    assigned, outcomes = dataset.tally(roles.arm), dataset.tally(roles.outcome, as_labels=positive is not None)
+    spelling = table.spelling if outcomes.is_complete else dataset.number_spelling(roles.outcome)
     arms, response = read_arms(assigned, control), read_response(outcomes, spelling, positive, missing)
-    weights_of = batches.weights(roles.weight)
-    strata, strata_of = batches.groups(splits) if splits else (None, lambda _: np.zeros((), np.intp))
-    found = [batches.typed(name, categorical=False, optional=False) for name in dict.fromkeys(roles.pre)]
+    weights_of = dataset.weights(roles.weight)
+    strata, strata_of = dataset.groups(splits) if splits else (None, lambda _: np.zeros((), np.intp))
+    found = [dataset.typed(name, categorical=False, optional=False) for name in dict.fromkeys(roles.pre)]
     typed = [each for each in found if not isinstance(each, LeftOut)]
     known, readers = [column.take(np.empty(0, int)) for column, _ in typed], [reader for _, reader in typed]
     arm_codes, values = arms.labels.codes, response.with_blanks()
@@ -88,20 +82,19 @@ def read_assignment(table: Table, roles: Roles, control: object, positive: objec
             rows = rows.with_columns(id=ids, customer=pl.Series(customer_keys(ids)).replace(UNKNOWN, None))
         return rows.filter(pl.col("weight") > 0) if roles.weight else rows
 
-    frames, notes = batches.converted(read), response.notes + arms.labels.notes + (strata.notes if strata else [])
+    frames, notes = dataset.converted(read), response.notes + arms.labels.notes + (strata.notes if strata else [])
     groups, group_of_stratum = _groups_of(strata, len(set(roles.by)))
     weights = frames.reduce(lambda rows: WeightSummary.of(rows["weight"].to_numpy())) if roles.weight else None
     cells = Cells(arms, group_of_stratum, weights is not None and weights.are_sampling)
     if response.is_blank is not None:
         is_dropped, (rows, blanks, zeros) = missing == "drop", frames.reduce(partial(_blanks, cells.shape))
         refuse_blank_arms(roles.outcome, arms, rows, blanks, zeros * (not is_dropped))
-        frames = frames.map(
-            lambda rows: rows.drop_nans("value") if is_dropped else rows.with_columns(pl.col("value").fill_nan(0))
-        )
+        filled = pl.col("value").fill_nan(0)
+        frames = frames.map(lambda rows: rows.drop_nans("value") if is_dropped else rows.with_columns(filled))
     if roles.customer:
-        size = _BYTES_A_COLUMN * batches.rows * (len(known) + 5)
+        size = _BYTES_A_COLUMN * dataset.rows * (len(known) + 5)
         frames = _by_customer(frames, size, roles, cells, response.is_yes_no, notes)
-    return Assignment(frames.map(partial(_assigned, known)), cells, groups, known, response.is_yes_no, notes)
+    return TrialData(frames.map(partial(_trial_rows, known)), cells, groups, known, response.is_yes_no, notes)
 
 
 def _groups_of(strata: Groups | None, width: int) -> tuple[Groups | None, Ints]:
@@ -122,14 +115,14 @@ def _blanks(shape: tuple[int, int], rows: pl.DataFrame) -> list[Ints]:
     return [np.bincount(each, None, shape[0] * shape[1]).reshape(shape) for each in kinds]
 
 
-def _assigned(known: list[TypedColumn], rows: pl.DataFrame) -> Assigned:
+def _trial_rows(known: list[TypedColumn], rows: pl.DataFrame) -> TrialRows:
     columns = [column.holding(rows[f"known {place}"].to_numpy()) for place, column in enumerate(known)]
     weights = rows["weight"].to_numpy() if "weight" in rows.columns else None
-    return Assigned(rows["value"].to_numpy(), rows["cell"].to_numpy(), weights, columns)
+    return TrialRows(rows["value"].to_numpy(), rows["cell"].to_numpy(), weights, columns)
 
 
 def _by_customer(
-    frames: Partitioned[pl.DataFrame], size: int, roles: Roles, cells: Cells, is_yes_no: bool, notes: list[str]
+    frames: Partitioned[pl.DataFrame], size: int, roles: TrialRoles, cells: Cells, is_yes_no: bool, notes: list[str]
 ) -> Partitioned[pl.DataFrame]:
     """Within a stratum, a customer's rows become one."""
     keys, arm_count, groups = frames.partitions_for(size), cells.shape[1], pl.Series(cells.groups)
@@ -159,36 +152,34 @@ def _by_customer(
         differs = column.n_unique().over("customer", *within) > 1
         return pl.concat(parts.collect(lambda part: part[1].filter(differs).unique("customer")["id"])).sort()
 
-    if len(torn := varying(arm, stratum)):
-        raise DataError(
-            f"{roles.customer!r} has {counted(len(torn), 'customer')} in more than one arm, such as {torn[0]!r}. "
-            "If the rows are of several campaigns, name the campaign's column in by= or strata=. If each row was "
-            "randomised on its own, pass customer=None."
-        )
+    def refuse(code: str, ids: pl.Series, problem: str, advice: str) -> DataError:
+        start = f"{roles.customer!r} has {counted(len(ids), 'customer')} {problem}, such as {ids[0]!r}"
+        return DataError(start, advice, code=code, columns=customer)
+
+    customer, strata, no_customer = as_names(roles.customer), Option("strata", ...), Option("customer", None)
+    if len(ids := varying(arm, stratum)):
+        advice = ". If the rows are of several campaigns, name the campaign's column in " + Option("by", ...) + " or "
+        advice += strata + ". If each row was randomised on its own, pass " + no_customer + "."
+        raise refuse("customer_in_two_arms", ids, "in more than one arm", advice)
     spanning = len(varying(stratum)) if len(cells.groups) > 1 else 0
     is_redrawn = spanning and len(varying(arm)) > 0
-    if spanning and not is_redrawn and len(torn := varying(stratum, group)):
+    if spanning and not is_redrawn and len(ids := varying(stratum, group)):
+        advice = ", though each keeps one arm. In " + strata + ", name only columns within which the arms were drawn."
+        raise refuse("customer_in_two_strata", ids, "in more than one stratum", advice)
+    if (names := [*as_names(roles.weight), *roles.pre]) and len(ids := varying(pl.struct(fixed), stratum)):
         raise DataError(
-            f"{roles.customer!r} has {counted(len(torn), 'customer')} in more than one stratum, such as {torn[0]!r}, "
-            f"though each keeps one arm. In strata=, name only columns within which the arms were drawn."
-        )
-    if (roles.weight or roles.pre) and len(torn := varying(pl.struct(fixed), stratum)):
-        raise DataError(
-            f"{listed([*as_names(roles.weight), *roles.pre])} must be the same in all of a customer's rows. By "
-            f"{roles.customer!r} they differ for {counted(len(torn), 'customer')}, such as {torn[0]!r}. Give each "
-            "customer one value."
+            f"{listed(names)} must be the same in all of a customer's rows. By {roles.customer!r} they differ for "
+            f"{counted(len(ids), 'customer')}, such as {ids[0]!r}. Give each customer one value.",
+            columns=names,
         )
     result = parts.map(lambda part: pl.concat(part[:2]))
     if (after := result.reduce(len)) < before:
         outcome = f"whether any of their rows has {roles.outcome!r}" if is_yes_no else f"their total {roles.outcome!r}"
         whom = f"{after:,} rows, one for each customer in each group" if spanning else counted(after, "customer")
-        notes.append(
-            f"By {roles.customer!r}, the {before:,} rows are {whom}. Each counts once, with {outcome}. "
-            "customer=None counts rows."
-        )
+        text = f"By {roles.customer!r}, the {before:,} rows are {whom}. Each counts once, with {outcome}. "
+        notes.append(note("customer_rows_merged", text, no_customer, " counts rows.", columns=customer))
     if spanning and not is_redrawn:
-        notes.append(
-            f"{counted(spanning, 'customer')} fall in several groups of {listed(roles.by)}. A group compares only the "
-            "customers who have a row in it, so give those who bought nothing there a row of 0."
-        )
+        text = f"{counted(spanning, 'customer')} fall in several groups of {listed(roles.by)}. A group compares only "
+        text += "the customers who have a row in it, so give those who bought nothing there a row of 0."
+        notes.append(note("customer_in_several_groups", text, columns=roles.by))
     return result
