@@ -1,4 +1,8 @@
-"""The AUC and its interval, by DeLong's method."""
+"""The AUC and its confidence interval, by DeLong's method.
+
+A row's placement is the share of the other class that it is ranked correctly against. The AUC is the mean placement,
+and its variance comes from the variance of the placements within each class.
+"""
 
 from dataclasses import replace
 

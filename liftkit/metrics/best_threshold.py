@@ -1,4 +1,4 @@
-"""`best_threshold`: where to draw the line."""
+"""`best_threshold`: the score cut-off that is best by Youden's index, F1, cost, or a minimum recall or precision."""
 
 import numpy as np
 import polars as pl
@@ -33,7 +33,7 @@ def best_threshold(
     positive: object = None,
     base_rate: float | None = None,
 ) -> pl.DataFrame:
-    """The threshold that a rule likes best, predicting an event where `score >= threshold`. A row a group.
+    """Which threshold is best by a rule? Gives one row per group. An event is predicted where `score >= threshold`.
 
     Rules: "youden" (most recall plus specificity); "f1"; "cost" (least, given `fp_cost` and `fn_cost`); "min_recall"
     (most precision with recall `at_least`); "min_precision" (most recall with precision `at_least`).
@@ -58,9 +58,8 @@ def best_threshold(
     def each_step(by_group: Floats) -> Floats:
         return np.repeat(by_group, sizes) if len(sizes) > 1 else by_group
 
-    every = BinaryCounts(
-        events * weights[EVENTS], others * weights[OTHERS], each_step(all_events), each_step(all_others)
-    )
+    tp, fp = events * weights[EVENTS], others * weights[OTHERS]
+    every = BinaryCounts(tp, fp, each_step(all_events), each_step(all_others))
     merit = np.nan_to_num(_merit(every, rule, at_least or 0, fp_cost or 0, fn_cost or 0), nan=-np.inf, neginf=-np.inf)
     best = np.maximum.reduceat(merit, starts)
     near_best = np.flatnonzero(merit >= each_step(best - _ROUNDING * np.abs(best)))

@@ -1,4 +1,4 @@
-"""Measures of a yes/no prediction, from its four counts."""
+"""Accuracy, precision, recall, specificity, F1 and MCC, from the four counts of a yes/no prediction."""
 
 import numpy as np
 
@@ -15,11 +15,12 @@ class BinaryCounts:
         return {name: as_count(values, whole) for name, values in counts.items()}
 
     def measures(self) -> dict[str, Floats]:
-        measures = self.accuracy, self.precision, self.recall, self.specificity, self.f1, self.mcc
-        return {measure.__name__: measure() for measure in measures}
+        margins = self.flagged * (self.tn + self.fn) * self.events * self.others
+        mcc = ratio(self.tp * self.tn - self.fp * self.fn, np.sqrt(margins))
+        return {"accuracy": (self.tp + self.tn) / (self.events + self.others), **self.class_measures(), "mcc": mcc}
 
-    def accuracy(self) -> Floats:
-        return (self.tp + self.tn) / (self.events + self.others)
+    def class_measures(self) -> dict[str, Floats]:
+        return {measure.__name__: measure() for measure in (self.precision, self.recall, self.specificity, self.f1)}
 
     def precision(self) -> Floats:
         return ratio(self.tp, self.flagged)
@@ -33,11 +34,7 @@ class BinaryCounts:
     def f1(self) -> Floats:
         return ratio(2 * self.tp, self.flagged + self.events)
 
-    def mcc(self) -> Floats:
-        margins = self.flagged * (self.tn + self.fn) * self.events * self.others
-        return ratio(self.tp * self.tn - self.fp * self.fn, np.sqrt(margins))
-
 
 def as_count(values: Floats, whole: bool) -> Array:
-    """Integers, unless weights may have made them fractional."""
+    """Return integers if `whole`. Weighted counts may be fractional, so they stay floats."""
     return values.astype(np.int64) if whole else values

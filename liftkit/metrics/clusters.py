@@ -1,4 +1,4 @@
-"""The rows from which a ranking's design effects are measured: whole customers, and few enough to hold."""
+"""Design effects of score metrics for repeat customers and sampling weights, measured on a sample of customers."""
 
 from dataclasses import dataclass
 
@@ -34,7 +34,7 @@ class Observations:
         return np.array([len(rows.scores)]) if rows.groups is None else np.bincount(rows.groups, None, rows.group_count)
 
     def subsample(self, shares: Floats) -> "Observations":
-        """Each group's share of its customers. A row's fate follows from its contents, not from its place."""
+        """Keep the given share of each group's customers. The draw is a hash, so row order cannot change it."""
         draws, limits = self.customers, (shares * 2.0**53).astype(np.uint64)
         if draws is None or not draws.all():
             draws = self._row_draws() if draws is None else np.where(draws == UNKNOWN, self._row_draws(), draws)
@@ -42,7 +42,7 @@ class Observations:
         return self.take(np.flatnonzero(draws >> np.uint64(11) < limit))
 
     def _row_draws(self) -> Ints:
-        """Rows that tie are numbered by weight, so that each has a draw of its own."""
+        """Hash each row's contents. Identical rows are numbered by weight, so that each gets its own draw."""
         rows = self.rows
         draws = row_hashes([rows.scores, rows.events, rows.group_codes()], len(rows.scores), 0)
         if not np.diff(np.sort(draws)).all():
@@ -59,8 +59,10 @@ class Dependence:
     design: SamplingDesign
 
 
-def find_dependence(parts: Partitioned[Observations], *, are_sampling: bool) -> Dependence | None:
-    """None if the rows are independent counts."""
+def find_dependence(parts: Partitioned[Observations], has_customers: bool, are_sampling: bool) -> Dependence | None:
+    """Sample the rows and describe how they depend on each other. Returns None if they are independent counts."""
+    if not (has_customers or are_sampling):
+        return None
     sizes = parts.reduce(Observations.sizes)
     shares = np.nan_to_num(np.minimum(ratio(max(_SAMPLE_ROWS / len(sizes), _ROWS_A_GROUP), sizes), 1))
     pieces = list(parts.collect(lambda part: part if (shares == 1).all() else part.subsample(shares)))
@@ -78,7 +80,7 @@ def find_dependence(parts: Partitioned[Observations], *, are_sampling: bool) -> 
 def mean_design_effects(
     dependence: Dependence, cuts: Cuts, upper: Ints, lower: Ints, values: Array, chosen: Flags | bool = True
 ) -> Floats:
-    """For the mean of the sample's `values`, over its `chosen` rows between each two cuts of its only group."""
+    """The design effects of the mean of `values` over the `chosen` rows of each bin. The sample has one group."""
     design, scores = dependence.design, dependence.sample.rows.scores
 
     def influence(place: int) -> Floats:
@@ -91,7 +93,7 @@ def mean_design_effects(
 
 
 def _number_customers(keys: Ints, groups: Ints) -> Ints | None:
-    """Each row's customer within its group; None if nobody repeats."""
+    """Number each row's customer within its group. Returns None if no customer repeats."""
     known = np.flatnonzero(keys != UNKNOWN)
     own = keys[known] + groups[known].astype(np.uint64)
     if np.diff(np.sort(own)).all():

@@ -1,4 +1,4 @@
-"""`confusion`: predicted classes against actual ones."""
+"""`confusion`: the confusion matrix of predicted against actual classes, with each class's precision and recall."""
 
 from dataclasses import dataclass
 
@@ -8,7 +8,7 @@ import polars as pl
 from liftkit.columns.amounts import row_weights
 from liftkit.columns.labels import Labels, as_text, match_labels
 from liftkit.columns.outcomes import class_labels
-from liftkit.engine.arrays import Array, Floats, Ints
+from liftkit.engine.arrays import Floats, Ints
 from liftkit.errors import DataError
 from liftkit.io.source import Data
 from liftkit.messages import PythonAdvice
@@ -22,9 +22,9 @@ from liftkit.phrases import listed
 class ConfusionMatrix:
     """Made by `confusion`."""
 
-    matrix: pl.DataFrame  # a row an `actual` class, and a column a predicted one
+    matrix: pl.DataFrame  # one row per `actual` class, and one column per predicted class
     classes: pl.DataFrame  # each class against the rest
-    averages: pl.DataFrame  # of those rows: macro, weighted and micro
+    averages: pl.DataFrame  # the macro, weighted and micro averages over the classes
     accuracy: float
     notes: list[str]
 
@@ -37,7 +37,7 @@ class ConfusionMatrix:
 def confusion(
     data: Data = None, actual: Column = None, predicted: Column = None, *, weight: Column = None
 ) -> ConfusionMatrix:
-    """Which classes are mistaken for which? For any number of classes.
+    """Which classes are mistaken for which? There may be any number of classes.
 
     `.matrix` holds the counts. `.classes` has `class`, `n`, `predicted`, `precision`, `recall`, `specificity` and `f1`,
     and `.averages` has their macro, weighted and micro averages.
@@ -58,9 +58,9 @@ def confusion(
     hits, actuals, whole = np.diag(counts), counts.sum(axis=1), weights is None
     each = BinaryCounts(hits, counts.sum(axis=0) - hits, actuals, counts.sum() - actuals)
     pooled = BinaryCounts(*(np.array([part.sum()]) for part in (each.tp, each.fp, each.events, each.others)))
-    by_class = _measures(each)
+    by_class, micro = each.class_measures(), pooled.class_measures()
     averages = {
-        name: [_average(values, np.ones(size)), _average(values, actuals), float(_measures(pooled)[name][0])]
+        name: [_average(values, np.ones(size)), _average(values, actuals), float(micro[name][0])]
         for name, values in by_class.items()
     }
     notes = truths.notes + guesses.notes
@@ -82,7 +82,7 @@ def confusion(
 
 
 def _shared_classes(truths: Labels, guesses: Labels) -> tuple[list[str], Ints]:
-    """The actual classes and then any that are only predicted; and where each predicted label stands among them."""
+    """List the actual classes and then any that are only predicted, and place each predicted label in that list."""
     names = as_text(truths.values).to_list()
     found = match_labels(guesses.values, names, any_case=truths.any_case)
     if len(found) > 1 and found.count(None) == len(found):
@@ -97,10 +97,6 @@ def _shared_classes(truths: Labels, guesses: Labels) -> tuple[list[str], Ints]:
         if place is None:
             names.append(name)
     return names, np.array(places)
-
-
-def _measures(counts: BinaryCounts) -> dict[str, Array]:
-    return {name: values for name, values in counts.measures().items() if name not in ("accuracy", "mcc")}
 
 
 def _average(values: Floats, weights: Floats) -> float:

@@ -1,4 +1,4 @@
-"""`curve`: every threshold that a score offers."""
+"""`curve`: the points of the ROC, precision-recall, gain and lift curves."""
 
 import numpy as np
 import polars as pl
@@ -26,7 +26,7 @@ def curve(
     positive: object = None,
     base_rate: float | None = None,
 ) -> pl.DataFrame:
-    """What would each threshold give? A row a distinct score, highest first, counting rows with `score >= threshold`.
+    """What would each threshold give? Each distinct score, highest first, gets a row that counts `score >= threshold`.
 
     Columns: `threshold`, `cum_n`, `depth`, `tp`, `fp`, `fn`, `tn`, `precision`, `recall`, `specificity`, `fpr`,
     `capture` and `cum_lift`. ROC is `recall` against `fpr`; gain and lift are `capture` and `cum_lift` against `depth`.

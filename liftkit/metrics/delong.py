@@ -1,4 +1,4 @@
-"""`compare`: does one score rank better than another on the same rows?"""
+"""`compare`: DeLong's paired test of whether one score has a higher AUC than another on the same rows."""
 
 from functools import partial
 from itertools import combinations
@@ -30,7 +30,7 @@ def compare(
     customer: Column = "auto",
     level: float = 0.95,
 ) -> pl.DataFrame:
-    """DeLong's paired test of the difference in AUC. A row for each pair of scores, within each group.
+    """Do two scores differ in AUC? Gives DeLong's paired test for each pair of scores, within each group.
 
     Columns: `first`, `second`, `auc_first`, `auc_second`, `auc_difference` (first less second) with its interval, `z`,
     `p_value`, and `p_adjusted` for the number of rows. With `data` left out, `scores` is a dict or a list of arrays.

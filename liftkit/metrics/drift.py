@@ -1,4 +1,4 @@
-"""`drift`: do today's rows look like the ones that a model learned from?"""
+"""`drift`: the population stability index (PSI) of each column, between a reference table and a current one."""
 
 import math
 from collections.abc import Callable, Sequence
@@ -24,10 +24,10 @@ from liftkit.stats.intervals import chi_square_p
 from liftkit.stats.multitest import holm
 from liftkit.validation import check_count
 
-REAL_SHIFT = 0.25  # a PSI, by custom
+REAL_SHIFT = 0.25  # the PSI that is customarily read as a real shift
 
 _BY_CHANCE = 0.01
-_RARE_ROWS = 5  # in the smaller table; levels expected less often than this share bins with their neighbours
+_RARE_ROWS = 5  # a level that is expected in fewer rows of the smaller table shares a bin with its neighbours
 _RARE_SHARE, _SHARED_BIN = 0.02, 0.05
 _EXAMPLES = 5
 _SCHEMA: dict[str, Any] = {
@@ -52,11 +52,11 @@ def drift(
     bins: int = 10,
     customer: str | None = "auto",
 ) -> pl.DataFrame:
-    """How far has each column moved? A row a column; by default every one that both tables have, but identifiers.
+    """How far has each column moved? By default, every column that both tables have gets a row, except identifiers.
 
     Columns: `column`, `kind`, `psi` (the population stability index), `p_value`, `null_rate_reference`,
-    `null_rate_current`, and for categories `unseen_levels`, `unseen_rate` and `unseen_examples`. What counts as
-    chance allows for a `customer` who has several rows.
+    `null_rate_current`, and for categories `unseen_levels`, `unseen_rate` and `unseen_examples`. The p-value
+    allows for a `customer` who has several rows.
 
         lk.drift("last_year.parquet", "this_month.parquet").filter(pl.col("psi") > 0.1)
     """
@@ -105,7 +105,7 @@ def drift(
 
 
 def has_shifted(table: pl.DataFrame, limit: float = REAL_SHIFT) -> pl.Series:
-    """For each row of `drift`: is its PSI past the limit, and more than chance would give among so many columns?"""
+    """Flag the rows of a `drift` table whose PSI is past the limit and whose Holm-adjusted p-value is small."""
     return (table["psi"] > limit) & pl.Series(holm(table["p_value"].to_numpy()) < _BY_CHANCE)
 
 
@@ -117,7 +117,7 @@ def _repeat_customers(table: Table, customer: str | None, compared: list[str]) -
 
 
 def _number_counts(known: NumberColumn, fresh: NumberColumn, bins: int) -> tuple[Floats, Floats]:
-    """By table and bin, with nulls last; and the bins' edges."""
+    """Count the rows by table and bin, with the nulls last. Also returns the bins' edges."""
     old, new = (np.sort(each.values.astype(np.float64, copy=False)) for each in (known, fresh))
     edges = quantile_edges(old, bins)
 
@@ -128,7 +128,7 @@ def _number_counts(known: NumberColumn, fresh: NumberColumn, bins: int) -> tuple
 
 
 def _level_counts(known: CategoryColumn, fresh: CategoryColumn) -> tuple[Floats, list[str], int]:
-    """By table: each level in sorted order, and the nulls. Then the unseen levels, commonest first, and rows."""
+    """Returns counts by table and sorted level (nulls last), the unseen levels (commonest first) and their rows."""
     size = len(known.labels.values)
     old, new = (np.bincount(each.labels.codes + 1, minlength=len(each.labels.values) + 1) for each in (known, fresh))
     found = match_labels(fresh.labels.values, as_text(known.labels.values).to_list(), any_case=known.labels.any_case)
@@ -143,7 +143,7 @@ def _level_counts(known: CategoryColumn, fresh: CategoryColumn) -> tuple[Floats,
 
 
 def _level_shift(counts: Floats) -> tuple[float, ...]:
-    """Shared bins show a shift among levels too thin to judge alone, but hide one between neighbours. So try both."""
+    """Test with and without shared bins: they reveal a shift among rare levels, but hide one between neighbours."""
     binned = _with_shared_bins(counts)
     psi, p_value, *null_rates = _shift(binned)
     if np.count_nonzero(binned.any(axis=0)) < np.count_nonzero(counts.any(axis=0)):
@@ -153,9 +153,9 @@ def _level_shift(counts: Floats) -> tuple[float, ...]:
 
 
 def _with_shared_bins(counts: Floats) -> Floats:
-    """By table: each common level, the rare ones with their neighbours, the nulls."""
+    """Merge rare levels with their neighbours. The columns are then common levels, shared bins and nulls."""
     levels = counts[:, :-1]
-    # Judged on both tables: levels chosen for being rare in one would, by chance alone, be commoner in the other.
+    # Rarity is judged on both tables. Levels picked as rare in one would, by chance alone, be commoner in the other.
     shares, least = levels.sum(axis=0) / counts.sum(), _RARE_ROWS / counts.sum(axis=1).min()
     rare = np.flatnonzero(shares < max(least, _RARE_SHARE))
     neighbours = np.cumsum(shares[rare]) - shares[rare] / 2
@@ -179,21 +179,21 @@ def _shift(counts: Floats) -> tuple[float, ...]:
 
 
 _MOST = 4.0  # the divergence of tables that share no level
-_MARGIN = 3  # standard deviations of noise that are taken off, besides its mean
-_REACH = 9  # of a binomial, in standard deviations and again in rows
+_MARGIN = 3  # the divergence is reduced by the noise's mean and this many of its standard deviations
+_REACH = 9  # a binomial is summed to this many standard deviations, plus this many rows, from its mean
 _LEAST_SKEW = 0.01
 
 
 def divergence(counts: Floats) -> tuple[float, float]:
-    """From counts by table and level: the divergence that chance cannot explain, and a p-value."""
+    """The divergence that chance cannot explain, and its p-value, from counts by table and level."""
     counts, sizes = counts[:, counts.any(axis=0)], counts.sum(axis=1)
     mean, variance, third = _noise(counts.sum(axis=0), sizes)
     if variance < 1e-24:  # each level has one row, so that no split differs from another
         return 0.0, math.nan
     excess, deviation = float(_terms(counts[0], counts[1], sizes).sum()) - mean, math.sqrt(variance)
-    degrees = 8 / max(third / deviation**3, _LEAST_SKEW) ** 2  # of the chi-square with this skew
+    degrees = 8 / max(third / deviation**3, _LEAST_SKEW) ** 2  # those of the chi-square that has this skew
     p_value = chi_square_p(degrees + excess / deviation * math.sqrt(2 * degrees), degrees)
-    # Noise leaves a real shift less room to show in, so the excess is taken as a share of that room.
+    # The divergence is bounded and noise uses part of its range, so the excess is scaled up to the full range.
     return max(excess - _MARGIN * deviation, 0) * _MOST / (_MOST - mean), float(p_value)
 
 
@@ -210,7 +210,7 @@ def _noise(totals: Floats, sizes: Floats) -> tuple[float, float, float]:
     share = sizes[1] / sizes.sum()
     reach = _REACH * (np.sqrt(total * share * (1 - share)) + 1)
     first, last = np.floor(np.maximum(total * share - reach, 0)), np.ceil(np.minimum(total * share + reach, total))
-    # A place for each total and each likely split of it.
+    # The arrays have one entry for each likely split of each total.
     owner = np.repeat(np.arange(len(total)), (last - first + 1).astype(np.intp))
     new = first[owner] + np.arange(len(owner)) - np.searchsorted(owner, owner)
     old = total[owner] - new
@@ -219,6 +219,6 @@ def _noise(totals: Floats, sizes: Floats) -> tuple[float, float, float]:
 
     terms, weights, surplus = _terms(old, new, sizes), chance * repeats[owner], new - total[owner] * share
     noise = terms - np.bincount(owner, chance * terms)[owner]
-    # The tables' sizes are given, so the surpluses add up to nothing, and noise that follows them cancels.
+    # The tables' sizes are fixed, so the surpluses sum to zero, and noise that is proportional to them cancels.
     noise -= surplus * (weights @ (noise * surplus)) / (weights @ surplus**2)
     return float(weights @ terms), float(weights @ noise**2), float(weights @ noise**3)

@@ -1,4 +1,4 @@
-"""`evaluate`: how good a score is, in one row."""
+"""`evaluate`: a score's AUC, Gini, average precision, KS, Brier score, log loss and threshold metrics."""
 
 from dataclasses import dataclass
 from functools import partial
@@ -38,11 +38,11 @@ def evaluate(
     customer: Column = "auto",
     level: float = 0.95,
 ) -> pl.DataFrame:
-    """How well does a score tell events from the rest? A row for each score named, within each group.
+    """How well does a score tell events from the rest? Gives one row per score, within each group.
 
     Columns: `score`, `n`, `events`; `auc` with DeLong's interval, `gini`, `average_precision` and `ks`; `brier` and
-    `log_loss`; predicting an event where `score >= threshold`, `tp`, `fp`, `fn`, `tn`, `accuracy`, `precision`,
-    `recall`, `specificity`, `f1` and `mcc`; and `calibration_slope` and `calibration_intercept`. Those two and the
+    `log_loss`; `tp`, `fp`, `fn`, `tn`, `accuracy`, `precision`, `recall`, `specificity`, `f1` and `mcc`, which predict
+    an event where `score >= threshold`; and `calibration_slope` and `calibration_intercept`. Calibration and the
     losses are null for scores outside [0, 1]. The interval allows for a `customer` who has several rows.
 
         lk.evaluate(scored, "bought", ["score", "old_score"], threshold=0.2)
@@ -54,7 +54,7 @@ def evaluate(
     results, notes, whole = [], list(scored.notes), scored.counts_are_whole
     for name, dtype in scored.scores:
         ranges = rank_in_ranges(scored.parts(name))
-        # A float32 0.7 is below the float64 0.7, and was not meant to be.
+        # A float32 0.7 is below the float64 0.7, so the threshold is rounded to the score's own precision.
         sums = _ranking_sums(ranges, float(np.float32(threshold)) if dtype == pl.Float32 else threshold)
         flagged, totals = sums.flagged * ranges.class_weights, ranges.totals * ranges.class_weights
         confusion = BinaryCounts(flagged[:, EVENTS], flagged[:, OTHERS], totals[:, EVENTS], totals[:, OTHERS])
@@ -66,22 +66,21 @@ def evaluate(
             )
             notes.append(note("zero_probability", text, columns=[name]))
         auc = auc_columns(sums.order, ranges.totals, scored.unit, auc_design_effect(scored.dependence, name), level)
-        results.append(
-            {
-                "score": np.full(len(totals), name, object),
-                "n": as_count(confusion.events + confusion.others, whole),
-                "events": as_count(confusion.events, whole),
-                **auc,
-                "gini": 2 * auc["auc"] - 1,
-                "average_precision": ratio(sums.order[:, 3], ranges.totals[:, EVENTS]),
-                "ks": np.where(np.isnan(auc["auc"]), np.nan, sums.gap),
-                **dict(zip(("brier", "log_loss"), losses, strict=True)),
-                "threshold": np.full(len(totals), float(threshold)),
-                **confusion.counts(whole),
-                **confusion.measures(),
-                **dict(zip(("calibration_slope", "calibration_intercept"), sums.lines.T, strict=True)),
-            }
-        )
+        result = {
+            "score": np.full(len(totals), name, object),
+            "n": as_count(confusion.events + confusion.others, whole),
+            "events": as_count(confusion.events, whole),
+            **auc,
+            "gini": 2 * auc["auc"] - 1,
+            "average_precision": ratio(sums.order[:, 3], ranges.totals[:, EVENTS]),
+            "ks": np.where(np.isnan(auc["auc"]), np.nan, sums.gap),
+            **dict(zip(("brier", "log_loss"), losses, strict=True)),
+            "threshold": np.full(len(totals), float(threshold)),
+            **confusion.counts(whole),
+            **confusion.measures(),
+            **dict(zip(("calibration_slope", "calibration_intercept"), sums.lines.T, strict=True)),
+        }
+        results.append(result)
     warn(notes)
     columns = {name: np.column_stack([result[name] for result in results]).ravel() for name in results[0]}
     groups = np.arange(len(columns["score"])) // len(results)
@@ -90,14 +89,14 @@ def evaluate(
 
 @dataclass(frozen=True)
 class _Sums:
-    """Each has a row a group."""
+    """Sums over a ranking, with one row per group. The sums of separate score ranges add up."""
 
-    order: Floats  # the columns of `walks.order_sums` that add
-    gap: Floats  # its last
+    order: Floats  # the first four columns of `kernels.order_sums`
+    gap: Floats  # the KS statistic, which is the last column
     flagged: Floats  # by class: the weight at the threshold or above
     certain: Floats  # by class: the weight that is given a probability of 0
-    losses: Floats  # by class and loss; NaN if any score is no probability
-    lines: Floats  # of calibration
+    losses: Floats  # by class and loss; NaN if any score is outside [0, 1]
+    lines: Floats  # the calibration slope and intercept
 
 
 def _ranking_sums(ranges: Ranges, threshold: float) -> _Sums:
@@ -119,7 +118,7 @@ def _ranking_sums(ranges: Ranges, threshold: float) -> _Sums:
 
 
 def _range_sums(part: Range, threshold: float) -> tuple[slice, _Sums, dict[int, CalibrationPoints]]:
-    """Also the points of calibration for the groups that go on in another range."""
+    """Returns a range's groups, its sums, and the calibration points of groups that continue in another range."""
     ranking, pieces = part.ranking, _pieces(part.ranking)
     arrays, count, tasks = ranking.arrays, ranking.group_count, pieces.tasks()
     others_worth = float(ranking.class_weights[OTHERS] / ranking.class_weights[EVENTS])
@@ -135,18 +134,19 @@ def _range_sums(part: Range, threshold: float) -> tuple[slice, _Sums, dict[int, 
         points = {part.first_group + each: calibration_points(ranking, slice(each, each + 1)) for each in shared}
         lines = calibration(ranking) if len(shared) < count else lines
     gap, flagged = pieces.by_group(order[:, 4], np.maximum), _weight_from(ranking, threshold)
-    return part.groups, _Sums(pieces.by_group(order[:, :4]), gap, flagged, certain, losses, lines), points
+    groups = slice(part.first_group, part.first_group + count)
+    return groups, _Sums(pieces.by_group(order[:, :4]), gap, flagged, certain, losses, lines), points
 
 
 def _weight_from(ranking: Ranking, score: float, inclusive: bool = True) -> Floats:
-    """The weight of each group's classes that score at least this."""
+    """The weight of the rows that score at least `score`, by group and class."""
     count = ranking.group_count
     return ranking.locate(np.arange(count), np.full(count, float(score)), inclusive=inclusive)[1]
 
 
 @dataclass(frozen=True)
 class _Pieces:
-    """Ranges of score within groups, as places in both classes' runs. Their sums add up to the group's."""
+    """Score ranges within groups, for threads to sum. `lows` and `highs` are places in each class's run."""
 
     groups: Ints
     lows: Ints

@@ -1,4 +1,4 @@
-"""`gains`: response by depth of file."""
+"""`gains`: the decile table of response rate, lift and capture by depth of file, and its intervals."""
 
 from collections.abc import Sequence
 
@@ -45,7 +45,7 @@ def gains(
     customer: Column = "auto",
     level: float = 0.95,
 ) -> pl.DataFrame:
-    """How many of the events do the best-scored rows hold? A row a bin, highest scores first.
+    """How many of the events do the best-scored rows hold? Gives one row per bin, highest scores first.
 
     `bins` is a count of equal bins or a list of depths, such as `[0.01, 0.05, 0.2]`; a last bin takes the rest.
     Rows tied across a cut are shared in proportion, so `n` and `events` may be fractional.
@@ -80,7 +80,7 @@ def gains(
 
 
 def _window_depths(sizes: Floats, edges: Floats, unit: float) -> Floats:
-    """The bins' edges, and the depths around them that their intervals look at."""
+    """The depths on both sides of each cut, between which `_rates_at` measures the event rate."""
     depths = depths_at(sizes, edges)
     reach = _window_radius(sizes, depths, unit)
     return np.hstack([depths - reach, depths + reach])
@@ -122,12 +122,12 @@ def _columns(scored: ScoredData, ranking: Ranking, cuts: Cuts, edges: Floats, le
 
 
 def _window_radius(sizes: Floats, depths: Floats, unit: float) -> Floats:
-    """How far on each side of a cut its event rate is taken. `unit` is the weight of one observation."""
+    """How far on each side of a cut its event rate is measured. `unit` is the weight of one observation."""
     return np.asarray(np.minimum(unit * (sizes / unit) ** (2 / 3), np.minimum(depths, sizes - depths)) / 2)
 
 
 def _rates_at(ranking: Ranking, cuts: Cuts, unit: float) -> Floats:
-    """The event rate at each cut: that of a wide tie across it, or else that of the rows on both sides."""
+    """The event rate at each cut. It is the rate within a wide tie across the cut, or else that of the nearby rows."""
     reach, weights = _window_radius(group_sizes(ranking), cuts.depths, unit), ranking.class_weights
     nearby = (cut(ranking, cuts.depths + reach).above - cut(ranking, cuts.depths - reach).above) * weights
     tied = cuts.tied * weights
@@ -136,7 +136,14 @@ def _rates_at(ranking: Ranking, cuts: Cuts, unit: float) -> Floats:
 
 
 class _Bins:
-    """The rows between the cuts numbered `upper` and `lower`."""
+    """The rows between the cuts numbered `upper` and `lower`, with intervals for their rate and lift.
+
+    A bin's edges and the overall rate come from the same rows as its events, so a binomial interval is too wide for
+    deep bins. We use the variance of each row's influence on the estimate. Let u and v be a row's shares above the
+    upper and lower cut, r and s the event rates at those cuts, and c the bin's share of all events. A row with outcome
+    y moves the bin's events by m = (y - s) v - (y - r) u, and moves c by (m - c y) / all events. Where customers repeat
+    or weights are sampling weights, the same influences give the design effect.
+    """
 
     def __init__(
         self, ranking: Ranking, cuts: Cuts, rates: Floats, upper: Ints, lower: Ints, dependence: Dependence | None
@@ -160,7 +167,7 @@ class _Bins:
 
     def rate_interval(self, level: float) -> tuple[Floats, Floats]:
         variance = self._variance(np.zeros_like(self.n)) / self.n**2
-        # With no event, or nothing else, the doubt is about the class that is absent.
+        # At a rate of 0 or 1, the number of trials is counted in rows of the class that is absent.
         seen = self.n / self._ranking.class_weights[(self.rate < 0.5).astype(int)]
         trials = _effective_trials(self.rate, variance, seen) / self._design_effects(np.zeros_like(self.n))
         return wilson(self.rate, trials, level)
@@ -196,7 +203,7 @@ class _Bins:
         squares += shift * (shift * seen - 2 * moved)
         if self._ranking.base_rate is None:
             variance = squares.sum(-1) - total.sum(-1) ** 2 / seen.sum(-1)
-        else:  # the mix of classes is given, so each is a sample of its own
+        else:  # `base_rate` fixes the mix of classes, so each class is a separate sample
             variance = (weights**2 * (squares - np.nan_to_num(ratio(total**2, seen)))).sum(-1)
         return np.asarray(np.maximum(variance, 0.0))
 

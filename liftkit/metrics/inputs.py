@@ -1,4 +1,4 @@
-"""The arguments that every score metric shares, read and checked once."""
+"""Reads and checks the columns that the score metrics share: outcome, scores, groups, weights and customers."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
@@ -32,7 +32,7 @@ from liftkit.validation import check_base_rate
 Column: TypeAlias = Any
 ScoreCount: TypeAlias = Literal["one", "one or more", "two or more"]
 
-AMOUNTS = "\0amounts"  # which no score is named
+AMOUNTS = "\0amounts"  # a key that cannot be the name of a score
 
 _PASS_ARRAYS = PythonAdvice("(outcome=y, score=p)", "a column for each")
 
@@ -55,7 +55,7 @@ class _Partition:
     notes: list[str]
 
     def weight_summary(self) -> tuple[Flags, WeightSummary]:
-        """Also which classes have any weight."""
+        """Returns whether each class has any weight, and a summary of the weights."""
         return np.array([not self.rows.events.all(), self.rows.events.any()]), WeightSummary.of(self.rows.weights)
 
     def observations(self) -> Observations:
@@ -71,7 +71,7 @@ class ScoredData:
     notes: list[str]
     _parts: Partitioned[_Partition]
     unit: float  # the weight of one observation
-    dependence: Dependence | None  # whose sample's columns are the scores, and any amounts
+    dependence: Dependence | None  # its sample's columns are the scores and any amounts
 
     def parts(self, name: str | None = None) -> Partitioned[ScoreRows]:
         """The rows with one of the scores, by default the first."""
@@ -83,7 +83,7 @@ class ScoredData:
         return self._parts.map(lambda part: (part.rows, np.asarray(part.amounts)))
 
     def table(self, columns: dict[str, Any], group_of_row: Ints) -> pl.DataFrame:
-        """A result, with undefined as null and each row's group in front."""
+        """Build a result, with NaN as null and each row's group in the first columns."""
         table = pl.DataFrame(columns, nan_to_null=True)
         return self.groups.beside(table, group_of_row) if self.groups else table
 
@@ -137,13 +137,10 @@ def read_scored(
             raise one_class(outcomes.values.name, outcomes.values.filter(target.events == has_classes[1])[0])
     notes += groups.notes if groups else []
     dtypes = [(name, dataset.empty.get_column(name).dtype) for name in names["score"]]
-    dependence = None
-    if names["customer"] or weighting.are_sampling:
-        dependence = find_dependence(parts.map(_Partition.observations), are_sampling=weighting.are_sampling)
+    dependence = find_dependence(parts.map(_Partition.observations), bool(names["customer"]), weighting.are_sampling)
     notes += repeat_notes(dependence, names["guessed"])
-    return ScoredData(
-        dtypes, groups, roles.weight is None and base_rate is None, notes, parts, weighting.unit, dependence
-    )
+    are_whole = roles.weight is None and base_rate is None
+    return ScoredData(dtypes, groups, are_whole, notes, parts, weighting.unit, dependence)
 
 
 def repeat_notes(dependence: Dependence | None, guessed: list[str]) -> list[str]:
@@ -161,7 +158,10 @@ def read_roles(data: Data, **roles: Column) -> tuple[dict[str, list[pl.Series]],
 
 
 def open_roles(data: Data, roles: dict[str, Column], scores: ScoreCount = "one") -> tuple[Table, dict[str, list[str]]]:
-    """Each role's columns: by name or, with no data, from an array or a dict of arrays. Only some take several."""
+    """Open the table and name each role's columns. With no data, each role is an array or a dict of arrays.
+
+    The extra role "guessed" repeats the customer column, if `customer="auto"` found one.
+    """
     is_auto = False
     if isinstance(customer := roles.get("customer"), str):
         is_auto, roles["customer"] = customer == "auto", next(iter(named_customer(customer)), None)

@@ -1,4 +1,4 @@
-"""A stable descending order, several times faster than an argsort."""
+"""A stable descending argsort, several times faster than numpy's."""
 
 import numpy as np
 
@@ -8,8 +8,8 @@ from liftkit.engine.jit import kernel
 
 def descending_order(values: Floats) -> Ints:
     """Equal values keep their order, and NaN comes last. Overwrites NaN with minus infinity."""
-    # A float's bits sort as it does once those of negative ones are flipped. The lowest make room for the row
-    # number, so that numpy's vectorised sort applies; the few values that they alone told apart are put right after.
+    # A float's bits sort as the float does, once those of negative values are flipped. The row number replaces the
+    # lowest bits, so that numpy's vectorised sort applies. `_unpack` reorders values that differ only in those bits.
     row_mask = np.uint64(2 ** len(values).bit_length() - 1)
     packed = _pack(values, row_mask)
     packed.sort()

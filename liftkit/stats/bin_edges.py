@@ -1,15 +1,15 @@
-"""Bins of about equal depth for a column of numbers."""
+"""The edges of quantile bins for a column of numbers."""
 
 import numpy as np
 
 from liftkit.engine.arrays import Floats
 
-_FEWEST_BINS, _ROWS_A_BIN = 4, 20  # for what common values leave
+_FEWEST_BINS, _ROWS_A_BIN = 4, 20  # limits for binning the values that remain once the common ones have bins
 _SLACK = 1e-6  # so that a value is in the same bin after a trip through float32
 
 
 def quantile_edges(in_order: Floats, bins: int) -> Floats:
-    """Where each bin after the first starts. A value that fills a bin gets its own, and the last edge is NaN's."""
+    """Where each bin after the first starts. A value that fills a bin gets its own, and the last bin is for NaN."""
     values = in_order[: np.searchsorted(in_order, np.nan)]
     starts = np.unique(_quantiles(values, bins))
     lows, highs = np.searchsorted(values, starts), np.searchsorted(values, starts, "right")

@@ -1,7 +1,7 @@
 """Design effects: how much more a statistic varies than it would if its rows were independent counts.
 
-Two things set rows apart from that. Some are one customer's, and so err together. And a fractional weight is a
-sampling weight: the row is one observation, however many customers it stands for.
+There are two causes. The rows of one customer have correlated errors. And a fractional weight is a sampling weight,
+so its row is one observation, however many customers it stands for.
 """
 
 from collections.abc import Callable
@@ -17,7 +17,7 @@ _MOST_STATISTICS = 24
 
 @dataclass(frozen=True)
 class WeightSummary:
-    """Of the rows that weigh anything."""
+    """The count, sum and sum of squares of the non-zero weights. Summaries of separate partitions add up."""
 
     rows: int
     total: float
@@ -37,7 +37,7 @@ class WeightSummary:
 
     @property
     def design_effect(self) -> float:
-        """Kish's: divided by this, the weights sum to as many independent rows as would say as much."""
+        """Kish's design effect. The total weight divided by it is the effective sample size."""
         return self.squares / self.total if self.are_sampling else 1.0
 
     @property
@@ -48,7 +48,7 @@ class WeightSummary:
 
 @dataclass(frozen=True)
 class SamplingDesign:
-    """Of some rows. `customers` numbers each one's customer within its group, or is None if nobody repeats."""
+    """How rows were sampled. `customers` numbers each row's customer within its group, or is None if none repeats."""
 
     weights: Floats
     are_sampling: bool
@@ -60,12 +60,12 @@ class SamplingDesign:
         return np.bincount(self.groups, values, self.group_count).astype(np.float64)
 
     def centre(self, values: Floats, classes: Ints | None = None) -> Floats:
-        """Less the mean of each row's group, or of its class (0 or 1) within that."""
+        """Subtract the mean of each row's group, or of its class (0 or 1) within that group."""
         cells = self.groups if classes is None else 2 * self.groups + classes
         return values - ratio(np.bincount(cells, values * self.weights), np.bincount(cells, self.weights)).take(cells)
 
     def effect(self, influence: Floats) -> Floats:
-        """By group, from how far a unit of each row's weight moves the statistic."""
+        """The design effect by group. `influence` is how far a unit of each row's weight moves the statistic."""
         moves = influence * self.weights
         as_counts = self.total(moves * influence)
         variance = self.total(moves**2) if self.are_sampling else as_counts.copy()
@@ -76,7 +76,7 @@ class SamplingDesign:
         return np.where(is_known, ratio(variance, as_counts), np.nan_to_num(plain, nan=1))
 
     def effects(self, influence_at: Callable[[int], Floats], count: int) -> Floats:
-        """By group, for a row of like statistics such as bins. Of many, some are measured and the rest lie between."""
+        """The design effects of a series of statistics, such as bins. In a long series, most are interpolated."""
         measured = np.unique(np.linspace(0, count - 1, min(count, _MOST_STATISTICS)).round().astype(int))
         found = np.column_stack(run_all(lambda place: self.effect(influence_at(place)), measured.tolist()))
         places = np.interp(np.arange(count), measured, np.arange(len(measured)))
@@ -85,9 +85,9 @@ class SamplingDesign:
 
 
 def shares_design_effect(levels: Ints, customers: Ints) -> float:
-    """For the share of the rows that each level has, on average. Both are numbered from 0."""
+    """The average design effect of the levels' shares of the rows. Levels and customers are numbered from 0."""
     shares, sizes = np.bincount(levels) / len(levels), np.bincount(customers).astype(np.float64)
     cells = np.unique(customers.astype(np.int64) * len(shares) + levels, return_counts=True)[1]
-    # Over customers and levels: the squared gap between their rows, and those that their size would give.
+    # Sum, over customers and levels, the squared gap between the rows observed and the rows expected.
     squares = cells @ cells - 2 * sizes.take(customers) @ shares.take(levels) + sizes @ sizes * (shares @ shares)
     return max(float(np.nan_to_num(ratio(squares, len(levels) * (1 - shares @ shares)))), 1.0)

@@ -1,4 +1,4 @@
-"""Exact tail probabilities of counts."""
+"""Exact tail probabilities: the binomial test and Fisher's exact test."""
 
 import math
 

@@ -1,4 +1,4 @@
-"""Random folds that follow from the rows' contents, so that the rows' order cannot change them."""
+"""Assigns cross-validation folds by a hash of each row's contents, so that row order cannot change them."""
 
 from collections.abc import Iterable
 from dataclasses import dataclass
@@ -14,14 +14,14 @@ _CHUNK_ROWS = 2**16
 
 @dataclass(frozen=True)
 class Folds:
-    """Pieces of rows, in the rows' order. Most rows are one piece."""
+    """The row, weight and fold of each piece, in row order. A row is one piece, unless its weight is split."""
 
     rows: Ints
     weights: Floats | None
     folds: Ints
 
     def with_split(self, split: Ints, hashes: Ints, count: int, seed: int) -> "Folds":
-        """These whole rows' weights dealt at random, a unit at a time."""
+        """Spread the weight of the rows numbered in `split` over the folds at random, one unit at a time."""
         if self.weights is None or not len(split):
             return self
         split = split[np.argsort(hashes[split])]
@@ -34,7 +34,7 @@ class Folds:
         return Folds(rows, table[rows, folds], folds)
 
     def fewest_folds(self, classes: Ints) -> tuple[int, int]:
-        """The class that is in the fewest folds, and in how many. `classes` are by row."""
+        """The class that appears in the fewest folds, and the number of those folds. `classes` has each row's class."""
         count = int(self.folds.max()) + 1
         cells = classes.take(self.rows).astype(np.intp) * count + self.folds
         present = np.bincount(cells, minlength=(int(classes.max()) + 1) * count)

@@ -1,4 +1,4 @@
-"""Normal-theory intervals and tests. NaN in gives NaN out."""
+"""Wilson's interval, and the critical values and p-values of normal and chi-square tests. NaN in gives NaN out."""
 
 import math
 from statistics import NormalDist
@@ -54,5 +54,5 @@ def _wilson(shares: Floats, trials: Floats, z: float) -> tuple[Floats, Floats]:
 
 
 def effective_trials(share: float, high: float, rows: float) -> float:
-    """How many trials give a 95% Wilson interval that ends at `high`. An interval allows for weights and repeats."""
+    """The number of trials whose 95% Wilson interval ends at `high`. It reflects any weights and repeat customers."""
     return z_value(0.95) ** 2 * high * (1 - high) / (high - share) ** 2 if share + 1e-9 < high < 1 else rows

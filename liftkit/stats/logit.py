@@ -1,4 +1,4 @@
-"""Between probabilities and log odds, and logistic fits of one line."""
+"""The logit and its inverse, and logistic regression on a single variable."""
 
 import math
 
@@ -21,7 +21,7 @@ def expit(log_odds: Floats) -> Floats:
 
 @kernel
 def logistic_lines(x: Floats, events: Floats, weights: Floats, bounds: Ints, free_slope: bool) -> Floats:
-    """The intercept and slope for each run of points; NaN where there is no finite fit. A fixed slope is 1."""
+    """Fit an intercept and slope to each run of points, or NaN if no fit is finite. A slope that is not free is 1."""
     lines = np.full((len(bounds) - 1, 2), np.nan)
     for run in range(len(lines)):
         rows = slice(bounds[run], bounds[run + 1])
@@ -47,7 +47,7 @@ def _has_fit(x: Floats, events: Floats, free_slope: bool) -> bool:
 
 @kernel
 def _line(x: Floats, events: Floats, weights: Floats, free_slope: bool) -> tuple[float, float]:
-    """Newton's method, about the mean of x, halving any step that overshoots."""
+    """Fit by Newton's method, with x centred on its mean. A step that overshoots is halved."""
     total = centre = rate = 0.0
     for row in range(len(x)):
         total, centre, rate = total + weights[row], centre + weights[row] * x[row], rate + weights[row] * events[row]

@@ -1,8 +1,8 @@
-"""How Welch's t would vary if the arms were drawn again: a studentised permutation test, from a histogram.
+"""A studentised permutation test for skewed spend: how Welch's t would vary if the arms were drawn again.
 
-Spend is skewed. A small control group usually misses the few large spenders, so its mean and its variance are both too
-low, and t is far from Student's. Here the customers of both arms are pooled and dealt out again, a bin of the
-histogram at a time. Histograms add, so the rows need never be in one place.
+A small control group usually misses the few large spenders, so its mean and its variance are both too low, and t is far
+from Student's. We pool the customers of both arms and reassign them at random, one bin of a histogram at a time.
+Histograms add up, so the rows need never be in one place.
 """
 
 import math
@@ -19,14 +19,14 @@ from liftkit.engine.parallel import run_all
 _SIDE = 40  # bins on each side of the mean, two for each doubling, from a sixteenth of a standard deviation
 _DRAWS = 8192
 _ORDERS = 101
-_LEAST_SKEW = 0.04  # of the difference. Below this, Student's t is as exact as the draws are
+_LEAST_SKEW = 0.04  # if the difference is less skewed than this, Student's t is as exact as the draws
 _KNOTS = np.array([-2.75, -2.3, -1.96, -1.6, -1.1, -0.6, 0.0, 0.6, 1.1, 1.6, 1.96, 2.3, 2.75])
 _FAR = 40.0
-_NORMAL_FROM = 100  # the variance of a bin's count from which a corrected normal stands for its binomial
+_NORMAL_FROM = 100  # from this variance up, a skew-corrected normal replaces a bin's binomial
 
 
 def histogram(cells: Ints, cell_count: int, deviations: Floats, counts: Floats | None) -> Floats:
-    """By cell: each bin's count, and its total. `deviations` are from the mean, in standard deviations."""
+    """Each bin's count and total, by cell. `deviations` are from the mean, in standard deviations."""
     totals = np.zeros((cell_count, 2, 2 * _SIDE + 1))
     counts = np.empty(0) if counts is None else counts
     _fill(totals, read_only(cells.astype(np.int64, copy=False)), deviations, read_only(counts))
@@ -48,10 +48,10 @@ class NullDistribution:
 
 
 def null_distributions(comparisons: list[tuple[Floats, Floats, Floats]]) -> list[NullDistribution | None]:
-    """None where skew is too slight to matter.
+    """The distribution of t for each comparison, or None where the skew is too slight to matter.
 
-    A comparison is, by stratum: the treated arm's histogram, the control's, and how far a unit of the stratum's
-    deviations moves the difference.
+    A comparison has three arrays by stratum: the treated arm's histogram, the control's histogram, and how far a unit
+    of the stratum's deviations moves the difference.
     """
     return run_all(lambda each: _null_distribution(*each), comparisons)
 
@@ -73,7 +73,7 @@ def _null_distribution(treated: Floats, control: Floats, scales: Floats) -> Null
     middle, steps = len(knots) // 2, np.maximum(np.diff(knots), np.diff(_KNOTS) / 4)  # ties must not look like tails
     running = np.append(0, np.cumsum(steps))
     knots = np.arcsinh(knots[middle] + running - running[middle])
-    # Past the last draws, the tail goes on as it ended, and is never lighter than the normal's.
+    # Each tail is extrapolated from its last knots, and is never lighter than the normal's.
     low, high = np.maximum((knots[[2, -1]] - knots[[0, -3]]) / (_KNOTS[2] - _KNOTS[0]), 1 / 3) * _FAR
     scores = np.concatenate([_KNOTS[:1] - _FAR, _KNOTS, _KNOTS[-1:] + _FAR])
     return NullDistribution(scores, np.concatenate([knots[:1] - low, knots, knots[-1:] + high]))
@@ -81,7 +81,7 @@ def _null_distribution(treated: Floats, control: Floats, scales: Floats) -> Null
 
 @cache
 def _tables() -> tuple[Ints, Floats]:
-    """Each bin's draws are its evenly spaced quantiles, in an order of its own: fixed, so results never change."""
+    """Fixed shuffles and normal quantiles. A bin's draws are its quantiles, shuffled, so results never change."""
     random = np.random.RandomState(0)
     orders = np.array([random.permutation(_DRAWS) for _ in range(_ORDERS)], np.uint16)
     return orders, np.array([NormalDist().inv_cdf((draw + 0.5) / _DRAWS) for draw in range(_DRAWS)])
@@ -91,7 +91,7 @@ def _tables() -> tuple[Ints, Floats]:
 def _fill(totals: Floats, cells: Ints, deviations: Floats, counts: Floats) -> None:
     bits = deviations.view(np.int64)
     for row in range(len(cells)):
-        # A float's exponent and its next bit number the half-doublings of its size.
+        # A float's exponent and first mantissa bit give its bin, with two bins for each doubling.
         size = min(max(int(bits[row] >> 51 & 4095) - 2 * 1019 + 1, 0), _SIDE)
         place, count = _SIDE + (size if deviations[row] > 0 else -size), counts[row] if len(counts) else 1.0
         totals[cells[row], 0, place] += count

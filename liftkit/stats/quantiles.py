@@ -1,4 +1,4 @@
-"""Exact quantiles of values that come in parts."""
+"""Exact weighted quantiles of values that may be partitioned."""
 
 from collections.abc import Iterator
 from typing import TypeAlias
@@ -9,7 +9,7 @@ from liftkit.engine.arrays import Array, Floats
 from liftkit.engine.partitions import InMemory, Partitioned, keys_of, rows_by_key
 from liftkit.stats.folds import row_hashes
 
-_SAMPLE = 256  # values a part
+_SAMPLE = 256  # values from each partition
 _MOST_EDGES = 2**16
 _SLACK = 1e-9  # the weight of a bracket and that of its values may round differently
 
@@ -25,7 +25,7 @@ def quantiles(parts: Partitioned[Weighted], depths: Floats) -> Floats:
 
 
 def _around(parts: Partitioned[Weighted], depths: Floats) -> Weighted:
-    """Fewer values with the same quantiles: those near one as they are, and the rest gathered in brackets."""
+    """Condense the values without changing their quantiles. Values far from any quantile are merged into brackets."""
     edges = np.unique(parts.reduce(lambda part: part[0][:: len(part[0]) // _SAMPLE + 1], np.append))
     edges = edges[:: len(edges) // _MOST_EDGES + 1].astype(np.float64)
     if not len(edges):

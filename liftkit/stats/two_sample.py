@@ -1,4 +1,4 @@
-"""The difference between two groups' means, from their totals. NaN where it is undefined."""
+"""Two-sample tests and intervals for a difference in rates or means, and Cochran's Q. Undefined results are NaN."""
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
@@ -17,7 +17,7 @@ _ROUNDING = 1e-10
 class Sample:
     n: Floats
     mean: Floats
-    squares: Floats  # about the mean
+    squares: Floats  # the sum of squares about the mean
 
     def __getitem__(self, places: slice | Array | tuple[object, ...]) -> "Sample":
         return Sample(self.n[places], self.mean[places], self.squares[places])  # type: ignore[index]
@@ -33,12 +33,12 @@ class Sample:
         return ratio(self.squares, self.n * np.maximum(self.n - 1, 0))
 
     def deflate(self, design_effects: Floats | float) -> "Sample":
-        """The sample of independent rows that says as much."""
+        """The sample of independent rows that has the same precision."""
         return Sample(self.n / design_effects, self.mean, self.squares / design_effects)
 
 
 def effective_sample(weighted: Sample, twice_weighted: Sample) -> Sample:
-    """The unweighted sample that says as much as one with sampling weights, given it also with the weights squared."""
+    """The unweighted sample as precise as one with sampling weights. `twice_weighted` uses the weights squared."""
     n = np.nan_to_num(ratio(weighted.n**2, twice_weighted.n))
     squares = twice_weighted.squares + twice_weighted.n * np.nan_to_num(twice_weighted.mean - weighted.mean) ** 2
     return Sample(n, weighted.mean, np.nan_to_num(squares * ratio(n, weighted.n) ** 2))
@@ -55,9 +55,9 @@ class Difference:
     low: Floats
     high: Floats
     p_value: Floats
-    relative_low: Floats  # of first / second - 1, where both means are above zero
+    relative_low: Floats  # bounds first / second - 1, where both means are above zero
     relative_high: Floats
-    variance_at: Callable[[Floats], Floats]  # the estimate's, if the true difference were this
+    variance_at: Callable[[Floats], Floats]  # the estimate's variance at a given true difference
 
     def where(self, condition: Flags, other: "Difference") -> "Difference":
         def variance_at(truth: Floats) -> Floats:
@@ -79,7 +79,7 @@ def compare_rates(first: Sample, second: Sample, level: float) -> Difference:
     null_error = np.sqrt(np.abs(pooled * (1 - pooled)) * ratio(sizes[0] + sizes[1], sizes[0] * sizes[1]))
 
     def variance_at(truth: Floats) -> Floats:
-        """A small arm's own rate would make its variance smallest just where it is furthest off."""
+        """Use rates near the pooled one, since a small arm's own rate gives the least variance where it errs most."""
         total = sizes[0] + sizes[1]
         apart = pooled + truth * ratio(sizes[1], total), pooled - truth * ratio(sizes[0], total)
         kept_in = (np.clip(rate, 1 / (total + 2), 1 - 1 / (total + 2)) for rate in apart)
@@ -96,13 +96,13 @@ def compare_rates(first: Sample, second: Sample, level: float) -> Difference:
 
 
 def _trials(sample: Sample) -> Floats:
-    """How many yes/no trials would vary as much. It differs from `n` under sampling weights or strata."""
+    """The number of yes/no trials with the same variance. It differs from `n` under sampling weights or strata."""
     binomial = sample.n * sample.mean * (1 - sample.mean)
     return np.where((binomial > 1e-9) & (sample.squares > 1e-9), sample.n * ratio(binomial, sample.squares), sample.n)
 
 
 def compare_means(first: Sample, second: Sample, level: float, nulls: Sequence[NullDistribution | None]) -> Difference:
-    """Welch's t, read against each comparison's own reference where skew gives it one, and else against Student's."""
+    """Welch's t test. It uses a comparison's permutation distribution if there is one, and otherwise Student's."""
     from scipy.special import stdtr, stdtrit
 
     estimate, variance = first.mean - second.mean, first.variance_of_mean + second.variance_of_mean
@@ -131,7 +131,7 @@ def _log_ratio_interval(first: Sample, second: Sample, level: float) -> tuple[Fl
 
 
 def _fieller(first: Sample, second: Sample, lowest: Floats, highest: Floats) -> tuple[Floats, Floats]:
-    """The ratios r for which the t of first - r second lies between these limits. There may be no upper end."""
+    """Fieller's interval: the ratios r whose t for `first - r * second` is within the limits. It may be unbounded."""
     a, b = (np.where(each.mean > 0, each.mean, np.nan) for each in (first, second))
     u, v = first.variance_of_mean, second.variance_of_mean
     low_root, high_root = (np.sqrt(np.maximum(a**2 * v + b**2 * u - t**2 * u * v, 0)) for t in (highest, lowest))
@@ -140,7 +140,7 @@ def _fieller(first: Sample, second: Sample, lowest: Floats, highest: Floats) -> 
 
 
 def heterogeneity_p(found: Difference, is_tested: Flags) -> Floats:
-    """Cochran's Q test that the estimates down each column are of one quantity."""
+    """The p-value of Cochran's Q test that the estimates in each column share one true value."""
     is_tested = is_tested & ~np.isnan(found.estimate)
     estimates, common = np.nan_to_num(found.estimate), np.zeros(found.estimate.shape[1])
     for _ in range(_ROUNDS):

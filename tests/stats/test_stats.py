@@ -9,7 +9,7 @@ from statsmodels.stats.proportion import proportion_confint
 import liftkit as lk
 from liftkit.stats.argsort import descending_order
 from liftkit.stats.distributions import binomial_at_least, binomial_at_most, fisher_at_least
-from liftkit.stats.intervals import wilson
+from liftkit.stats.intervals import two_sided_p, wilson
 from liftkit.stats.multitest import q_values
 from liftkit.stats.optimize.newton import Derivatives, independent_columns, maximise
 
@@ -18,6 +18,12 @@ def test_wilson_matches_statsmodels():
     events, trials = np.array([0, 1, 17, 40]), np.array([10, 300, 50, 40])
     expected = proportion_confint(events, trials, alpha=0.1, method="wilson")
     np.testing.assert_allclose(wilson(events / trials, trials, 0.9), expected, atol=1e-12)
+
+
+def test_two_sided_p_matches_scipy_in_any_shape():
+    z = np.array([[0, -1.96, 30], [np.inf, np.nan, 0.1]])
+    np.testing.assert_allclose(two_sided_p(z), 2 * stats.norm.sf(np.abs(z)), rtol=1e-12)
+    assert two_sided_p(np.array(0)).tolist() == 1 and two_sided_p(np.empty(0)).shape == (0,)
 
 
 @given(st.lists(st.one_of(st.floats(-1e9, 1e9), st.integers(0, 40).map(lambda ulps: 1 + ulps * 2.0**-52))))

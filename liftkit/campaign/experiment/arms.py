@@ -1,4 +1,4 @@
-"""A trial's arms and outcome, read and checked once."""
+"""Reads and checks the arm and outcome columns of a trial, including blank outcomes."""
 
 from dataclasses import dataclass, replace
 from functools import partial
@@ -59,12 +59,12 @@ def read_arms(column: pl.Series | ValueCounts, control: object, treatment: objec
 
 @dataclass(frozen=True)
 class TrialRows:
-    """Some customers of a trial."""
+    """One partition of a trial's customers."""
 
     values: Floats
-    cells: Ints  # each one's stratum and arm, as one number
+    cells: Ints  # each customer's stratum and arm, as one number
     weights: Floats | None
-    known: list[TypedColumn]  # from before the campaign
+    known: list[TypedColumn]  # the `pre` columns
 
 
 @dataclass(frozen=True)
@@ -72,7 +72,7 @@ class Response:
     values: Floats  # 0 where blank
     is_yes_no: bool
     notes: list[str]
-    is_blank: Flags | None = None  # None if none is
+    is_blank: Flags | None = None  # None if no value is blank
 
     def with_blanks(self) -> Floats:
         return self.values if self.is_blank is None else np.where(self.is_blank, np.nan, self.values)
@@ -81,7 +81,7 @@ class Response:
 def read_response(
     source: pl.Series | ValueCounts, spelling: ParseOptions, positive: object, missing: str = "zero"
 ) -> Response:
-    """Yes or no, or an amount such as spend. Everyone assigned counts, so a blank amount is nothing spent."""
+    """Read a yes/no outcome or an amount such as spend. Everyone assigned counts, so a blank amount is zero."""
     counts = as_value_counts(source)
     response, name = _response(counts, spelling, positive), counts.values.name
     if response.is_blank is None:
@@ -112,7 +112,7 @@ def _response(counts: ValueCounts, spelling: ParseOptions, positive: object) -> 
         labels = encode_labels(counts)
         if len(labels.values) and not as_text(labels.values).str.contains(r"\d").any():
             if None in truth_of(labels):
-                binary_outcome(counts)  # raises, with the way out
+                binary_outcome(counts)  # raises an error that says how to name the event class
             values = read_only(flags_of(column, "outcome").astype(np.float64))
             return Response(values, True, labels.notes, labels.codes < 0 if labels.null_count else None)
     amounts = outcome_amounts(counts, spelling)

@@ -1,4 +1,4 @@
-"""Each treated arm against the control, within each group, from sums over the trial's cells.
+"""Compares each treated arm with the control, within each group, from sums over the trial's cells.
 
 A cell is one arm of one stratum, and a stratum lies in one group. Without `strata=`, each group is one stratum.
 """
@@ -19,8 +19,8 @@ from liftkit.stats.two_sample import Difference, Sample
 @dataclass(frozen=True)
 class Cells:
     arms: Arms
-    groups: Ints  # by stratum, rising
-    are_sampling: bool  # the weights
+    groups: Ints  # each stratum's group, in rising order
+    are_sampling: bool  # whether the weights are sampling weights
 
     @property
     def shape(self) -> tuple[int, int]:
@@ -47,7 +47,7 @@ class Cells:
 
 
 class Comparisons:
-    """Arrays have a row a group and a column a treated arm. Strata count by their share of the treated."""
+    """Arrays are indexed by group and treated arm. Each stratum is weighted by its share of the treated."""
 
     def __init__(self, cells: Cells, parts: Partitioned[TrialRows]) -> None:
         self.cells, self._parts, arms = cells, parts, cells.arms
@@ -62,12 +62,12 @@ class Comparisons:
         self.is_stratified = len(cells.firsts) < len(cells.groups)
         is_usable: Flags = (treated * control > 0) | (not self.is_stratified)
         self.n, self.n_control = cells.by_group(treated * is_usable), cells.by_group(control * is_usable)
-        self.unmatched = float(((treated + control) * ~is_usable).max(axis=1).sum())  # customers
+        self.unmatched = float(((treated + control) * ~is_usable).max(axis=1).sum())  # customers left out
         self.shares = np.nan_to_num(ratio(treated * is_usable, self.n[cells.groups]))
 
     @cached_property
     def sides(self) -> tuple[Sample, Sample]:
-        """The treated and the control, as the plain samples that would say as much."""
+        """The treated and the control, each as the unweighted, unstratified sample with the same precision."""
         treated, control = (self.by_cell[:, each] for each in self._columns)
         if not self.is_stratified:
             return treated, control
@@ -96,7 +96,7 @@ class Comparisons:
 
         def histogram(rows: TrialRows) -> Floats:
             values, counts = (rows.values - centres.take(rows.cells)) * scales.take(rows.cells), rows.weights
-            if cells.are_sampling:  # each row is one draw, which moves the mean as far as it weighs
+            if cells.are_sampling:  # each row is one draw, and moves the mean in proportion to its weight
                 values, counts = values * np.asarray(rows.weights), None
             return permutation.histogram(rows.cells, len(centres), values, counts)
 

@@ -1,4 +1,4 @@
-"""What was known before a campaign: a check that the arms were alike, and less noise in their difference."""
+"""CUPED: regression adjustment on the `pre` columns to narrow an uplift's interval, and the arms' balance check."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
@@ -35,7 +35,7 @@ class _Terms:
     width: int
 
     def chunks(self, chosen: Ints | None = None) -> Iterator[tuple[Floats, Ints, Floats, Floats]]:
-        """Some rows at a time: their standardised terms, cells, weights and outcomes."""
+        """Yield the standardised terms, cells, weights and outcomes, a chunk of rows at a time."""
         rows = self.rows
         for span in chunk_slices(len(rows.cells if chosen is None else chosen), _CHUNK_CELLS // self.width):
             own = span if chosen is None else chosen[span]
@@ -46,7 +46,7 @@ class _Terms:
 
 
 class Covariates:
-    """Everything is measured within cells, each a stratum's arm, so the arms' effects stay out."""
+    """The regression on the covariates. It is fitted within each arm of each stratum, so the uplift cannot bias it."""
 
     def __init__(self, known: list[TypedColumn], parts: Partitioned[TrialRows], comparisons: Comparisons) -> None:
         def training_of(rows: TrialRows) -> Training:
@@ -80,7 +80,7 @@ class Covariates:
         self._slopes = inverse @ (with_outcome - totals @ self._means)
 
     def adjusted_rows(self) -> Partitioned[TrialRows]:
-        """The outcome less what the covariates predict of it, leaving each stratum's mean as it was."""
+        """Subtract from each outcome what the covariates predict, leaving each stratum's mean unchanged."""
         slopes, arms, sizes = self._slopes, self._shape[1], self._sizes.reshape(self._shape)
         totals = ((self._means @ slopes).reshape(self._shape) * sizes).sum(axis=1)
         centres = np.nan_to_num(ratio(totals, sizes.sum(axis=1)))
@@ -94,7 +94,7 @@ class Covariates:
     def balance(self) -> dict[str, Array]:
         """By group and arm: the largest gap from the control, in standard deviations, and a test of all the gaps.
 
-        Each group has its own covariance, that of its rows dealt to the arms at random within their strata.
+        Each group has its own covariance, which assumes that its rows were assigned at random within their strata.
         """
         cells, (treated, control) = self._comparisons.cells, (side.n for side in self._comparisons.sides)
         means, sizes = self._means.reshape(*self._shape, -1), self._sizes.reshape(self._shape)
@@ -136,7 +136,7 @@ def _training(columns: list[TypedColumn], size: int, weights: Floats | None) -> 
 
 
 def _inverse(products: Floats, size: float) -> tuple[Floats, int]:
-    """Over the directions in which the terms vary; and how many those are."""
+    """The pseudo-inverse over the directions in which the terms vary, and its rank."""
     spreads, axes = np.linalg.eigh(products)
     is_real = spreads > 1e-9 * size
     return axes[:, is_real] / spreads[is_real] @ axes[:, is_real].T, int(is_real.sum())

@@ -1,4 +1,4 @@
-"""`uplift_gains`: what contact adds, by depth of file."""
+"""`uplift_gains`: uplift by depth of file, and the Qini curve."""
 
 from collections.abc import Callable, Sequence
 from functools import cached_property
@@ -14,7 +14,7 @@ from liftkit.engine.partitions import InMemory
 from liftkit.io.source import Data
 from liftkit.messages import Option
 from liftkit.metrics.clusters import Observations, find_dependence, mean_design_effects
-from liftkit.metrics.inputs import read_roles, repeat_notes
+from liftkit.metrics.inputs import repeat_notes
 from liftkit.metrics.ranking.condense import rank_and_cut
 from liftkit.metrics.ranking.cuts import (
     amounts_above,
@@ -52,7 +52,7 @@ def uplift_gains(
     customer: str | None = "auto",
     level: float = 0.95,
 ) -> pl.DataFrame:
-    """Does a score find the customers whom contact moves? A row a bin, highest scores first, as in `gains`.
+    """Does a score find the customers whom contact moves? Gives one row per bin, highest scores first, as in `gains`.
 
     Columns: `bin`, `depth`, `score_min`, `score_max`; the bin's `n` (treated), `n_control`, `mean`, `mean_control` and
     `uplift`; `cum_n`, `cum_n_control`, `cum_uplift`; `cum_incremental`, the Qini curve; and `cum_random`, what as many
@@ -63,14 +63,12 @@ def uplift_gains(
     """
     check_level(level)
     edges = bin_edges(bins)
-    columns, spelling = read_roles(
-        data, outcome=outcome, arm=arm, score=score, strata=strata, weight=weight, customer=customer
-    )
-    trial = read_scored_trial(columns, spelling, control, treatment, positive)
+    roles = {"outcome": outcome, "arm": arm, "score": score, "strata": strata, "weight": weight, "customer": customer}
+    trial = read_scored_trial(data, control, treatment, positive, **roles)
     ranked = [RankedTrial(trial, treated, lambda _: edges) for treated in trial.arms.treated]
     tables = [pl.DataFrame(each.columns(level), nan_to_null=True) for each in ranked]
     notes = trial.notes + list(dict.fromkeys(text for each in ranked for text in each.notes))
-    warn(notes + repeat_notes(ranked[0].dependence, [each.name for each in columns["guessed"]]))
+    warn(notes + repeat_notes(ranked[0].dependence, trial.guessed_customer))
     if len(tables) == 1:
         return tables[0]
     names = trial.arms.labels.values[np.repeat(trial.arms.treated, len(edges) - 1)]
@@ -78,7 +76,7 @@ def uplift_gains(
 
 
 class RankedTrial:
-    """One arm and the control, ranked together and cut. `marks_for` says where, given their rows."""
+    """One treated arm and the control, ranked together. `edges_for` takes their rows and says where to cut."""
 
     def __init__(self, trial: ScoredTrial, treated: int, edges_for: Callable[[ScoreRows], Floats]) -> None:
         self.notes: list[str] = []
@@ -100,21 +98,19 @@ class RankedTrial:
         self.rows, self._values = rows, values = found.rows, found.columns["outcome"]
         self._weights = WeightSummary.of(rows.weights)
         self._ranking, self.cuts = rank_and_cut(InMemory(rows), self.edges, lambda sizes: depths_at(sizes, _TENTHS))
-        self.dependence = None
-        if found.customers is not None or self._weights.are_sampling:
-            self.dependence = find_dependence(InMemory(found), are_sampling=self._weights.are_sampling)
-        # By cut, then count, total and total of squares, then control and treated.
+        self.dependence = find_dependence(InMemory(found), found.customers is not None, self._weights.are_sampling)
+        # The axes are cut, statistic (count, total, total of squares) and arm (control, treated).
         amounts = amounts_above(InMemory((rows, values)), self.cuts)[0]
         self._so_far = np.concatenate([self.cuts.above[0][:, None], amounts], axis=1)
 
     @cached_property
     def _histograms(self) -> Floats:
-        """By cut and arm."""
+        """The histogram of the outcome above each cut, by arm."""
         rows, edges = self.rows, -self.cuts.scores[0]
         everyone = sample_of(*self._so_far[-1].sum(axis=1, keepdims=True))
         spread = np.sqrt(everyone.squares / everyone.n) or 1
         deviations, counts = (self._values - everyone.mean) / spread, rows.weights
-        if self._weights.are_sampling:  # each row is one draw, which moves its arm's mean as far as it weighs
+        if self._weights.are_sampling:  # each row is one draw, and moves its arm's mean in proportion to its weight
             units = ratio(class_totals(rows)[0], np.bincount(rows.events))
             deviations, counts = deviations * np.asarray(rows.weights) / units.take(rows.events), None
         bands = np.searchsorted(edges, -rows.scores)
@@ -123,7 +119,7 @@ class RankedTrial:
         return np.asarray(totals_above(by_band.reshape(1, len(edges), 2, 2, 2, -1), self.cuts)[0])
 
     def bins(self, *, cumulative: bool) -> tuple[Sample, Sample, Callable[[float], Difference]]:
-        """The treated, the control, and their difference at any level."""
+        """Returns the treated sample, the control sample, and a function from a level to their difference."""
         lower = np.arange(1, len(self.edges))
         upper = lower * 0 if cumulative else lower - 1
         totals = self._so_far[lower] - self._so_far[upper]

@@ -1,4 +1,4 @@
-"""A scored trial's rows, read and checked, with one for each decision to contact a customer."""
+"""Reads a scored trial for `uplift_gains` and `profit`, with one row for each decision to contact a customer."""
 
 from dataclasses import dataclass, replace
 
@@ -7,15 +7,16 @@ import polars as pl
 
 from liftkit.campaign.experiment.arms import Arms, Response, read_arms, read_response, refuse_blank_arms
 from liftkit.campaign.experiment.strata import balancing_weights
-from liftkit.columns.amounts import finite_numbers, row_weights
+from liftkit.columns.amounts import amounts_of, finite_numbers, row_weights
 from liftkit.columns.groups import find_groups
-from liftkit.columns.parse_options import ParseOptions
 from liftkit.data.customers import UNKNOWN, customer_keys, without_catch_all
 from liftkit.engine.arrays import Array, Floats, Ints
 from liftkit.engine.parallel import run_both
 from liftkit.errors import DataError
+from liftkit.io.source import Data
 from liftkit.messages import Option
 from liftkit.metrics.clusters import Observations
+from liftkit.metrics.inputs import Column, read_roles
 from liftkit.metrics.ranking.sort import ScoreRows
 from liftkit.notes import note
 from liftkit.phrases import counted
@@ -29,13 +30,11 @@ class ScoredTrial:
     weights: Floats | None
     customers: Ints | None
     strata: Ints | None
-
-    @property
-    def notes(self) -> list[str]:
-        return self.response.notes + self.arms.labels.notes
+    guessed_customer: list[str]  # the customer column, if it was found by its name
+    notes: list[str]
 
     def observations(self, treated: int, notes: list[str]) -> Observations:
-        """One arm and the control, with the arm as the class."""
+        """The rows of one treated arm and the control. The treated arm takes the place of the event class."""
         codes, control = self.arms.labels.codes, self.arms.control
         columns: dict[str, Array] = {"outcome": self.response.values}
         columns |= {} if self.strata is None else {"stratum": self.strata}
@@ -62,7 +61,7 @@ def balance_strata(found: Observations, strata: Ints, notes: list[str]) -> Obser
 
 
 def _by_customer(found: Observations, is_yes_no: bool, notes: list[str]) -> Observations:
-    """A customer's rows with one arm and one score, such as their orders, all follow from one contact."""
+    """Merge a customer's rows that share an arm and a score, such as their orders, since one contact caused all."""
     rows, keys = found.rows, found.customers
     if keys is None or np.diff(np.sort(keys[keys != UNKNOWN])).all():
         return found
@@ -79,9 +78,9 @@ def _by_customer(found: Observations, is_yes_no: bool, notes: list[str]) -> Obse
     return replace(found, columns=found.columns | {"outcome": merged["outcome"].to_numpy()})
 
 
-def read_scored_trial(
-    columns: dict[str, list[pl.Series]], spelling: ParseOptions, control: object, treatment: object, positive: object
-) -> ScoredTrial:
+def read_scored_trial(data: Data, control: object, treatment: object, positive: object, **roles: Column) -> ScoredTrial:
+    """With a `value` column among the `roles`, the response is what each event was worth."""
+    columns, spelling = read_roles(data, **roles)
     outcome = columns["outcome"][0]
     arms, response = run_both(
         lambda: read_arms(columns["arm"][0], control, treatment),
@@ -93,6 +92,12 @@ def read_scored_trial(
     weights = row_weights(columns["weight"][0], spelling) if columns["weight"] else None
     customers = without_catch_all(customer_keys(columns["customer"][0])) if columns["customer"] else None
     strata = find_groups(columns["strata"]).codes if columns["strata"] else None
-    return ScoredTrial(
-        finite_numbers(columns["score"][0], spelling, "score"), arms, response, weights, customers, strata
-    )
+    scores, notes = finite_numbers(columns["score"][0], spelling, "score"), response.notes + arms.labels.notes
+    if columns.get("value"):
+        if not response.is_yes_no:
+            problem = f"The outcome {outcome.name!r} is already money, so "
+            raise DataError(problem, Option("value"), " must be a number: the margin on it.", columns=[outcome.name])
+        amounts = amounts_of(columns["value"][0], spelling, response.values > 0, notes)
+        response = Response(amounts * response.values, False, [])
+    guessed = [column.name for column in columns["guessed"]]
+    return ScoredTrial(scores, arms, response, weights, customers, strata, guessed, notes)

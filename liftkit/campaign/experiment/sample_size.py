@@ -1,4 +1,4 @@
-"""`sample_size`: how large a trial must be."""
+"""`sample_size`: power analysis for a trial, which finds its size, its holdout or the uplift that it can detect."""
 
 import math
 from collections.abc import Callable
@@ -22,7 +22,7 @@ def sample_size(
     power: float = 0.8,
     level: float = 0.95,
 ) -> pl.DataFrame:
-    """How many customers does it take to see an effect, or what effect can so many show? One row.
+    """How many customers does it take to see an effect, or what effect can so many show? Gives one row.
 
     `base_rate` is the response without contact, and `uplift` what contact adds: 0.01 takes 5% to 6%. Give `uplift` to
     get `n`, or `n` to get `uplift`. Give both to get the `power`, or with `holdout=None` the smallest holdout.
@@ -42,7 +42,7 @@ def sample_size(
         check_fraction("holdout", holdout, "the share kept as a control group, such as 0.1")
 
     def chance(effect: float, size: float, share: float) -> float:
-        """Of the pooled z test finding the effect."""
+        """The power of the pooled z test."""
         treated, pooled = base_rate + effect, base_rate + effect * (1 - share)
         null_error = math.sqrt(pooled * (1 - pooled) / (size * share * (1 - share)))
         error = math.sqrt((treated * (1 - treated) / (1 - share) + base_rate * (1 - base_rate) / share) / size)

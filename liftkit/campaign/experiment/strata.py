@@ -1,4 +1,4 @@
-"""Arms that were drawn with different chances for different customers, such as a smaller holdout in a top tier."""
+"""Detects and corrects unequal chances of treatment between strata, such as a smaller holdout in a top tier."""
 
 import numpy as np
 
@@ -22,14 +22,14 @@ def shares_differ(treated: Array, control: Array) -> float:
 
 
 def bands_of(scores: Floats, is_treated: Flags) -> Ints:
-    """Ranges of score, each large enough to hold both arms."""
+    """Number each row's band of score. The bands are large enough to hold both arms."""
     smaller = min(np.count_nonzero(is_treated), np.count_nonzero(~is_treated))
     edges = quantile_edges(np.sort(scores), int(np.clip(smaller // _CONTROLS_A_BAND, 2, _BANDS)))
     return np.searchsorted(edges, scores, "right")
 
 
 def balancing_weights(strata: Ints, is_treated: Flags, weights: Floats | None) -> Floats:
-    """The control group reweighted to the treated arm's mix of strata. A stratum that lacks an arm weighs nothing."""
+    """Weights that give the control the treated arm's mix of strata. A stratum that lacks an arm gets weight 0."""
     cells = 2 * strata.astype(np.intp) + is_treated
     control, treated = np.bincount(cells, weights, cells.max() // 2 * 2 + 2).reshape(-1, 2).T
     treated, control = treated * (control > 0), control * (treated > 0)

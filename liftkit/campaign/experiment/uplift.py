@@ -1,4 +1,4 @@
-"""`uplift`: what a campaign changed, against its control group."""
+"""`uplift`: the readout of a randomised campaign (an A/B test), which compares each arm with the control group."""
 
 from collections.abc import Mapping
 from dataclasses import replace
@@ -50,12 +50,12 @@ def uplift(
     missing: str = "zero",
     level: float = 0.95,
 ) -> pl.DataFrame:
-    """Did the campaign work? A row for each arm against `control`, within each group, for a yes/no or money outcome.
+    """Did the campaign work? Compares each arm with `control`, within each group, on a yes/no or money outcome.
 
     Columns: `arm`, `n`, `n_control`, `mean`, `mean_control`; `uplift`, `relative_uplift` and `incremental` with
     intervals; `p_value`, and `p_adjusted` for the number of rows. `by` adds `heterogeneity_p_value`, a test of whether
     the groups differ. `pre`, columns known before the campaign, narrows the intervals and checks the arms' balance.
-    `cost` a contact and `value` a unit of outcome add `cost`, `revenue`, `profit` and `roi`.
+    `cost` (of one contact) and `value` (of one unit of outcome) add `cost`, `revenue`, `profit` and `roi`.
 
     A `customer` with several rows counts once. `strata` names columns within which the arms were drawn, such as tiers
     with holdouts of different sizes. A blank amount is nothing spent; `missing="drop"` takes it as not recorded.
@@ -139,7 +139,7 @@ def uplift(
 
 
 def _expected_responders(trial: TrialData, plain: Comparisons) -> Floats:
-    """In the smaller arm, at both arms' rate. For yes or no, of the rarer answer."""
+    """The responders expected in the smaller arm at the pooled rate. For yes/no, the rarer answer is counted."""
     if not trial.is_yes_no:
         plain = Comparisons(trial.cells, trial.parts.map(lambda rows: replace(rows, values=(rows.values != 0) * 1.0)))
     treated, held_out = plain.sides

@@ -1,4 +1,4 @@
-"""A trial's table as one row a customer, each in a cell: the unit that was randomised."""
+"""Reads the table for `uplift`, with one row per customer, since the customer is the unit that was randomised."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -63,7 +63,7 @@ def read_trial_data(table: Table, roles: TrialRoles, control: object, positive: 
     typed = [each for each in found if not isinstance(each, LeftOut)]
     known, readers = [column.take(np.empty(0, int)) for column, _ in typed], [reader for _, reader in typed]
     arm_codes, values = arms.labels.codes, response.with_blanks()
-    # An incomplete tally holds its table, which cannot be sent to a cluster's workers.
+    # Incomplete value counts refer to their table, which cannot be sent to a cluster's workers.
     few_outcomes = outcomes if outcomes.is_complete else None
 
     def read(frame: pl.DataFrame) -> pl.DataFrame:
@@ -98,7 +98,7 @@ def read_trial_data(table: Table, roles: TrialRoles, control: object, positive: 
 
 
 def _groups_of(strata: Groups | None, width: int) -> tuple[Groups | None, Ints]:
-    """The strata are sorted, and their first `width` keys name their group."""
+    """The `by` groups, and each stratum's group. Strata are sorted, and their first `width` keys name the group."""
     if strata is None or not width:
         return None, np.zeros(strata.keys.height if strata else 1, np.intp)
     keys = strata.keys[:, :width]
@@ -109,7 +109,7 @@ def _groups_of(strata: Groups | None, width: int) -> tuple[Groups | None, Ints]:
 
 
 def _blanks(shape: tuple[int, int], rows: pl.DataFrame) -> list[Ints]:
-    """By stratum and arm: the rows, those whose outcome is blank, and those where it is written as 0."""
+    """Count all rows, rows with a blank outcome and rows with an outcome of 0, by stratum and arm."""
     cells, values = rows["cell"].to_numpy(), rows["value"].to_numpy()
     kinds = cells, cells[np.isnan(values)], cells[values == 0]
     return [np.bincount(each, None, shape[0] * shape[1]).reshape(shape) for each in kinds]
@@ -124,15 +124,15 @@ def _trial_rows(known: list[TypedColumn], rows: pl.DataFrame) -> TrialRows:
 def _by_customer(
     frames: Partitioned[pl.DataFrame], size: int, roles: TrialRoles, cells: Cells, is_yes_no: bool, notes: list[str]
 ) -> Partitioned[pl.DataFrame]:
-    """Within a stratum, a customer's rows become one."""
+    """Merge each customer's rows within a stratum into one row."""
     keys, arm_count, groups = frames.partitions_for(size), cells.shape[1], pl.Series(cells.groups)
     stratum, arm = pl.col("cell") // arm_count, pl.col("cell") % arm_count
     group = pl.lit(groups).gather(stratum)
-    fixed = pl.col(r"^(weight|known \d+)$")  # what a customer has only one of
+    fixed = pl.col(r"^(weight|known \d+)$")  # these must not vary within a customer
     total = pl.col("value").max() if is_yes_no else pl.col("value").sum()
 
     def gather(_: int, pieces: Iterator[pl.DataFrame]) -> tuple[pl.DataFrame, pl.DataFrame, int]:
-        """With the rows that agree merged: the customers who then have one, and the others; and the rows there were."""
+        """Merge rows that agree. Returns the customers left with one row, the others, and the original row count."""
         rows = pl.concat(pieces)
         known = rows.drop_nulls("customer")
         if known["customer"].n_unique() == known.height:

@@ -1,4 +1,4 @@
-"""Choosing a depth from a noisy profit curve, and what that choice can be expected to earn."""
+"""Chooses the best depth from a noisy profit curve, and estimates how much that choice overstates the profit."""
 
 from dataclasses import dataclass
 
@@ -7,7 +7,7 @@ import numpy as np
 from liftkit.engine.arrays import Flags, Floats, Ints
 from liftkit.stats.intervals import z_value
 
-_INDEPENDENT_DEPTHS = 25  # the best of any number of nested depths passes a test less often than that of so many others
+_INDEPENDENT_DEPTHS = 25  # any number of nested depths gives fewer false findings than this many independent ones
 _SPLITS = 1000
 _NOISE = 0.5  # as if four fifths of the rows chose the depth, and the last fifth measured it
 
@@ -19,7 +19,7 @@ def strict_level(level: float, depths: int) -> float:
 
 @dataclass(frozen=True)
 class ProfitCurve:
-    """From contacting nobody down to everyone. `strict_low`, at the `strict_level`, is given for a trial."""
+    """Profit by depth, from nobody to everyone. A trial also has `strict_low`, the lower end at `strict_level`."""
 
     profit: Floats
     low: Floats
@@ -35,7 +35,7 @@ class ProfitCurve:
         return np.flatnonzero(is_affordable & ~np.isnan(self.profit))
 
     def _choose(self, curves: Floats, places: Ints) -> Ints:
-        """In a trial, noise alone makes some depth look good. So one must be shown to pay, or the best is nobody."""
+        """Pick each curve's best depth. A trial's must be shown to pay, since noise alone flatters some depth."""
         if self.strict_low is not None:
             clears, clears_strictly = (curves > (self.profit - low)[places] for low in (self.low, self.strict_low))
             # The deepest list was fixed beforehand, so it needs no stricter test.
@@ -44,11 +44,11 @@ class ProfitCurve:
         return np.asarray(np.argmax(curves, axis=1))
 
     def optimism(self, best: int, is_affordable: Flags) -> float:
-        """How far the curve at `best` overstates what a depth that is chosen this way then earns.
+        """How far the profit at `best` overstates what a depth that is chosen this way goes on to earn.
 
-        The depth is chosen on one part of the evidence and measured on the rest, many times over. Adding noise of the
-        curve's own variance to one copy, and taking it from another, makes two such independent parts without
-        going back to the rows.
+        The depth is chosen on one part of the evidence and measured on the rest, many times over. We make the two
+        independent parts without rereading the rows: noise with the curve's own variance is added to one copy of the
+        curve and subtracted from another.
         """
         places = self._places(is_affordable)
         places = np.union1d(places[:: len(places) // _SPLITS + 1], [best, places[-1]])

@@ -1,19 +1,17 @@
-"""`profit`: what contacting down to each depth would earn."""
+"""`profit`: the cost, revenue and profit of contacting customers down to each depth of a ranking."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import partial
 from typing import Any
 
 import numpy as np
 import polars as pl
 
-from liftkit.campaign.experiment.arms import Response
 from liftkit.campaign.experiment.qini import RankedTrial
 from liftkit.campaign.experiment.qini_inputs import read_scored_trial
 from liftkit.campaign.policy.best_depth import ProfitCurve, strict_level
 from liftkit.campaign.targeting.cv_intervals import widening
-from liftkit.columns.amounts import amounts_of
 from liftkit.columns.names import Names
 from liftkit.engine.arrays import Floats, ratio
 from liftkit.engine.partitions import InMemory, only_part
@@ -21,7 +19,7 @@ from liftkit.errors import DataError
 from liftkit.io.source import Data
 from liftkit.messages import Option
 from liftkit.metrics.clusters import mean_design_effects
-from liftkit.metrics.inputs import AMOUNTS, Roles, read_roles, read_scored, repeat_notes
+from liftkit.metrics.inputs import AMOUNTS, Roles, read_scored, repeat_notes
 from liftkit.metrics.ranking.condense import rank_and_cut
 from liftkit.metrics.ranking.cuts import amounts_above, bin_edges
 from liftkit.metrics.ranking.sort import EVENTS, ScoreRows
@@ -45,7 +43,7 @@ class Economics:
         return self.population or (len(rows.scores) if rows.weights is None else float(rows.weights.sum()))
 
     def with_budget(self, edges: Floats, rows: ScoreRows) -> Floats:
-        """The marks, and one where the budget runs out."""
+        """Add an edge at the depth where the budget runs out."""
         if self.budget is None or not self.cost:
             return edges
         affordable = min(np.floor(self.budget / self.cost + 1e-9) / self.size(rows), 1.0)
@@ -96,12 +94,12 @@ def profit(
     customer: str | None = "auto",
     level: float = 0.95,
 ) -> pl.DataFrame:
-    """How deep is it worth going? A row a depth, from nobody to everyone, with the best one marked.
+    """How deep is it worth going? Gives one row per depth, from nobody to everyone, with the best one marked.
 
-    `cost` is a contact's, and `value` an event's: a number or a column. Only what contact causes is revenue, measured
-    against `control` or assumed through `incrementality`. `population` is how many customers the campaign will rank,
-    by default these rows. In a trial the best depth is nobody, unless contact is shown to pay.
-    `strata` names columns within which its arms were drawn.
+    `cost` is what one contact costs. `value` is what one event is worth, as a number or a column. Only what contact
+    causes is revenue, measured against `control` or assumed through `incrementality`. `population` is how many
+    customers the campaign will rank, by default these rows. In a trial the best depth is nobody, unless contact is
+    shown to pay. `strata` names columns within which the trial's arms were drawn.
 
     Columns: `depth`, `score_min`, `n`, `cost`, `revenue`, `profit` with an interval, `roi`, `within_budget`, `best`.
     The best row also has `expected_profit`, with an interval: its profit, less the luck that made it the best.
@@ -124,12 +122,12 @@ def profit(
 
 @dataclass(frozen=True)
 class Revenue:
-    """What contact brings in, down to each mark after the first."""
+    """The revenue that contact causes, down to each edge after the first."""
 
     edges: Floats
     size: float
-    lowest: Floats  # scores
-    per_contact: Callable[[float], Floats]  # at a level: the estimate, and its interval's ends
+    lowest: Floats  # the lowest score down to each edge
+    per_contact: Callable[[float], Floats]  # takes a level, and returns the estimate and its interval's ends
     is_trial: bool
     notes: list[str]
 
@@ -137,7 +135,7 @@ class Revenue:
 def profit_table(
     revenue: Revenue, economics: Economics, level: float, noise_share: float = 0.0
 ) -> tuple[pl.DataFrame, int]:
-    """Also the row that would be best with no budget. `noise_share` is that of scores from random folds."""
+    """Returns the table, and the row that is best with no budget. `noise_share` widens out-of-fold intervals."""
     edges, budget = revenue.edges, economics.budget
     depths, n = edges / edges[-1], edges * revenue.size / edges[-1]
     costs, factors = n * economics.cost, widening(noise_share, 0.0, depths)
@@ -185,31 +183,23 @@ def trial_revenue(
     treatment: object = None,
     **roles: Any,
 ) -> Revenue:
-    """`roles` are `strata`, `weight`, `customer` and perhaps `positive`."""
-    value, positive = economics.value, roles.pop("positive", None)
-    column = value if isinstance(value, str) else None
-    columns, spelling = read_roles(data, outcome=outcome, arm=arm, score=score, value=column, **roles)
-    trial = read_scored_trial(columns, spelling, control, treatment, positive)
-    notes, treated, worth = trial.notes, trial.arms.only_treated(), 1.0 if isinstance(value, str) else value
-    if column is not None:
-        if not trial.response.is_yes_no:
-            problem = f"The outcome {outcome!r} is already money, so "
-            raise DataError(problem, Option("value"), " must be a number: the margin on it.", columns=[outcome])
-        amounts = amounts_of(columns["value"][0], spelling, trial.response.values > 0, notes)
-        trial = replace(trial, response=Response(amounts * trial.response.values, False, []))
-    ranked = RankedTrial(trial, treated, partial(economics.with_budget, marks))
+    """Measure revenue against the control arm. `roles` are `strata`, `weight`, `customer` and perhaps `positive`."""
+    column, worth = (economics.value, 1.0) if isinstance(economics.value, str) else (None, economics.value)
+    roles |= {"outcome": outcome, "arm": arm, "score": score, "value": column}
+    trial = read_scored_trial(data, control, treatment, roles.pop("positive", None), **roles)
+    ranked = RankedTrial(trial, trial.arms.only_treated(), partial(economics.with_budget, marks))
     difference = ranked.bins(cumulative=True)[2]
 
     def per_contact(level: float) -> Floats:
         found = difference(level)
         return worth * np.array([found.estimate, found.low, found.high])
 
-    notes += ranked.notes + repeat_notes(ranked.dependence, [each.name for each in columns["guessed"]])
+    notes = trial.notes + ranked.notes + repeat_notes(ranked.dependence, trial.guessed_customer)
     return Revenue(ranked.edges, economics.size(ranked.rows), ranked.cuts.scores[0, 1:], per_contact, True, notes)
 
 
 def assumed_revenue(data: Data, outcome: str, score: str, economics: Economics, marks: Floats, **roles: Any) -> Revenue:
-    """`roles` are `weight`, `customer`, `base_rate` and perhaps `positive`."""
+    """Take revenue from `incrementality`. `roles` are `weight`, `customer`, `base_rate` and perhaps `positive`."""
     value = economics.value
     column = value if isinstance(value, str) else None
     positive, base_rate = roles.pop("positive", None), roles.pop("base_rate")

@@ -1,4 +1,4 @@
-"""`select`: the contact list, and its control group."""
+"""`select`: the contact list, made of the best-scored customers who are not excluded."""
 
 import math
 import os
@@ -48,9 +48,9 @@ def select(
     `n` or `fraction` counts both arms, after `exclude`; a `budget` pays `cost` for contacts only. A customer's arm
     follows from their id and the `salt` alone, so use a new salt for each campaign. `exclude` is a list of ids, a
     table or file of them, a yes/no column, or several of those. Mail only the rows whose arm is "contact".
-    `model`, a fitted or saved one, scores the rows first; if it was fitted with a cost and a value, the list needs no
-    size, and holds those who pay. `keep` adds columns, such as an address. `id` is by default a column named like a
-    customer's id; with none, rows are numbered from 0.
+    A fitted or saved `model` scores the rows first. If it was fitted with a cost and a value, the list needs no size,
+    and holds the customers who are worth contacting. `keep` adds columns, such as an address. `id` is by default a
+    column named like a customer's id. With no such column, rows are numbered from 0.
 
         lk.select(scored, "customer_id", "score", fraction=0.2, salt="2025-spring", exclude="opted_out.csv")
     """
@@ -104,7 +104,7 @@ def select(
     if cutoff is not None and cost != cutoff.cost:
         text = f"Who pays was worked out at the model's cost of {cutoff.cost:g}. For another cost, fit it again."
         notes.append(note("model_cost", text))
-    # Far more than the budget can reach, whatever the draw.
+    # To save hashing, keep only a number of rows that exceeds what the budget can reach under any draw.
     wanted = min(wanted, len(rows), int((contacts + 10 * math.sqrt(contacts) + 100) / (1 - holdout)))
 
     lowest = np.partition(scores, -wanted)[-wanted] if wanted else np.inf
@@ -133,9 +133,8 @@ def _depth_notes(cutoff: Cutoff, scores: pl.Series) -> list[str]:
     rows = len(scores)
     expected, paying = cutoff.depth * rows, int((scores >= cutoff.min_score).sum()) if cutoff.depth < 1 else rows
     if not cutoff.depth:
-        return [
-            note("empty_list", "The list is empty: when the model was fitted, no depth was shown to pay for itself.")
-        ]
+        text = "The list is empty: when the model was fitted, no depth was shown to pay for itself."
+        return [note("empty_list", text)]
     if abs(paying - expected) <= max(_FAR * expected, 3 * math.sqrt(expected)):
         return []
     text = (
@@ -152,7 +151,7 @@ def _scorer(model: Any, score: str) -> Any:
     if score != "score":
         raise DataError("Give ", Option("score"), ", a column, or a ", Option("model"), ", but not both.")
     model = load(model) if isinstance(model, str | os.PathLike) else model
-    model = getattr(model, "model", model)  # a campaign's
+    model = getattr(model, "model", model)  # a campaign holds its model
     if not hasattr(model, "predict") or not hasattr(model, "columns"):
         rule = "must be a fitted model, a campaign or a saved model's path"
         raise DataError(Option("model"), f" {rule}; got {str(model)[:40]!r}.")
@@ -162,7 +161,7 @@ def _scorer(model: Any, score: str) -> Any:
 
 
 def arms_apart(listed: pl.DataFrame) -> tuple[pl.DataFrame, pl.DataFrame]:
-    """The contacts and the holdout, for files of their own, so that nobody mails the control group."""
+    """Split a list into contacts and holdout, to be written to separate files so that nobody mails the holdout."""
     return listed.filter(arm=CONTACT), listed.filter(arm=HOLDOUT)
 
 

@@ -1,4 +1,4 @@
-"""Customers who must not be contacted."""
+"""Suppression lists: reads the `exclude` argument of `select`, and finds the customers who must not be contacted."""
 
 import os
 import re
@@ -32,15 +32,14 @@ def _is_table(value: object) -> bool:
 def _as_list(table: Table, exclude: Any) -> Sequence[Any]:
     if isinstance(exclude, str):
         return [exclude if table.matches(exclude) else as_source(exclude)]
-    if isinstance(exclude, list | tuple) or (
-        isinstance(exclude, Iterable) and not (_is_table(exclude) or is_one_column(exclude))
-    ):
+    is_list = isinstance(exclude, list | tuple)
+    if is_list or (isinstance(exclude, Iterable) and not (_is_table(exclude) or is_one_column(exclude))):
         return list(exclude)
     return [] if exclude is None else [exclude]
 
 
 class Exclusions:
-    """From ids, tables or files of ids, and yes/no columns or expressions of the table: one, or a list of them."""
+    """Takes ids, tables or files of ids, and the table's own yes/no columns or expressions, singly or in a list."""
 
     def __init__(self, table: Table, id: str | None, exclude: Any) -> None:
         self._table, self._id = table, id
@@ -59,7 +58,7 @@ class Exclusions:
         self.columns = [name for flag in self._flags for name in columns_in(table, flag)]
 
     def among(self, frame: pl.DataFrame, keys: pl.Series) -> tuple[Flags, list[str]]:
-        """Which rows are excluded, and notes."""
+        """Returns a flag for each row that is excluded, and any notes."""
         is_excluded, notes = np.zeros(len(keys), bool), list[str]()
         for flag in self._flags:
             is_excluded |= flags_of(evaluate_expression(self._table, frame, flag, "exclude"), "exclude")
@@ -81,11 +80,8 @@ class Exclusions:
         is_excluded = keys.is_in(banned.implode())
         # A list that went through a spreadsheet loses leading zeros, and addresses change case. Whoever asked not to
         # be contacted must stay off the list all the same.
-        unmatched = banned.filter(~banned.is_in(keys.implode()))
-        if (
-            len(unmatched)
-            and (is_near := _loose_form(keys).is_in(_loose_form(unmatched).implode()) & ~is_excluded).any()
-        ):
+        unmatched = _loose_form(banned.filter(~banned.is_in(keys.implode())))
+        if len(unmatched) and (is_near := _loose_form(keys).is_in(unmatched.implode()) & ~is_excluded).any():
             is_excluded |= is_near
             count, example = counted(is_near.sum(), "customer"), keys.filter(is_near)[0]
             text = f"{count} excluded by an id that differs only in case or zeros, such as {example!r}."
@@ -102,7 +98,7 @@ class Exclusions:
 
     def _ids_in(self, data: Any, *, is_file: bool) -> pl.Series:
         name, table = self._id or "id", open_table(data)
-        if not table.matches(name) and {"id", "rank", "arm"} <= set(table.columns):  # an earlier list
+        if not table.matches(name) and {"id", "rank", "arm"} <= set(table.columns):  # a list that `select` wrote
             name = "id"
         if table.matches(name) or len(table.columns) != 1:
             table = open_table(data, [name])

@@ -1,8 +1,8 @@
-"""Fewer rows that give the same cuts.
+"""`rank_and_cut`: ranks scores and cuts them into bins, after condensing them to fewer rows with the same cuts.
 
-Cutting a ranking needs exact order only around the cuts. One pass totals each class in fine bands of score; a
-second keeps the rows of the bands that a cut falls in. Every other band becomes one weighted row a class.
-Rows that come in parts are ranked range by range, and each range keeps only the scores at its cuts.
+A cut needs exact order only near it. In memory, one pass totals each class in a histogram of narrow score bands. A
+second keeps the rows of the bands that hold a cut, and every other band becomes one weighted row per class. Partitioned
+rows are ranked range by range, and each range keeps only the scores at its cuts.
 """
 
 from collections.abc import Callable
@@ -22,7 +22,7 @@ from liftkit.metrics.ranking.partitioned import Range, rank_in_ranges
 from liftkit.metrics.ranking.sort import Ranking, ScoreRows, rank
 
 _BANDS = 2**12
-_ROWS_A_BAND = 32  # with fewer, sorting everything is as quick
+_ROWS_A_BAND = 32  # with fewer rows per band, sorting everything is as quick
 _CHUNK_ROWS = 2**19
 _SAMPLE = 2000
 _TILE = 1024
@@ -52,7 +52,7 @@ def _condense_ranges(parts: Partitioned[ScoreRows], depths_of: Callable[[Floats]
 
 
 def _around_cuts(part: Range, depths_of: Callable[[Floats], Floats], group_count: int) -> ScoreRows:
-    """The scores that a cut falls on, and the range's first and last; between each two, a row a class."""
+    """Keep the range's first and last scores and those at cuts. The rows between two become one row per class."""
     ranking = part.ranking
     sizes, ahead = ((each @ ranking.class_weights)[:, None] for each in (part.totals, part.ahead))
     depths = np.hstack([depths_of(sizes) + sizes * shift for shift in (-_SLACK, -ROUNDING, ROUNDING, _SLACK)]) - ahead
@@ -80,7 +80,7 @@ def _around_cuts(part: Range, depths_of: Callable[[Floats], Floats], group_count
 
 
 def _condense_in_memory(parts: Partitioned[ScoreRows], depths_of: Callable[[Floats], Floats]) -> ScoreRows:
-    """From the groups' sizes, `depths_of` gives every depth at which a ranking of these rows will be cut."""
+    """`depths_of` takes the groups' sizes, and returns every depth at which these rows will be cut."""
     rows = only_part(parts)
     cell_count = rows.group_count * _BANDS * 2
     if len(rows.scores) < _ROWS_A_BAND * cell_count // 2:
@@ -144,7 +144,7 @@ def _cell_totals(
     scores: Floats, events: Flags, groups: Ints, weights: Floats, origin: float, floor: float, shift: int,
     cells: Ints, cell_count: int,
 ) -> Floats:  # fmt: skip
-    """Note each row's cell (its group, band and class), and total each cell's weight and score."""
+    """Record each row's cell (its group, band and class) in `cells`, and total each cell's weight and score."""
     totals, raised = np.zeros((cell_count, 2)), np.empty(_TILE)
     bits = raised.view(np.int64)  # a positive float's bits rise with its logarithm
     raised[0] = floor
@@ -167,7 +167,7 @@ def _cell_totals(
 
 @kernel
 def _keep(scores: Floats, weights: Floats, cells: Ints, is_cut: Flags) -> tuple[Ints, Floats, Floats]:
-    """The cell, score and weight of the rows in cut bands. A row that ties with its cell's last joins it."""
+    """The cell, score and weight of the rows in cut bands. Consecutive tied rows of a cell are merged."""
     rows, count = np.empty(len(cells) + 1, np.uint32), np.uint64(0)
     for row in range(len(cells)):
         rows[count] = row

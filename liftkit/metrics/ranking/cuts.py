@@ -1,4 +1,4 @@
-"""A ranking cut at given depths. Rows tied across a cut are shared in proportion, so row order cannot matter."""
+"""Cuts a ranking at given depths. Rows tied across a cut are shared in proportion, so row order cannot matter."""
 
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
@@ -18,19 +18,19 @@ from liftkit.metrics.ranking import kernels
 from liftkit.metrics.ranking.sort import Ranking, ScoreRows
 from liftkit.validation import check_count, is_number
 
-ROUNDING = 1e-12  # a cut this near the end of a tie, as a share of the group, is at the end
+ROUNDING = 1e-12  # a cut this near the end of a tie, as a share of the group, is moved to that end
 
 
 @dataclass(frozen=True)
 class Cuts:
-    """Arrays have a row a group and a column a cut, and then, where classes differ, a layer a class."""
+    """Arrays are indexed by group and cut. `places`, `better` and `tied` are also indexed by class."""
 
-    depths: Floats  # in weight
-    scores: Floats  # of the last row above the cut
+    depths: Floats  # the weight above the cut
+    scores: Floats  # the score of the last row above the cut
     places: Ints  # where the rows with that score start
     better: Floats  # the weight of the rows with a better score
     tied: Floats  # the weight of the rows with that score
-    share: Floats  # how much of those lies above the cut
+    share: Floats  # the share of the tied weight that lies above the cut
 
     @property
     def above(self) -> Floats:
@@ -43,7 +43,7 @@ class Cuts:
 
 
 def group_sizes(ranking: Ranking) -> Floats:
-    """As a column, to broadcast against cuts."""
+    """Each group's total weight, as a column that broadcasts against cuts."""
     return np.asarray((ranking.seen * ranking.class_weights).sum(axis=1, keepdims=True))
 
 
@@ -89,7 +89,7 @@ def check_size(bins: int) -> None:
 
 
 def bin_edges(bins: int | Sequence[float]) -> Floats:
-    """Where to cut, from zero, on a scale whose last mark is the whole file. Whole marks keep whole bins exact."""
+    """The bins' edges, from zero to a last edge that stands for all rows. Equal bins get exact whole numbers."""
     if isinstance(bins, str) or not isinstance(bins, Iterable):
         check_count("bins", bins, optional=False)
         check_size(int(bins))
@@ -102,14 +102,14 @@ def bin_edges(bins: int | Sequence[float]) -> Floats:
 
 
 def depths_at(sizes: Floats, edges: Floats) -> Floats:
-    """`sizes` are the groups' weights, as a column."""
+    """The weight above each edge, by group. `sizes` are the groups' weights, as a column."""
     depths: Floats = sizes * edges / edges[-1]
     depths[:, -1:] = sizes
     return depths
 
 
 def amounts_above(parts: Partitioned[tuple[ScoreRows, Floats]], cuts: Cuts) -> Floats:
-    """By group, cut, power (the total, then that of squares) and class. Rows tied across a cut are shared."""
+    """Sum amounts and their squares above each cut. The axes are group, cut, power (1 or 2) and class."""
     keys = np.ascontiguousarray(-cuts.scores)
 
     def band_totals(part: tuple[ScoreRows, Floats]) -> Floats:
@@ -125,10 +125,10 @@ def amounts_above(parts: Partitioned[tuple[ScoreRows, Floats]], cuts: Cuts) -> F
 
 
 def totals_above(by_band: Floats, cuts: Cuts) -> Floats:
-    """`by_band` runs by group and cut; then over the rows since the last cut, and those tied at this; then anything."""
+    """Accumulate totals down the cuts. `by_band` is indexed by group, cut, and then as `_band_sums` describes."""
     ahead, at = np.moveaxis(by_band, 2, 0)
     keys, spread = -cuts.scores, (..., *[None] * (ahead.ndim - 2))
-    # Several cuts may fall in one tie, whose rows are all at the first.
+    # Several cuts may fall in one tie. The tied rows are all counted at the first of those cuts.
     is_first = np.diff(keys, axis=1, prepend=-np.inf) > 0
     first = np.maximum.accumulate(is_first * np.arange(keys.shape[1]), axis=1)
     tied = np.take_along_axis(at, first[spread], axis=1)
@@ -137,7 +137,7 @@ def totals_above(by_band: Floats, cuts: Cuts) -> Floats:
 
 @kernel
 def _band_sums(scores: Floats, events: Flags, groups: Ints, weights: Floats, amounts: Floats, keys: Floats) -> Floats:
-    """For each cut: the total of the rows between it and the last, and of those with its very score."""
+    """For each cut, total the rows since the previous cut (index 0) and the rows tied at its score (index 1)."""
     totals = np.zeros((*keys.shape, 2, 2, 2))
     for row in range(len(scores)):
         if amounts[row]:

@@ -1,4 +1,4 @@
-"""Kernels that read a ranking: they search its runs, or walk a group's two side by side.
+"""Kernels that read a ranking, by binary search or by walking a group's two runs together.
 
 Throughout, `a` is a place in a group's run of non-events and `b` a place in its run of events.
 """
@@ -52,7 +52,7 @@ def keys_at(keys: Floats, running: Floats, bounds: Ints, class_weights: Floats, 
         group = groups[query]
         start_a, start_b, stop_b = bounds[2 * group], bounds[2 * group + 1], bounds[2 * group + 2]
         low_a, high_a, low_b, high_b = start_a, start_b, start_b, stop_b
-        # Each round halves what is left of one run: rows below `low` fall short of the depth.
+        # Each round halves what is left of one run. The rows before `low` do not reach the depth.
         while low_a < high_a or low_b < high_b:
             a, b = (low_a + high_a) // 2, (low_b + high_b) // 2
             a_is_better = low_b == high_b or (low_a < high_a and keys[a] <= keys[b])
@@ -64,7 +64,7 @@ def keys_at(keys: Floats, running: Floats, bounds: Ints, class_weights: Floats, 
                 high_a = a
             else:
                 high_b = b
-        if low_a == start_b and low_b == stop_b:  # deeper than the group, by rounding
+        if low_a == start_b and low_b == stop_b:  # rounding put the depth past the group's end
             found[query] = max(keys[max(start_b - 1, start_a)], keys[stop_b - 1])
         else:
             found[query] = min(keys[low_a] if low_a < start_b else np.inf, keys[low_b] if low_b < stop_b else np.inf)
@@ -92,11 +92,12 @@ def order_sums(
     keys: Floats, running: Floats, bounds: Ints, ahead: Floats, totals: Floats, others_worth: float, groups: Ints,
     lows: Ints, highs: Ints,
 ) -> Floats:  # fmt: skip
-    """Sums over pieces of a ranking, each a range of scores within a group. Pieces add, except the last column.
+    """The sums behind the AUC, average precision and KS, for pieces that are each a score range within a group.
 
-    Columns: over events, the non-events that outrank them (ties count half), and its square; over non-events,
-    the square of the same; over events, the precision; and the widest gap between the classes' shares.
-    `ahead` is the weight that outranks all these rows, and `totals` that of all rows, by group and class.
+    Column 0 sums, over events, the non-events that outrank them (ties count half), and column 1 sums its square. Column
+    2 sums, over non-events, the square of the events that outrank them. Column 3 sums the precision at each event.
+    These add up across pieces. Column 4 is the widest gap between the classes' cumulative shares. `ahead` is the weight
+    that outranks all these rows, and `totals` that of all rows, by group and class.
     """
     sums = np.empty((len(groups), 5))
     for piece in range(len(groups)):
@@ -143,7 +144,7 @@ def loss_sums(keys: Floats, running: Floats, bounds: Ints, groups: Ints, lows: I
             part = keys[low : highs[piece, kind]]
             base, sign = (0.0, -1.0) if kind else (1.0, 1.0)  # the probability given to the class seen
             squares = loss = 0.0
-            # A product of sixteen cannot underflow, and saves fifteen logarithms.
+            # A product of sixteen probabilities cannot underflow, and saves fifteen logarithms.
             blocked = 0 if len(running) else len(part) // 16 * 16
             for first in range(0, blocked, 16):
                 product = 1.0
@@ -163,7 +164,7 @@ def loss_sums(keys: Floats, running: Floats, bounds: Ints, groups: Ints, lows: I
 
 @kernel
 def steps(keys: Floats, running: Floats, bounds: Ints) -> tuple[Ints, Floats, Floats, Floats]:
-    """A step for each distinct score: how many each group has; their scores; non-events and events so far."""
+    """Returns each group's number of distinct scores, those scores, and the non-events and events down to each."""
     sizes = np.zeros(len(bounds) // 2, np.int64)
     scores, others, events = np.empty(len(keys)), np.empty(len(keys)), np.empty(len(keys))
     step = 0

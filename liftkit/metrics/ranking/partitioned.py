@@ -1,6 +1,6 @@
-"""Rows too many to rank at once, dealt into ranges of group and score that are each ranked alone.
+"""Ranks data larger than memory, by shuffling its rows into ranges of group and score that are ranked separately.
 
-With the weight that lies ahead of it and each group's total, a range gives its share of any sum over the ranking.
+A range knows the weight ahead of it and each group's total, so it can compute its part of any sum over the ranking.
 """
 
 from collections.abc import Iterator
@@ -13,22 +13,18 @@ from liftkit.engine.jit import kernel
 from liftkit.engine.partitions import InMemory, Partitioned, rows_by_key
 from liftkit.metrics.ranking.sort import Ranking, ScoreRows, base_rate_weights, class_totals, rank
 
-_SAMPLE = 256  # rows a part
+_SAMPLE = 256  # rows from each partition
 _BYTES_A_ROW = 24
 
 
 @dataclass(frozen=True)
 class Range:
-    """Its ranking numbers groups from its own first. Weights are by group and class."""
+    """`ranking` numbers its groups from `first_group`. `ahead` and `totals` are weights by group and class."""
 
     ranking: Ranking
     first_group: int
     ahead: Floats
     totals: Floats
-
-    @property
-    def groups(self) -> slice:
-        return slice(self.first_group, self.first_group + self.ranking.group_count)
 
 
 @dataclass(frozen=True)
@@ -44,9 +40,8 @@ def rank_in_ranges(parts: Partitioned[ScoreRows]) -> Ranges:
         only = Range(ranking, 0, np.zeros_like(ranking.seen), ranking.seen)
         return Ranges(InMemory(only), ranking.seen, ranking.class_weights)
     groups, scores, size = _pivots(parts)
-    pieces = parts.shuffle(
-        lambda rows: _split_by_range(rows, groups, scores), _merge_range, 2 * len(scores) + 2, size
-    ).cache()
+    key_count = 2 * len(scores) + 2
+    pieces = parts.shuffle(lambda rows: _split_by_range(rows, groups, scores), _merge_range, key_count, size).cache()
     found = list(pieces.collect(lambda own: (own.key, own.first_group, class_totals(own.rows), own.rows.base_rate)))
     totals, ahead = np.zeros((max(first + len(seen) for _, first, seen, _ in found), 2)), {}
     for key, first, seen, _ in found:
@@ -64,7 +59,7 @@ def rank_in_ranges(parts: Partitioned[ScoreRows]) -> Ranges:
 
 
 def _pivots(parts: Partitioned[ScoreRows]) -> tuple[Ints, Floats, float]:
-    """The group and score at which each range but the last ends, so that all are about as large; and their bytes."""
+    """The groups and scores that split the rows into ranges of about equal size, and the bytes of all rows."""
 
     def sample(rows: ScoreRows) -> list[tuple[Ints, Floats, Floats]]:
         size = len(rows.scores)
@@ -80,7 +75,7 @@ def _pivots(parts: Partitioned[ScoreRows]) -> tuple[Ints, Floats, float]:
 
 
 def _split_by_range(rows: ScoreRows, pivot_groups: Ints, pivot_scores: Floats) -> Iterator[tuple[int, ScoreRows]]:
-    """A tie too large for one range is sure to be a pivot, so rows that tie with one become one row a class."""
+    """Rows that tie with a pivot become one row per class, since a tie too large for a range is always a pivot."""
     places, tied = _places(*rows.columns(slice(None)), read_only(pivot_groups), read_only(pivot_scores))
     for place, own in rows_by_key(places, len(pivot_scores) + 2):
         if place <= len(pivot_scores):
@@ -110,7 +105,7 @@ def _merge_range(key: int, pieces: Iterator[ScoreRows]) -> _Piece:
 def _places(
     scores: Floats, events: Flags, groups: Ints, weights: Floats, pivot_groups: Ints, pivot_scores: Floats
 ) -> tuple[Ints, Floats]:
-    """Each row's range, or one past the last if it ties with a pivot; and by class, the weight that ties with each."""
+    """Returns each row's range (one past the last if it ties with a pivot), and each pivot's tied weight by class."""
     count = len(pivot_scores)
     places, tied = np.empty(len(scores), np.uint32), np.zeros((count, 2))
     for row in range(len(scores)):

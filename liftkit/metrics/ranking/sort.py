@@ -1,4 +1,4 @@
-"""The one ranking behind every score metric: each group's scores, split by class and sorted."""
+"""The sort behind every score metric: each group's scores are split by class and sorted."""
 
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -15,13 +15,13 @@ from liftkit.metrics.ranking import kernels
 OTHERS, EVENTS = 0, 1
 
 _ROWS_A_THREAD = 100_000
-_ROWS_A_TASK = 8_000_000  # sorted in well under a second
+_ROWS_A_TASK = 8_000_000  # this many sort in well under a second
 _PIVOT_SAMPLE = 4096
 
 
 @dataclass(frozen=True)
 class ScoreRows:
-    """What there is to rank."""
+    """The rows to rank."""
 
     scores: Floats
     events: Flags
@@ -64,7 +64,7 @@ class Ranking:
     running: Floats  # each run's running total of weights; empty if every row counts once
     bounds: Ints
     base_rate: float | None
-    given_class_weights: Floats | None = None  # where these rows are only some of the table's
+    given_class_weights: Floats | None = None  # set when these rows are only part of the table
 
     @property
     def group_count(self) -> int:
@@ -92,13 +92,13 @@ class Ranking:
 
 
 def class_totals(rows: ScoreRows, values: Floats | None = None) -> Floats:
-    """By group and class: the total weight, or the weighted total of some values."""
+    """The total weight, or the weighted total of `values`, by group and class."""
     weighted = rows.weights if values is None else values if rows.weights is None else values * rows.weights
     return np.bincount(rows.runs(), weighted, 2 * rows.group_count).reshape(-1, 2).astype(np.float64)
 
 
 def base_rate_weights(seen: Floats, base_rate: float | None) -> Floats:
-    """What a row of each class stands for, once the whole table is brought to the base rate."""
+    """The weight for each class that brings the whole table's event rate to `base_rate`."""
     if base_rate is None:
         return np.ones(2)
     totals = seen.sum(axis=0)
@@ -106,7 +106,7 @@ def base_rate_weights(seen: Floats, base_rate: float | None) -> Floats:
 
 
 def rank(rows: ScoreRows) -> Ranking:
-    # Rows are dealt into ranges of score, so that threads sort a range each and nothing is left to merge.
+    # Rows are first bucketed by range of score, so that each thread sorts a bucket and no merge is needed.
     size = len(rows.scores)
     parts = max(min(thread_count(), size // _ROWS_A_THREAD), -(-size // _ROWS_A_TASK))
     ranges = -(-parts // rows.group_count)
@@ -118,7 +118,7 @@ def rank(rows: ScoreRows) -> Ranking:
     def scatter(into: Floats) -> None:
         run_all(lambda at: _scatter(*rows.columns(chunks[at]), pivots, cursors[at], into, running), range(len(chunks)))
 
-    # Padded, so that two threads never count in one cache line.
+    # The cursors are padded, so that two threads never write to one cache line.
     buckets = 2 * rows.group_count * ranges
     cursors = np.zeros((len(chunks), buckets + 16), np.uint64)
     scatter(keys[:0])
@@ -154,7 +154,7 @@ def _scatter(
     scores: Floats, events: Flags, groups: Ints, weights: Floats, pivots: Floats, cursors: Ints, keys: Floats,
     key_weights: Floats,
 ) -> None:  # fmt: skip
-    """Put each row at its bucket's cursor. With no room in `keys`, only count."""
+    """Write each row at its bucket's cursor. If `keys` is empty, only count the rows of each bucket."""
     for row in range(len(scores)):
         key = 0.0 - scores[row]
         run = np.int64(events[row]) + (2 * groups[row] if len(groups) else 0)

@@ -1,11 +1,11 @@
-"""The top of a concave quadratic less a lasso penalty."""
+"""Coordinate ascent for the lasso: maximises a concave quadratic minus an L1 penalty."""
 
 import numpy as np
 
 from liftkit.engine.arrays import Floats
 from liftkit.engine.jit import summing_kernel
 
-_DAMPING = 1e-11  # toward the start, so that terms that repeat each other leave one answer
+_DAMPING = 1e-11  # pulls toward the start, so that duplicate terms still have a unique solution
 _CONVERGED = 1e-10
 _SWEEPS = 10
 _MAX_ROUNDS = 200
@@ -14,7 +14,7 @@ _MAX_ROUNDS = 200
 def solve_lasso(information: Floats, gradient: Floats, start: Floats, l1: Floats) -> Floats:
     """`information` has a unit diagonal and `gradient` is taken at `start`.
 
-    Coordinate ascent finds which terms are zero; one solve then settles the rest, however correlated they are.
+    Coordinate ascent finds which terms are zero; one linear solve then finds the rest, however correlated they are.
     """
     information = information + _DAMPING * np.eye(len(start))
     point, gradient = start.copy(), gradient.copy()
@@ -34,7 +34,7 @@ def solve_lasso(information: Floats, gradient: Floats, start: Floats, l1: Floats
 
 @summing_kernel
 def _sweep(information: Floats, gradient: Floats, point: Floats, l1: Floats) -> float:
-    """Move each term in turn to its own top, several times over. Returns the largest move."""
+    """Maximise over each term in turn, for several sweeps. Returns the largest move."""
     largest = 0.0
     for _ in range(_SWEEPS):
         for term in range(len(point)):

@@ -1,4 +1,4 @@
-"""Newton's method for a concave objective, and the test for terms that it cannot tell apart."""
+"""Newton's method for maximising a concave objective, and the test for collinear terms."""
 
 from collections.abc import Callable
 from contextlib import suppress
@@ -13,7 +13,7 @@ from liftkit.stats.optimize.lasso import solve_lasso
 
 MAX_ITERATIONS = 100
 
-# Twice the gain that a full step promises, in log-likelihood.
+# These three thresholds apply to twice the gain in log-likelihood that a full step promises.
 _CONVERGED = 1e-15
 _NEARLY_FLAT = 1e-9
 _ROUGHLY_FLAT = 1e-5  # the log-determinant of an ill-conditioned matrix is no more exact
@@ -29,22 +29,21 @@ _PANEL = 128
 
 @dataclass(frozen=True)
 class Derivatives:
-    """An objective near a point. Those of separate batches add."""
+    """An objective's value and derivatives at a point. Those of separate partitions add up."""
 
     value: float
     gradient: Floats
     information: Floats  # minus the Hessian
 
     def __add__(self, other: "Derivatives") -> "Derivatives":
-        return Derivatives(
-            self.value + other.value, self.gradient + other.gradient, self.information + other.information
-        )
+        gradient, information = self.gradient + other.gradient, self.information + other.information
+        return Derivatives(self.value + other.value, gradient, information)
 
 
 @dataclass(frozen=True)
 class Optimum:
     point: Floats
-    anchor: Floats  # one last small step before it, where the expansion was taken
+    anchor: Floats  # the point before the last small step, where `expansion` was computed
     expansion: Derivatives
     iterations: int
 
@@ -70,9 +69,9 @@ def maximise(
     tolerance: float = _CONVERGED,
     most: int = MAX_ITERATIONS,
 ) -> Optimum:
-    """The top of the objective less `l1 @ abs(point)`.
+    """Maximise the objective minus `l1 @ abs(point)`.
 
-    `is_large` says whether a step still changes the fit, which a step that gains nothing should not.
+    `is_large` says whether a step still changes the fit. A large step that gains nothing raises `Unbounded`.
     """
     l1 = np.zeros_like(start) if l1 is None else l1
     point, here = start, expand(start)
@@ -85,8 +84,8 @@ def maximise(
         gain = float(step @ here.gradient - l1 @ (np.abs(point + step) - np.abs(point)))
         if gain < _NEARLY_FLAT and is_large(step):
             break
-        # Rounding puts a floor under the gain when terms are nearly collinear. And while one wild value still
-        # dominates a term's curvature the gain is tiny far from the top, so the curvature must have settled too.
+        # Rounding puts a floor under the gain when terms are nearly collinear. And while one outlier dominates a term's
+        # curvature, the gain is tiny far from the optimum, so the curvature must be stable too.
         curvature = np.diag(here.information)
         is_stable = (np.abs(curvature - last_curvature) <= _STABLE * curvature).all()
         # The information is that of the point before the last step, so for exact errors that step must be tiny.
@@ -104,7 +103,7 @@ def maximise(
 def newton_with_bfgs_fallback(
     expand: Callable[[Floats], Derivatives], start: Floats, tolerance: float = _CONVERGED
 ) -> Optimum:
-    """Where the information only resembles the curvature. If that makes Newton's method crawl, BFGS takes over."""
+    """Maximise when the information only approximates the curvature. If Newton's method is slow, BFGS takes over."""
     with suppress(DataError):
         return maximise(expand, start, tolerance=tolerance, most=_PATIENCE)
     from scipy.optimize import minimize
@@ -137,7 +136,7 @@ def not_converged(first_resort: str = "") -> DataError:
 
 
 def limit_step(step: Floats, point: Floats) -> Floats:
-    """A rare level can ask for a huge step, and the gain elsewhere would hide the damage."""
+    """Cap a step's size. A rare level can ask for a huge step, and the gain in other terms would hide the damage."""
     return step / max(1.0, float(np.max(np.abs(step) / (_SAFE_STEP + np.abs(point)))))
 
 
@@ -164,7 +163,7 @@ def _lasso_step(here: Derivatives, point: Floats, l1: Floats) -> Floats:
 
 
 def newton_step(here: Derivatives) -> Floats | None:
-    """None where the information is singular."""
+    """The full Newton step, or None if the information is singular."""
     unit, scale = _unit_diagonal(here.information)
     try:
         factor = np.linalg.cholesky(unit)
@@ -176,9 +175,9 @@ def newton_step(here: Derivatives) -> Floats | None:
 
 
 def independent_columns(gram: Floats, least_residual: Floats) -> Flags:
-    """Which columns the earlier ones leave a sum of squares above `least_residual` unexplained in.
+    """Flag the columns whose residual sum of squares, given the earlier columns, is above `least_residual`.
 
-    A Cholesky factorisation that passes over dependent columns; as in R, the later of two copies loses.
+    This is a Cholesky factorisation that skips dependent columns. As in R, the later of two copies is dropped.
     """
     size = len(gram)
     factor = np.zeros((size, size), order="F")

@@ -13,7 +13,7 @@ _NEAR_OPTIMUM = 1e-9
 
 
 class Profile:
-    """The best that the objective can do while `contrast @ point` is held at a value."""
+    """The maximum of the objective while `contrast @ point` is held at a value."""
 
     def __init__(self, expand: Callable[[Floats], Derivatives], optimum: Optimum, contrast: Floats) -> None:
         self._expand, self._optimum, self._contrast = expand, optimum, contrast
@@ -22,17 +22,17 @@ class Profile:
         self._error = math.sqrt(contrast @ ridge)
         self._ridge = ridge / self._error**2  # how the other parameters follow, were the objective quadratic
         self._pivot = int(np.argmax(np.abs(contrast)))
-        # Moves that leave the sum as it is: each parameter but one, with that one making up for it.
+        # These moves keep the sum fixed: each changes one parameter, and the pivot parameter compensates.
         level = np.eye(len(contrast))
         level[self._pivot] -= contrast / contrast[self._pivot]
         self._moves = np.delete(level, self._pivot, axis=1)
 
     def drop_at(self, value: float) -> float:
-        """How far below the top the profile is."""
+        """How far the profile at `value` is below the maximum."""
         return self._maximise_at(self._optimum.point, value)[1]
 
     def bound(self, z: float) -> float:
-        """Where the signed root of twice the drop is `z`."""
+        """The end of an interval: the value at which the signed root of twice the drop is `z`."""
         point, distance, inside, outside = self._optimum.point, abs(z) * self._error, 0.0, math.inf
         for _ in range(MAX_ITERATIONS):
             point, drop, steepness = self._maximise_at(point, self._estimate + math.copysign(distance, z))
@@ -46,7 +46,7 @@ class Profile:
         return math.nan
 
     def _maximise_at(self, near: Floats, value: float) -> tuple[Floats, float, float]:
-        """The best point, its drop, and how steeply the profile falls there."""
+        """Returns the best point with the sum held at `value`, its drop, and the profile's slope there."""
         base = near + self._ridge * (value - self._contrast @ near)
         seen: list[Derivatives] = []
 
