@@ -1,4 +1,4 @@
-"""`drift`: do today's rows look like the ones that a model learned from?"""
+"""`drift`: the population stability index (PSI) of each column, between a reference table and a current one."""
 
 import math
 from collections.abc import Callable, Sequence
@@ -15,7 +15,8 @@ from liftkit.engine.arrays import Array, Floats, Ints
 from liftkit.engine.parallel import run_all
 from liftkit.errors import DataError
 from liftkit.io.source import Data, open_table
-from liftkit.notes import warn
+from liftkit.io.table import Table
+from liftkit.notes import note, warn
 from liftkit.phrases import listed
 from liftkit.stats.bin_edges import quantile_edges
 from liftkit.stats.design_effect import shares_design_effect
@@ -23,10 +24,10 @@ from liftkit.stats.intervals import chi_square_p
 from liftkit.stats.multitest import holm
 from liftkit.validation import check_count
 
-REAL_SHIFT = 0.25  # a PSI, by custom
+REAL_SHIFT = 0.25  # the PSI that is customarily read as a real shift
 
 _BY_CHANCE = 0.01
-_RARE_ROWS = 5  # in the smaller table; levels expected less often than this share bins with their neighbours
+_RARE_ROWS = 5  # a level that is expected in fewer rows of the smaller table shares a bin with its neighbours
 _RARE_SHARE, _SHARED_BIN = 0.02, 0.05
 _EXAMPLES = 5
 _SCHEMA: dict[str, Any] = {
@@ -51,68 +52,72 @@ def drift(
     bins: int = 10,
     customer: str | None = "auto",
 ) -> pl.DataFrame:
-    """How far has each column moved? A row a column; by default every one that both tables have, but identifiers.
+    """How far has each column moved? By default, every column that both tables have gets a row, except identifiers.
 
     Columns: `column`, `kind`, `psi` (the population stability index), `p_value`, `null_rate_reference`,
-    `null_rate_current`, and for categories `unseen_levels`, `unseen_rate` and `unseen_examples`. What counts as
-    chance allows for a `customer` who has several rows.
+    `null_rate_current`, and for categories `unseen_levels`, `unseen_rate` and `unseen_examples`. The p-value
+    allows for a `customer` who has several rows.
 
         lk.drift("last_year.parquet", "this_month.parquet").filter(pl.col("psi") > 0.1)
     """
     check_count("bins", bins, 2, optional=False)
     before, after = (open_table(each, as_names(columns)) for each in (reference, current))
-    names, notes = list(dict.fromkeys(map(before.resolve, as_names(columns)))), []
+    names, notes = list(dict.fromkeys(map(before.resolve, as_names(columns)))), list[str]()
     if columns is None:
         names = [name for name in before.columns if after.matches(name)]
         if absent := [name for name in before.columns if name not in names]:
-            notes.append(f"The current table lacks {listed(absent)}.")
+            notes.append(note("missing_columns", f"The current table lacks {listed(absent)}.", columns=absent))
     if not names:
         raise DataError(f"There is no column to compare. The reference has {listed(before.columns, 10)}.")
     categories = {before.resolve(name) for name in as_names(categorical)}
+    customers = [_repeat_customers(each, customer, as_names(columns)) for each in (before, after)]
     old, new = before.read(names), after.read(names)
-    ids = [customer_column(each, customer, apart=as_names(columns)) for each in (before, after)]
-    members = [
-        None if name is None else customer_numbers(each.read([name]).to_series())
-        for each, name in zip((before, after), ids, strict=True)
-    ]
-    members = [each if each is not None and each.max() + 1 < len(each) else None for each in members]
 
-    def design_effect(codes: Callable[[], list[Ints]]) -> float:
-        if all(each is None for each in members):
-            return 1.0
-        return max(
-            shares_design_effect(own, each) for own, each in zip(codes(), members, strict=True) if each is not None
-        )
+    def design_effect(codes: Callable[[int], Ints]) -> float:
+        """The larger of the two tables' design effects. `codes` gives the bin of each row of one table."""
+        effects = (shares_design_effect(codes(at), each) for at, each in enumerate(customers) if each is not None)
+        return max(effects, default=1.0)
 
-    def compared(name: str) -> tuple[object, ...] | LeftOut:
-        known = read_column(
-            old.get_column(name), before.spelling, categorical=name in categories, optional=columns is None
-        )
+    def compare_column(name: str) -> tuple[object, ...] | LeftOut:
+        column = old.get_column(name)
+        known = read_column(column, before.spelling, categorical=name in categories, optional=columns is None)
         if isinstance(known, NumberColumn):
             fresh = read_as_number(new.get_column(name), after.spelling, is_date=known.is_date)
             counts, edges = _number_counts(known, fresh, bins)
-            counts /= design_effect(lambda: [np.searchsorted(edges, each.values, "right") for each in (known, fresh)])
+            counts /= design_effect(lambda at: np.searchsorted(edges, (known, fresh)[at].values, "right"))
             return name, "date" if known.is_date else "number", *_shift(counts), None, None, None
         if isinstance(known, CategoryColumn):
             levels = read_as_category(new.get_column(name))
             counts, unseen, rows = _level_counts(known, levels)
-            counts /= design_effect(lambda: [each.labels.codes.astype(np.intp) + 1 for each in (known, levels)])
+            counts /= design_effect(lambda at: (known, levels)[at].labels.codes.astype(np.intp) + 1)
             return name, "category", *_level_shift(counts), len(unseen), rows / new.height, unseen[:_EXAMPLES]
         return known
 
-    found = run_all(compared, names)
-    warn(notes + [f"{each.name!r} is left out: {each.reason}." for each in found if isinstance(each, LeftOut)])
-    rows = [each for each in found if not isinstance(each, LeftOut)]
+    rows = []
+    for found in run_all(compare_column, names):
+        if isinstance(found, LeftOut):
+            text = f"{found.name!r} is left out: " + found.reason + "."
+            notes.append(note("column_left_out", text, columns=[found.name]))
+        else:
+            rows.append(found)
+    warn(notes)
     return pl.DataFrame(rows, _SCHEMA, orient="row").fill_nan(None)
 
 
 def has_shifted(table: pl.DataFrame, limit: float = REAL_SHIFT) -> pl.Series:
-    """For each row of `drift`: is its PSI past the limit, and more than chance would give among so many columns?"""
+    """Flag the rows of a `drift` table whose PSI is past the limit and whose Holm-adjusted p-value is small."""
     return (table["psi"] > limit) & pl.Series(holm(table["p_value"].to_numpy()) < _BY_CHANCE)
 
 
+def _repeat_customers(table: Table, customer: str | None, compared: list[str]) -> Ints | None:
+    """Each row's customer as a number, or None if no customer has several rows."""
+    name = customer_column(table, customer, apart=compared)
+    numbers = None if name is None else customer_numbers(table.read([name]).to_series())
+    return numbers if numbers is not None and numbers.max() + 1 < len(numbers) else None
+
+
 def _number_counts(known: NumberColumn, fresh: NumberColumn, bins: int) -> tuple[Floats, Floats]:
-    """By table and bin, with nulls last; and the bins' edges."""
+    """Count the rows by table and bin, with the nulls last. Also returns the bins' edges."""
     old, new = (np.sort(each.values.astype(np.float64, copy=False)) for each in (known, fresh))
     edges = quantile_edges(old, bins)
 
@@ -123,7 +128,7 @@ def _number_counts(known: NumberColumn, fresh: NumberColumn, bins: int) -> tuple
 
 
 def _level_counts(known: CategoryColumn, fresh: CategoryColumn) -> tuple[Floats, list[str], int]:
-    """By table: each level in sorted order, and the nulls. Then the unseen levels, commonest first, and rows."""
+    """Returns counts by table and sorted level (nulls last), the unseen levels (commonest first) and their rows."""
     size = len(known.labels.values)
     old, new = (np.bincount(each.labels.codes + 1, minlength=len(each.labels.values) + 1) for each in (known, fresh))
     found = match_labels(fresh.labels.values, as_text(known.labels.values).to_list(), any_case=known.labels.any_case)
@@ -138,7 +143,7 @@ def _level_counts(known: CategoryColumn, fresh: CategoryColumn) -> tuple[Floats,
 
 
 def _level_shift(counts: Floats) -> tuple[float, ...]:
-    """Shared bins show a shift among levels too thin to judge alone, but hide one between neighbours. So try both."""
+    """Test with and without shared bins: they reveal a shift among rare levels, but hide one between neighbours."""
     binned = _with_shared_bins(counts)
     psi, p_value, *null_rates = _shift(binned)
     if np.count_nonzero(binned.any(axis=0)) < np.count_nonzero(counts.any(axis=0)):
@@ -148,9 +153,9 @@ def _level_shift(counts: Floats) -> tuple[float, ...]:
 
 
 def _with_shared_bins(counts: Floats) -> Floats:
-    """By table: each common level, the rare ones with their neighbours, the nulls."""
+    """Merge rare levels with their neighbours. The columns are then common levels, shared bins and nulls."""
     levels = counts[:, :-1]
-    # Judged on both tables: levels chosen for being rare in one would, by chance alone, be commoner in the other.
+    # Rarity is judged on both tables. Levels picked as rare in one would, by chance alone, be commoner in the other.
     shares, least = levels.sum(axis=0) / counts.sum(), _RARE_ROWS / counts.sum(axis=1).min()
     rare = np.flatnonzero(shares < max(least, _RARE_SHARE))
     neighbours = np.cumsum(shares[rare]) - shares[rare] / 2
@@ -174,21 +179,21 @@ def _shift(counts: Floats) -> tuple[float, ...]:
 
 
 _MOST = 4.0  # the divergence of tables that share no level
-_MARGIN = 3  # standard deviations of noise that are taken off, besides its mean
-_REACH = 9  # of a binomial, in standard deviations and again in rows
+_MARGIN = 3  # the divergence is reduced by the noise's mean and this many of its standard deviations
+_REACH = 9  # a binomial is summed to this many standard deviations, plus this many rows, from its mean
 _LEAST_SKEW = 0.01
 
 
 def divergence(counts: Floats) -> tuple[float, float]:
-    """From counts by table and level: the divergence that chance cannot explain, and a p-value."""
+    """The divergence that chance cannot explain, and its p-value, from counts by table and level."""
     counts, sizes = counts[:, counts.any(axis=0)], counts.sum(axis=1)
     mean, variance, third = _noise(counts.sum(axis=0), sizes)
     if variance < 1e-24:  # each level has one row, so that no split differs from another
         return 0.0, math.nan
     excess, deviation = float(_terms(counts[0], counts[1], sizes).sum()) - mean, math.sqrt(variance)
-    degrees = 8 / max(third / deviation**3, _LEAST_SKEW) ** 2  # of the chi-square with this skew
+    degrees = 8 / max(third / deviation**3, _LEAST_SKEW) ** 2  # those of the chi-square that has this skew
     p_value = chi_square_p(degrees + excess / deviation * math.sqrt(2 * degrees), degrees)
-    # Noise leaves a real shift less room to show in, so the excess is taken as a share of that room.
+    # The divergence is bounded and noise uses part of its range, so the excess is scaled up to the full range.
     return max(excess - _MARGIN * deviation, 0) * _MOST / (_MOST - mean), float(p_value)
 
 
@@ -205,7 +210,7 @@ def _noise(totals: Floats, sizes: Floats) -> tuple[float, float, float]:
     share = sizes[1] / sizes.sum()
     reach = _REACH * (np.sqrt(total * share * (1 - share)) + 1)
     first, last = np.floor(np.maximum(total * share - reach, 0)), np.ceil(np.minimum(total * share + reach, total))
-    # A place for each total and each likely split of it.
+    # The arrays have one entry for each likely split of each total.
     owner = np.repeat(np.arange(len(total)), (last - first + 1).astype(np.intp))
     new = first[owner] + np.arange(len(owner)) - np.searchsorted(owner, owner)
     old = total[owner] - new
@@ -214,6 +219,6 @@ def _noise(totals: Floats, sizes: Floats) -> tuple[float, float, float]:
 
     terms, weights, surplus = _terms(old, new, sizes), chance * repeats[owner], new - total[owner] * share
     noise = terms - np.bincount(owner, chance * terms)[owner]
-    # The tables' sizes are given, so the surpluses add up to nothing, and noise that follows them cancels.
+    # The tables' sizes are fixed, so the surpluses sum to zero, and noise that is proportional to them cancels.
     noise -= surplus * (weights @ (noise * surplus)) / (weights @ surplus**2)
     return float(weights @ terms), float(weights @ noise**2), float(weights @ noise**3)

@@ -1,4 +1,4 @@
-"""Normal-theory intervals and tests. NaN in gives NaN out."""
+"""Wilson's interval, and the critical values and p-values of normal and chi-square tests. NaN in gives NaN out."""
 
 import math
 from statistics import NormalDist
@@ -14,8 +14,19 @@ def z_value(level: float) -> float:
     return -NormalDist().inv_cdf((1 - level) / 2)
 
 
+def with_interval(name: str, estimate: Floats, low: Floats, high: Floats) -> dict[str, Floats]:
+    """The three result columns of an estimate and its interval."""
+    return {name: estimate, f"{name}_low": low, f"{name}_high": high}
+
+
 def two_sided_p(z: Floats) -> Floats:
-    return np.array([math.erfc(abs(value) / math.sqrt(2)) for value in z.ravel().tolist()]).reshape(z.shape)
+    return _two_sided_p(read_only(z.astype(np.float64, copy=False).ravel())).reshape(z.shape)
+
+
+@kernel
+def _two_sided_p(z: Floats) -> Floats:
+    # scipy has this function, but importing scipy would slow every small command.
+    return np.array([math.erfc(abs(value) / math.sqrt(2)) for value in z])
 
 
 def chi_square_p(statistic: Floats | float, degrees: Floats | float) -> Floats:
@@ -43,5 +54,5 @@ def _wilson(shares: Floats, trials: Floats, z: float) -> tuple[Floats, Floats]:
 
 
 def effective_trials(share: float, high: float, rows: float) -> float:
-    """How many trials give a 95% Wilson interval that ends at `high`. An interval allows for weights and repeats."""
+    """The number of trials whose 95% Wilson interval ends at `high`. It reflects any weights and repeat customers."""
     return z_value(0.95) ** 2 * high * (1 - high) / (high - share) ** 2 if share + 1e-9 < high < 1 else rows

@@ -1,4 +1,4 @@
-"""The difference between two groups' means, from their totals. NaN where it is undefined."""
+"""Two-sample tests and intervals for a difference in rates or means, and Cochran's Q. Undefined results are NaN."""
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
@@ -7,7 +7,7 @@ import numpy as np
 
 from liftkit.engine.arrays import Array, Flags, Floats, ratio
 from liftkit.stats.intervals import chi_square_p, two_sided_p, wilson, z_value
-from liftkit.stats.permutation import Reference
+from liftkit.stats.permutation import NullDistribution
 
 _ROUNDS = 20
 _ROUNDING = 1e-10
@@ -17,7 +17,7 @@ _ROUNDING = 1e-10
 class Sample:
     n: Floats
     mean: Floats
-    squares: Floats  # about the mean
+    squares: Floats  # the sum of squares about the mean
 
     def __getitem__(self, places: slice | Array | tuple[object, ...]) -> "Sample":
         return Sample(self.n[places], self.mean[places], self.squares[places])  # type: ignore[index]
@@ -32,13 +32,13 @@ class Sample:
     def variance_of_mean(self) -> Floats:
         return ratio(self.squares, self.n * np.maximum(self.n - 1, 0))
 
-    def deflated(self, design_effects: Floats | float) -> "Sample":
-        """The sample of independent rows that says as much."""
+    def deflate(self, design_effects: Floats | float) -> "Sample":
+        """The sample of independent rows that has the same precision."""
         return Sample(self.n / design_effects, self.mean, self.squares / design_effects)
 
 
-def sampled(weighted: Sample, twice_weighted: Sample) -> Sample:
-    """The unweighted sample that says as much as one with sampling weights, given it also with the weights squared."""
+def effective_sample(weighted: Sample, twice_weighted: Sample) -> Sample:
+    """The unweighted sample as precise as one with sampling weights. `twice_weighted` uses the weights squared."""
     n = np.nan_to_num(ratio(weighted.n**2, twice_weighted.n))
     squares = twice_weighted.squares + twice_weighted.n * np.nan_to_num(twice_weighted.mean - weighted.mean) ** 2
     return Sample(n, weighted.mean, np.nan_to_num(squares * ratio(n, weighted.n) ** 2))
@@ -55,9 +55,9 @@ class Difference:
     low: Floats
     high: Floats
     p_value: Floats
-    relative_low: Floats  # of first / second - 1, where both means are above zero
+    relative_low: Floats  # bounds first / second - 1, where both means are above zero
     relative_high: Floats
-    variance_at: Callable[[Floats], Floats]  # the estimate's, if the true difference were this
+    variance_at: Callable[[Floats], Floats]  # the estimate's variance at a given true difference
 
     def where(self, condition: Flags, other: "Difference") -> "Difference":
         def variance_at(truth: Floats) -> Floats:
@@ -68,19 +68,18 @@ class Difference:
         return Difference(**chosen, variance_at=variance_at)
 
 
-def of_rates(first: Sample, second: Sample, level: float) -> Difference:
+def compare_rates(first: Sample, second: Sample, level: float) -> Difference:
     """Newcombe's interval, which holds with few or no events, and the pooled z test."""
     rates = [np.clip(each.mean, 0, 1) for each in (first, second)]
     sizes = [_trials(each) for each in (first, second)]
-    (first_low, first_high), (second_low, second_high) = (
-        wilson(*each, level) for each in zip(rates, sizes, strict=True)
-    )
+    first_low, first_high = wilson(rates[0], sizes[0], level)
+    second_low, second_high = wilson(rates[1], sizes[1], level)
     estimate = rates[0] - rates[1]
     pooled = ratio(rates[0] * sizes[0] + rates[1] * sizes[1], sizes[0] + sizes[1])
     null_error = np.sqrt(np.abs(pooled * (1 - pooled)) * ratio(sizes[0] + sizes[1], sizes[0] * sizes[1]))
 
     def variance_at(truth: Floats) -> Floats:
-        """A small arm's own rate would make its variance smallest just where it is furthest off."""
+        """Use rates near the pooled one, since a small arm's own rate gives the least variance where it errs most."""
         total = sizes[0] + sizes[1]
         apart = pooled + truth * ratio(sizes[1], total), pooled - truth * ratio(sizes[0], total)
         kept_in = (np.clip(rate, 1 / (total + 2), 1 - 1 / (total + 2)) for rate in apart)
@@ -97,13 +96,13 @@ def of_rates(first: Sample, second: Sample, level: float) -> Difference:
 
 
 def _trials(sample: Sample) -> Floats:
-    """How many yes/no trials would vary as much. It differs from `n` under sampling weights or strata."""
+    """The number of yes/no trials with the same variance. It differs from `n` under sampling weights or strata."""
     binomial = sample.n * sample.mean * (1 - sample.mean)
     return np.where((binomial > 1e-9) & (sample.squares > 1e-9), sample.n * ratio(binomial, sample.squares), sample.n)
 
 
-def of_means(first: Sample, second: Sample, level: float, references: Sequence[Reference | None]) -> Difference:
-    """Welch's t, read against each comparison's own reference where skew gives it one, and else against Student's."""
+def compare_means(first: Sample, second: Sample, level: float, nulls: Sequence[NullDistribution | None]) -> Difference:
+    """Welch's t test. It uses a comparison's permutation distribution if there is one, and otherwise Student's."""
     from scipy.special import stdtr, stdtrit
 
     estimate, variance = first.mean - second.mean, first.variance_of_mean + second.variance_of_mean
@@ -112,13 +111,12 @@ def of_means(first: Sample, second: Sample, level: float, references: Sequence[R
     errors, z = np.sqrt(variance), z_value(level)
     t, highest = ratio(estimate, errors), stdtrit(degrees, (1 + level) / 2)
     lowest, p_value, is_skewed = -highest, 2 * stdtr(degrees, -np.abs(t)), np.zeros(t.shape, bool)
-    for place, reference in enumerate(references):
-        if reference is not None and np.isfinite(t.flat[place]):
-            lowest.flat[place], highest.flat[place] = min(reference.t_at(-z), 0), max(reference.t_at(z), 0)
-            p_value.flat[place], is_skewed.flat[place] = two_sided_p(np.array(reference.z_of(t.flat[place]))), True
-    least, most = np.where(
-        is_skewed, _fieller(first, second, lowest, highest), _log_ratio_interval(first, second, level)
-    )
+    for place, null in enumerate(nulls):
+        if null is not None and np.isfinite(t.flat[place]):
+            lowest.flat[place], highest.flat[place] = min(null.t_at(-z), 0), max(null.t_at(z), 0)
+            p_value.flat[place], is_skewed.flat[place] = two_sided_p(np.array(null.z_of(t.flat[place]))), True
+    fieller = _fieller(first, second, lowest, highest)
+    least, most = np.where(is_skewed, fieller, _log_ratio_interval(first, second, level))
     below, above = (np.where(is_skewed, variance * (edge / z) ** 2, variance) for edge in (highest, lowest))
     low, high = estimate - highest * errors, estimate - lowest * errors
     return Difference(estimate, low, high, p_value, least, most, lambda truth: np.where(truth < estimate, below, above))
@@ -133,7 +131,7 @@ def _log_ratio_interval(first: Sample, second: Sample, level: float) -> tuple[Fl
 
 
 def _fieller(first: Sample, second: Sample, lowest: Floats, highest: Floats) -> tuple[Floats, Floats]:
-    """The ratios r for which the t of first - r second lies between these limits. There may be no upper end."""
+    """Fieller's interval: the ratios r whose t for `first - r * second` is within the limits. It may be unbounded."""
     a, b = (np.where(each.mean > 0, each.mean, np.nan) for each in (first, second))
     u, v = first.variance_of_mean, second.variance_of_mean
     low_root, high_root = (np.sqrt(np.maximum(a**2 * v + b**2 * u - t**2 * u * v, 0)) for t in (highest, lowest))
@@ -142,7 +140,7 @@ def _fieller(first: Sample, second: Sample, lowest: Floats, highest: Floats) -> 
 
 
 def heterogeneity_p(found: Difference, is_tested: Flags) -> Floats:
-    """Cochran's Q test that the estimates down each column are of one quantity."""
+    """The p-value of Cochran's Q test that the estimates in each column share one true value."""
     is_tested = is_tested & ~np.isnan(found.estimate)
     estimates, common = np.nan_to_num(found.estimate), np.zeros(found.estimate.shape[1])
     for _ in range(_ROUNDS):

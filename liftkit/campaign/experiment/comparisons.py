@@ -1,4 +1,4 @@
-"""Each treated arm against the control, within each group, from sums over the trial's cells.
+"""Compares each treated arm with the control, within each group, from sums over the trial's cells.
 
 A cell is one arm of one stratum, and a stratum lies in one group. Without `strata=`, each group is one stratum.
 """
@@ -9,7 +9,7 @@ from operator import add
 
 import numpy as np
 
-from liftkit.campaign.experiment.arms import Arms, Assigned
+from liftkit.campaign.experiment.arms import Arms, TrialRows
 from liftkit.engine.arrays import Flags, Floats, Ints, ratio
 from liftkit.engine.partitions import Partitioned
 from liftkit.stats import permutation, two_sample
@@ -19,8 +19,8 @@ from liftkit.stats.two_sample import Difference, Sample
 @dataclass(frozen=True)
 class Cells:
     arms: Arms
-    groups: Ints  # by stratum, rising
-    are_sampling: bool  # the weights
+    groups: Ints  # each stratum's group, in rising order
+    are_sampling: bool  # whether the weights are sampling weights
 
     @property
     def shape(self) -> tuple[int, int]:
@@ -31,13 +31,13 @@ class Cells:
         """Each group's first stratum."""
         return np.flatnonzero(np.diff(self.groups, prepend=-1))
 
-    def total(self, rows: Assigned, values: Floats | None) -> Floats:
+    def total(self, rows: TrialRows, values: Floats | None) -> Floats:
         return np.bincount(rows.cells, values, self.shape[0] * self.shape[1]).astype(np.float64).reshape(self.shape)
 
     def by_group(self, by_stratum: Floats) -> Floats:
         return np.add.reduceat(by_stratum, self.firsts)
 
-    def sample(self, rows: Assigned, weights: Floats | None) -> Sample:
+    def sample(self, rows: TrialRows, weights: Floats | None) -> Sample:
         def total(values: Floats) -> Floats:
             return self.total(rows, values if weights is None else values * weights)
 
@@ -47,27 +47,27 @@ class Cells:
 
 
 class Comparisons:
-    """Arrays have a row a group and a column a treated arm. Strata count by their share of the treated."""
+    """Arrays are indexed by group and treated arm. Each stratum is weighted by its share of the treated."""
 
-    def __init__(self, cells: Cells, parts: Partitioned[Assigned]) -> None:
+    def __init__(self, cells: Cells, parts: Partitioned[TrialRows]) -> None:
         self.cells, self._parts, arms = cells, parts, cells.arms
         self._weighted = self.by_cell = parts.reduce(lambda rows: cells.sample(rows, rows.weights))
         if cells.are_sampling:
             twice, self._rows = parts.reduce(
                 lambda rows: (cells.sample(rows, np.square(np.asarray(rows.weights))), cells.total(rows, None))
             )
-            self.by_cell = two_sample.sampled(self._weighted, twice)
+            self.by_cell = two_sample.effective_sample(self._weighted, twice)
         self._columns = arms.treated, [arms.control] * len(arms.treated)
         treated, control = (self._weighted.n[:, each] for each in self._columns)
         self.is_stratified = len(cells.firsts) < len(cells.groups)
         is_usable: Flags = (treated * control > 0) | (not self.is_stratified)
         self.n, self.n_control = cells.by_group(treated * is_usable), cells.by_group(control * is_usable)
-        self.unmatched = float(((treated + control) * ~is_usable).max(axis=1).sum())  # customers
+        self.unmatched = float(((treated + control) * ~is_usable).max(axis=1).sum())  # customers left out
         self.shares = np.nan_to_num(ratio(treated * is_usable, self.n[cells.groups]))
 
     @cached_property
     def sides(self) -> tuple[Sample, Sample]:
-        """The treated and the control, as the plain samples that would say as much."""
+        """The treated and the control, each as the unweighted, unstratified sample with the same precision."""
         treated, control = (self.by_cell[:, each] for each in self._columns)
         if not self.is_stratified:
             return treated, control
@@ -84,19 +84,19 @@ class Comparisons:
         n = np.nan_to_num(ratio(1, inverse_n))
         return Sample(n, np.where(n > 0, mean, np.nan), variance * n * np.maximum(n - 1, 0))
 
-    def of_rates(self, level: float) -> Difference:
-        return two_sample.of_rates(*self.sides, level)
+    def compare_rates(self, level: float) -> Difference:
+        return two_sample.compare_rates(*self.sides, level)
 
-    def of_means(self, level: float) -> Difference:
+    def compare_means(self, level: float) -> Difference:
         cells, weighted = self.cells, self._weighted
         pooled = reduce(add, (weighted[:, [arm]] for arm in range(cells.shape[1])))
         deviations = np.nan_to_num(np.sqrt(ratio(pooled.squares, pooled.n)))
         units = deviations * (ratio(weighted.n, self._rows) if cells.are_sampling else np.ones(cells.shape))
         centres, scales = np.broadcast_to(pooled.mean, cells.shape).ravel(), np.nan_to_num(ratio(1, units)).ravel()
 
-        def histogram(rows: Assigned) -> Floats:
+        def histogram(rows: TrialRows) -> Floats:
             values, counts = (rows.values - centres.take(rows.cells)) * scales.take(rows.cells), rows.weights
-            if cells.are_sampling:  # each row is one draw, which moves the mean as far as it weighs
+            if cells.are_sampling:  # each row is one draw, and moves the mean in proportion to its weight
                 values, counts = values * np.asarray(rows.weights), None
             return permutation.histogram(rows.cells, len(centres), values, counts)
 
@@ -107,4 +107,4 @@ class Comparisons:
             for own in strata
             for place, arm in enumerate(cells.arms.treated)
         ]
-        return two_sample.of_means(*self.sides, level, permutation.references(pairs))
+        return two_sample.compare_means(*self.sides, level, permutation.null_distributions(pairs))

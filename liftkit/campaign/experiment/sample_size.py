@@ -1,4 +1,4 @@
-"""`sample_size`: how large a trial must be."""
+"""`sample_size`: power analysis for a trial, which finds its size, its holdout or the uplift that it can detect."""
 
 import math
 from collections.abc import Callable
@@ -8,8 +8,9 @@ from statistics import NormalDist
 import polars as pl
 
 from liftkit.errors import DataError
+from liftkit.messages import Option
 from liftkit.stats.intervals import z_value
-from liftkit.validation import check_count, check_fraction, check_level, is_number
+from liftkit.validation import check_count, check_fraction, check_level, check_number
 
 
 def sample_size(
@@ -21,7 +22,7 @@ def sample_size(
     power: float = 0.8,
     level: float = 0.95,
 ) -> pl.DataFrame:
-    """How many customers does it take to see an effect, or what effect can so many show? One row.
+    """How many customers does it take to see an effect, or what effect can so many show? Gives one row.
 
     `base_rate` is the response without contact, and `uplift` what contact adds: 0.01 takes 5% to 6%. Give `uplift` to
     get `n`, or `n` to get `uplift`. Give both to get the `power`, or with `holdout=None` the smallest holdout.
@@ -34,13 +35,14 @@ def sample_size(
     check_fraction("power", power, "the chance of seeing a real effect, such as 0.8")
     check_level(level)
     check_count("n", n, 2)
-    if uplift is not None and not (is_number(uplift) and uplift and 0 < base_rate + uplift < 1):
-        raise DataError(f"uplift is what contact adds to the rate, such as 0.01 for 5% to 6%; got {uplift!r}.")
+    if uplift is not None:
+        rule = "is what contact adds to the rate, such as 0.01 for 5% to 6%"
+        check_number("uplift", uplift, rule, lambda effect: effect and 0 < base_rate + effect < 1)
     if holdout is not None:
         check_fraction("holdout", holdout, "the share kept as a control group, such as 0.1")
 
     def chance(effect: float, size: float, share: float) -> float:
-        """Of the pooled z test finding the effect."""
+        """The power of the pooled z test."""
         treated, pooled = base_rate + effect, base_rate + effect * (1 - share)
         null_error = math.sqrt(pooled * (1 - pooled) / (size * share * (1 - share)))
         error = math.sqrt((treated * (1 - treated) / (1 - share) + base_rate * (1 - base_rate) / share) / size)
@@ -64,17 +66,9 @@ def sample_size(
     elif n is not None and holdout is not None:
         uplift = least(partial(chance, size=n, share=holdout), 1 - base_rate, "Even if every contact responds, that")
     else:
-        raise DataError("Give uplift to find the customers needed, or n to find the effect that they can show.")
+        advice = "Give " + Option("uplift") + " to find the customers needed, or " + Option("n")
+        raise DataError(advice, " to find the effect that they can show.")
     held_out = round(n * holdout)
-    return pl.DataFrame(
-        {
-            "base_rate": base_rate,
-            "uplift": uplift,
-            "relative_uplift": uplift / base_rate,
-            "n": n,
-            "n_contact": n - held_out,
-            "n_holdout": held_out,
-            "holdout": holdout,
-            "power": power,
-        }
-    )
+    effect = {"base_rate": base_rate, "uplift": uplift, "relative_uplift": uplift / base_rate}
+    sizes = {"n": n, "n_contact": n - held_out, "n_holdout": held_out, "holdout": holdout}
+    return pl.DataFrame({**effect, **sizes, "power": power})
