@@ -77,7 +77,7 @@ if TYPE_CHECKING:
     from liftkit.models.classifier import Classifier as Classifier  # not in __all__: it needs an extra
     from liftkit.models.glm.fit import logistic, multinomial, ordinal
     from liftkit.models.glm.results import LogisticModel, MultinomialModel, OrdinalModel
-    from liftkit.models.kinds import load
+    from liftkit.models.persistence import load
     from liftkit.models.svm.fit import svm
     from liftkit.models.svm.results import SvmModel
     from liftkit.models.uplift import UpliftModel
@@ -108,7 +108,7 @@ else:
         "drift": "metrics.drift",
         "evaluate": "metrics.evaluate",
         "gains": "metrics.gains",
-        "load": "models.kinds",
+        "load": "models.persistence",
         "logistic": "models.glm.fit",
         "multinomial": "models.glm.fit",
         "ordinal": "models.glm.fit",

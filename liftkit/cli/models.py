@@ -85,13 +85,13 @@ def fit(source: "Source", outcome: str, kind: str, show: str, output: Path | Non
     """
     from liftkit.cli.output import emit
     from liftkit.models.glm.results import Regression
-    from liftkit.models.kinds import KINDS
+    from liftkit.models.registry import MODEL_KINDS
 
     if kind == "ordinal" and "order" not in options:
         raise click.BadParameter("an ordinal model needs its classes, from the lowest up.", param_hint="--order")
     if kind == "svm" and show != "terms":
         raise click.BadParameter("an SVM has no tests or marginal effects.", param_hint="--show")
-    model = KINDS[kind].fit(source, outcome, **options)
+    model = MODEL_KINDS[kind].fit_table(source, outcome, **options)
     show_notes(model.notes)
     display.say(f"{model.title}: {model.summary}")
     table = model.terms

@@ -1,4 +1,4 @@
-"""Labels as integer codes: the one way in which items, levels, groups and ids are told apart."""
+"""Labels: encoding items, levels, groups and ids as integers, and deciding when two spellings are the same label."""
 
 import re
 import unicodedata
@@ -16,6 +16,7 @@ from liftkit.columns.value_counts import ValueCounts, as_value_counts
 from liftkit.engine.arrays import Ints
 from liftkit.engine.parallel import chunk_slices
 from liftkit.errors import DataError
+from liftkit.notes import note
 from liftkit.phrases import counted
 
 TRUTH_WORDS = {
@@ -23,7 +24,7 @@ TRUTH_WORDS = {
     **dict.fromkeys(("0", "0.0", "false", "f", "no", "n"), False),
 }
 
-# As East Asian keyboards type letters, digits and marks.
+# East Asian keyboards type letters, digits and marks in these full-width forms.
 _FULL_WIDTH = {chr(code + 0xFEE0): chr(code) for code in range(0x21, 0x7F)} | {"\u3000": " "}
 _NARROWING = str.maketrans(_FULL_WIDTH)
 _UNTIDY = r"^$|^\s|\s$|[^[:ascii:]]"
@@ -53,7 +54,7 @@ class Labels:
 
     @cached_property
     def _code_of_key(self) -> dict[str, int]:
-        if is_text(self.values) and not self.any_case:  # tidied, so each is its own key
+        if is_text(self.values) and not self.any_case:  # the labels are normalised, so each is its own key
             return {label: place for place, label in enumerate(self.values.to_list())}
         return _places(map(label_text, self.values.to_list()), self.any_case)
 
@@ -81,7 +82,7 @@ def label_text(label: object) -> str:
 
 
 def normalise_text(text: pl.Series) -> pl.Series:
-    """Trimmed and composed, with blanks as null."""
+    """Trim the text, put it in Unicode's composed form (NFC), and make blanks null."""
     text = text.alias("label")  # polars would take a name such as `^a$` for a pattern
     if not in_chunks(lambda part: part.str.contains(_UNTIDY), text).any():
         return text
@@ -89,8 +90,8 @@ def normalise_text(text: pl.Series) -> pl.Series:
     return text.set((text == "").fill_null(False), None)
 
 
-def tidied_ids(text: pl.Series) -> pl.Series:
-    """Also with 501.0 as 501: an export writes whole numbers that way once their column has a blank."""
+def normalise_ids(text: pl.Series) -> pl.Series:
+    """Normalise ids, and write 501.0 as 501. An export adds the ".0" once a column of whole numbers has a blank."""
     text = text.alias("label")
     if not in_chunks(lambda part: part.str.contains(rf"{_UNTIDY}|\.0+$"), text).any():
         return text
@@ -98,10 +99,10 @@ def tidied_ids(text: pl.Series) -> pl.Series:
 
 
 def comparable_ids(ids: pl.Series) -> pl.Series:
-    """Equal wherever they are one id, and null where there is none. Numbers stay numbers."""
+    """Ids in a form that is equal for the same id, and null where there is no id. Numbers stay numbers."""
     check_label_type(ids := safely_named(ids))
     if is_text(ids):
-        return tidied_ids(ids.cast(pl.String))
+        return normalise_ids(ids.cast(pl.String))
     return ids.fill_nan(None) if ids.dtype.is_float() else ids
 
 
@@ -115,8 +116,9 @@ def id_text(ids: pl.Series) -> pl.Series:
     if ids.dtype.is_float():
         ids = ids.fill_nan(None)
         if (ids.abs() >= (2**24 if ids.dtype == pl.Float32 else 2**53)).any():
-            raise DataError(f"{ids.name!r} holds long ids as floats, which round them. Load them as text or integers.")
-    return tidied_ids(as_text(ids))
+            fault = f"{ids.name!r} holds long ids as floats, which round them."
+            raise DataError(f"{fault} Load them as text or integers.", code="rounded_codes", columns=[ids.name])
+    return normalise_ids(as_text(ids))
 
 
 def _key(label: str, any_case: bool) -> str:
@@ -129,24 +131,20 @@ def _places(labels: Iterable[str], any_case: bool) -> dict[str, int]:
 
 
 def shortest_decimal(label: str) -> str:
-    """9.50 as 9.5, and 3.0 as 3."""
+    """Drop the zeros that end a decimal: 9.50 becomes 9.5, and 3.0 becomes 3."""
     return label.rstrip("0").removesuffix(".") if "." in label and _DECIMAL.fullmatch(label) else label
 
 
-def are_truths(labels: list[str]) -> bool:
-    return all(label.lower() in TRUTH_WORDS for label in labels)
-
-
 def are_numbers(labels: list[str]) -> bool:
-    """Whether each is a different number, so that zeros at the end tell none apart."""
+    """Whether the labels are all different numbers, so that no two differ only in their final zeros."""
     return all(map(_DECIMAL.fullmatch, labels)) and len(set(map(shortest_decimal, labels))) == len(labels)
 
 
 def match_labels(wanted: pl.Series, known: list[str], *, any_case: bool) -> list[int | None]:
-    """Where each wanted label stands among the known ones, or None."""
+    """The index of each wanted label among the known ones, or None."""
     places = _places(known, any_case)
-    # One file's true and 3 are another's 1 and 3.0. That holds only while it tells the known labels apart.
-    as_truths, as_numbers = are_truths(known), are_numbers(known)
+    # One file writes true and 3 where another writes 1 and 3.0. They match, unless that would merge known labels.
+    as_truths, as_numbers = all(label.lower() in TRUTH_WORDS for label in known), are_numbers(known)
 
     def value(label: str) -> object:
         label = label.strip()
@@ -159,33 +157,42 @@ def match_labels(wanted: pl.Series, known: list[str], *, any_case: bool) -> list
     return [places.get(_key(label, any_case), by_value.get(value(label))) for label in as_text(wanted)]
 
 
+def other_spellings(known: list[str]) -> dict[str, int]:
+    """How other types write the known labels, by the rule of `match_labels`. Each text maps to its label's place."""
+    wholes = [found[1] for label in known if (found := re.fullmatch(r"(-?\d+)(?:\.0+)?", label))]
+    texts = [*(whole + ending for whole in wholes for ending in ("", ".0")), *TRUTH_WORDS]
+    places = match_labels(pl.Series(texts), known, any_case=False)
+    return {text: place for text, place in zip(texts, places, strict=True) if place is not None}
+
+
 def refuse_rounded_codes(codes: pl.Series) -> None:
-    """A spreadsheet saves a long code as 8.80123E+12, and so merges codes that differ."""
+    """Refuse long codes that a spreadsheet has saved as 8.80123E+12, which merges codes that differ."""
     if codes.dtype == pl.String:
         rounded = codes.filter(in_chunks(lambda part: part.str.contains(r"^\d[.,]\d{1,5}E\+\d\d$"), codes.alias("")))
         if rounded.len():
             raise DataError(
                 f"{codes.name!r} holds {counted(len(rounded), 'code')} that a spreadsheet has rounded, such as "
-                f"{rounded[0]!r}, so different ones would merge. Export the column again, as text."
+                f"{rounded[0]!r}, so different ones would merge. Export the column again, as text.",
+                code="rounded_codes",
+                columns=[codes.name],
             )
 
 
 def check_label_type(column: pl.Series) -> None:
     if column.dtype.is_nested() or column.dtype in (pl.Object, pl.Binary, pl.Duration):
-        raise DataError(f"{column.name!r} holds {column.dtype}, which cannot be labels. Use text or numbers.")
+        fault = f"{column.name!r} holds {column.dtype}, which cannot be labels."
+        raise DataError(f"{fault} Use text or numbers.", columns=[column.name])
 
 
 def encode_labels(source: pl.Series | ValueCounts, *, is_id: bool = False, keep_case: bool = False) -> Labels:
-    """Text is trimmed. In a column of words, though never of ids or codes, case is ignored too.
+    """Give each distinct label a code. Text is trimmed. Case is ignored in a column of words, but not in ids or codes.
 
-    `is_id` is for customers and baskets, where 501.0 is 501. Items and levels that must stay as written `keep_case`.
+    Pass `is_id` for customers and baskets, where 501.0 is 501. Pass `keep_case` for labels that must stay as written.
     """
-    column = as_value_counts(source).values
+    column, counts = as_value_counts(source).values, as_value_counts(source).counts
     check_label_type(column)
-    found = distinct(
-        safely_named(column).fill_nan(None) if column.dtype.is_float() else column, as_value_counts(source).counts
-    )
-    values, any_case, notes = _merged_text(found, is_id, keep_case) if is_text(column) else (found.values, False, [])
+    found = distinct(safely_named(column).fill_nan(None) if column.dtype.is_float() else column, counts)
+    values, any_case, notes = _merge_text(found, is_id, keep_case) if is_text(column) else (found.values, False, [])
     order = values.alias("label").arg_sort(nulls_last=True).to_numpy()[: values.count()]
     in_order = values[order]
     is_new = np.append(True, (in_order[1:] != in_order[:-1]).to_numpy())[: len(order)]
@@ -198,7 +205,7 @@ def encode_labels(source: pl.Series | ValueCounts, *, is_id: bool = False, keep_
 
 
 def in_natural_order(labels: Labels) -> Labels:
-    """Store "2" before store "10", as it would be if the file had types."""
+    """Order labels that are all numbers by value, so that "2" comes before "10", as it does in a typed file."""
     if labels.values.dtype != pl.String:
         return labels
     numbers = labels.values.cast(pl.Float64, strict=False)
@@ -209,9 +216,9 @@ def in_natural_order(labels: Labels) -> Labels:
     return Labels(places.take(labels.codes), labels.values[order], labels.any_case, labels.notes)
 
 
-def _merged_text(found: Distinct, is_id: bool, keep_case: bool) -> tuple[pl.Series, bool, list[str]]:
-    """The label that each spelling stands for, whether case is ignored, and notes."""
-    tidy = tidied_ids if is_id else normalise_text
+def _merge_text(found: Distinct, is_id: bool, keep_case: bool) -> tuple[pl.Series, bool, list[str]]:
+    """Return the label that each spelling stands for, whether case is ignored, and notes."""
+    tidy = normalise_ids if is_id else normalise_text
     text = tidy(found.values.cast(pl.String))
     any_case, notes = False, list[str]()
     if not (is_id or keep_case) and text.str.contains(r"\d").sum() * 2 < text.count():
@@ -233,12 +240,13 @@ def _commonest_spellings(name: str, text: pl.Series, keys: pl.Series, counts: In
     if not merged:
         return frame["shown"], []
     examples = ", ".join(f"{spelling!r} as {shown!r}" for spelling, shown in merged[:_MERGES_LISTED])
-    note = f"{name!r}: {counted(len(merged), 'spelling')} differing only in case merged: {examples}"
-    return frame["shown"], [note + (", ..." if len(merged) > _MERGES_LISTED else ".")]
+    found = f"{name!r}: {counted(len(merged), 'spelling')} differing only in case merged: {examples}"
+    ending = ", ..." if len(merged) > _MERGES_LISTED else "."
+    return frame["shown"], [note("case_merged", found, ending, columns=[name])]
 
 
 def combine_codes(parts: list[Labels]) -> tuple[Ints, int]:
-    """One code for each combination of labels that occurs, in sorted order with nulls last; and how many."""
+    """Return a code for each row's combination of labels, in sorted order with nulls last, and the number of codes."""
     if len(parts) == 1 and not parts[0].null_count:
         return parts[0].codes, len(parts[0].values)
     codes: Ints = np.zeros(len(parts[0].codes), np.int32)

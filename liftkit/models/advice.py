@@ -1,11 +1,11 @@
-"""What `target` and `uplift_model` learn about using a model, which a contact list needs and a saved file keeps."""
+"""`Advice`: the score cut-off, target class and leak warnings that a campaign's model keeps for `select`."""
 
 from dataclasses import dataclass, field
 
 
 @dataclass(frozen=True)
 class Cutoff:
-    """How deep it pays to go: to `depth` of the customers judged, where the model gives `min_score`."""
+    """Contact pays for the top `depth` of the customers. The model scores the last of them `min_score`."""
 
     depth: float
     min_score: float
@@ -15,6 +15,6 @@ class Cutoff:
 
 @dataclass(frozen=True)
 class Advice:
-    event: str | None = None  # the class to target, of several
+    event: str | None = None  # the class to target, if the model gives several
     leaks: list[str] = field(default_factory=list)  # warnings about features that the model uses
     cutoff: Cutoff | None = None

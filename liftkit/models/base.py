@@ -1,10 +1,11 @@
-"""What every fitted model can do: score, explain, become SQL, show itself and be saved."""
+"""`Model`, the base class of fitted models: predict, explain, convert to SQL, print and save."""
 
+import json
 import os
 from abc import ABC, abstractmethod
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import ClassVar
+from typing import Any, ClassVar, cast
 
 import numpy as np
 import polars as pl
@@ -16,21 +17,23 @@ from liftkit.engine.arrays import Floats
 from liftkit.engine.parallel import chunk_slices, run_all, single_threaded_blas
 from liftkit.engine.partitions import only_part
 from liftkit.engine.spill import spill_scope
+from liftkit.errors import DataError
 from liftkit.io.source import Data, as_source, open_table
-from liftkit.io.write import check_target, keeps_types, write_frames
-from liftkit.models import model_table, persistence, predict
+from liftkit.io.write import atomic_write, check_target, keeps_types, write_frames
+from liftkit.messages import Option
+from liftkit.models import model_table, predict, schema
 from liftkit.models.advice import Advice
-from liftkit.models.features.columns import EncodedColumns, average_reading
+from liftkit.models.features.columns import EncodedColumns, average_column
 from liftkit.models.features.encoder import Encoder, some_rows
-from liftkit.models.predict import top_reasons
 from liftkit.models.sql.dialects import Dialect, dialect_named
 from liftkit.notes import warn
+from liftkit.stats.logit import expit
 from liftkit.validation import check_count
 
 
 @dataclass(frozen=True)
 class Summary:
-    """`n` and `events` are sums of weights, if there are any. `pseudo_r2` is McFadden's. None is undefined."""
+    """Figures of a fit. With weights, `n` and `events` are their sums. `pseudo_r2` is McFadden's. None is undefined."""
 
     n: float
     events: float | None
@@ -59,11 +62,16 @@ class Summary:
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Model(ABC):
-    kind: ClassVar[str]
+    """A fitted model. A subclass gives `title`, `terms` and `_predictors`, and overrides what else differs."""
+
+    kind: ClassVar[str]  # its name in the registry and in saved files
+    saved_fields: ClassVar[schema.Fields]
     is_binary: ClassVar[bool] = True
+    may_memorise: ClassVar[bool] = False  # if so, its scores for its training rows say nothing about new rows
+    _has_predictor_per_class: ClassVar[bool] = False  # for each class after the first
 
     outcome: str
-    classes: list[str]  # the event is the last
+    classes: list[str]  # for a yes/no outcome, the event is the last
     encoder: Encoder
     summary: Summary
     notes: list[str]
@@ -72,7 +80,7 @@ class Model(ABC):
     @property
     def columns(self) -> list[str]:
         """The columns that scoring needs."""
-        return list(self.encoder.by_name)
+        return self.encoder.columns
 
     @property
     @abstractmethod
@@ -87,30 +95,36 @@ class Model(ABC):
         return max(2**16 // len(self.classes), 2**12)
 
     @abstractmethod
-    def _predictors(self, readings: EncodedColumns, rows: int) -> Floats:
-        """A row a predictor."""
+    def _predictors(self, encoded: EncodedColumns, rows: int) -> Floats:
+        """The model's raw output, such as log odds, with one array row for each predictor."""
 
-    @abstractmethod
     def _probabilities(self, predictors: Floats) -> Floats:
-        """A row a class."""
+        """One array row for each class. By default, the one predictor is the log odds of the event."""
+        return expit(np.vstack([-predictors, predictors]))
 
-    @abstractmethod
+    def _change(self, column: str, encoded: EncodedColumns, changed: EncodedColumns, predictors: Floats) -> Floats:
+        """How much higher the log odds are for `encoded` than for `changed`, which differs only in `column`."""
+        return predictors - self._predictors(changed, predictors.shape[1])
+
     def _sql(self, dialect: Dialect) -> list[str]:
-        """The probability of the event, or of each class."""
+        """SQL for the probability of the event, or of each class."""
+        raise DataError(
+            f"A {self.kind} classifier cannot become SQL. Score with predict, or use another kind of model."
+        )
 
     def read(self, data: Data) -> tuple[pl.DataFrame, EncodedColumns, list[str]]:
         table = open_table(data, self.columns)
-        batches = Dataset(table, self.columns or table.columns[:1], may_stream=False, allow_empty=True)
+        dataset = Dataset(table, self.columns or table.columns[:1], may_stream=False, allow_empty=True)
         progress.begin("Scoring")
-        read = self.encoder.reader(batches)
-        return only_part(batches.map(lambda frame: (frame, *read(frame))))
+        read = self.encoder.reader(dataset)
+        return only_part(dataset.map(lambda frame: (frame, *read(frame))))
 
-    def _scores(self, readings: EncodedColumns, rows: int, *, raw: bool = False) -> Floats:
-        """A row for the event, or for each class."""
+    def _scores(self, encoded: EncodedColumns, rows: int, *, raw: bool = False) -> Floats:
+        """Probabilities, or the predictors if `raw`. The array has one row for the event, or one for each class."""
         scores = np.empty((1 if self.is_binary else len(self.classes), rows))
 
         def score(chunk: slice) -> None:
-            predictors = self._predictors(some_rows(readings, chunk), chunk.stop - chunk.start)
+            predictors = self._predictors(some_rows(encoded, chunk), chunk.stop - chunk.start)
             scores[:, chunk] = predictors if raw else self._probabilities(predictors)[-len(scores) :]
 
         with single_threaded_blas():
@@ -123,31 +137,31 @@ class Model(ABC):
 
         A Spark DataFrame comes back with those columns added. Warns of unseen levels and new nulls.
         """
-        scores = predict.predicted(self, data)
+        scores = predict.predict_table(self, data)
         return scores.to_series() if self.is_binary and isinstance(scores, pl.DataFrame) else scores
 
     @spill_scope()
     def predict_to(self, data: Data, path: str | os.PathLike[str], *, name: str = "score", explain: int = 0) -> int:
-        """Write every column of `data` with its scores to a file, however many rows there are. Returns how many.
+        """Write every column of `data` with its scores to a file, at any size. Returns the number of rows written.
 
         `name` is the new column's or, for several classes, their prefix. `explain` adds each row's top reasons.
 
             model.predict_to("prospects.parquet", "scored.parquet")
         """
-        target, source = Path(path).expanduser(), as_source(data)
+        target, source = as_path(path), as_source(data)
         check_target(target, source.files() if source else [])
         rows = predict.ScoredRows(self, data, name, explain, with_types=keeps_types(target))
         write_frames(iter(rows), target)
         warn(rows.notes)
         return rows.count
 
-    def score_frame(self, readings: EncodedColumns, rows: int) -> pl.DataFrame:
-        """What `predict` gives, from rows that are already read."""
+    def score_frame(self, encoded: EncodedColumns, rows: int) -> pl.DataFrame:
+        """The result of `predict`, for rows that are already encoded."""
         names = ["score"] if self.is_binary else self.classes
-        return pl.DataFrame(dict(zip(names, self._scores(readings, rows), strict=True)))
+        return pl.DataFrame(dict(zip(names, self._scores(encoded, rows), strict=True)))
 
-    def chances(self, columns: list[TypedColumn], rows: int) -> Floats:
-        """A row for the event or for each class, from columns that are already read."""
+    def score_typed(self, columns: list[TypedColumn], rows: int) -> Floats:
+        """Probabilities for columns that are already parsed: one array row for the event, or one for each class."""
         return self._scores(self.encoder.read(columns)[0], rows)
 
     def explain(self, data: Data, top: int = 3) -> pl.DataFrame:
@@ -159,29 +173,25 @@ class Model(ABC):
             model.explain(prospects, top=2)
         """
         check_count("top", top, optional=False)
-        frame, readings, notes = self.read(data)
+        frame, encoded, notes = self.read(data)
         warn(notes)
-        return self.reasons(frame, readings, top)
+        return self.reasons(frame, encoded, top)
 
-    def reasons(self, frame: pl.DataFrame, readings: EncodedColumns, top: int) -> pl.DataFrame:
-        """What `explain` gives, from rows that are already read."""
+    def reasons(self, frame: pl.DataFrame, encoded: EncodedColumns, top: int) -> pl.DataFrame:
+        """The result of `explain`, for rows that are already encoded."""
         with single_threaded_blas():
-            chunks = run_all(lambda rows: self._reasons(frame, readings, rows, top), chunk_slices(frame.height, 2**13))
-        return pl.concat(chunks or [self._reasons(frame, readings, slice(0, 0), top)])
+            chunks = run_all(lambda rows: self._reasons(frame, encoded, rows, top), chunk_slices(frame.height, 2**13))
+        return pl.concat(chunks or [self._reasons(frame, encoded, slice(0, 0), top)])
 
-    def _reasons(self, frame: pl.DataFrame, readings: EncodedColumns, rows: slice, top: int) -> pl.DataFrame:
-        readings, size = some_rows(readings, rows), rows.stop - rows.start
-        predictors = self._predictors(readings, size)
+    def _reasons(self, frame: pl.DataFrame, encoded: EncodedColumns, rows: slice, top: int) -> pl.DataFrame:
+        encoded, size = some_rows(encoded, rows), rows.stop - rows.start
+        predictors = self._predictors(encoded, size)
         effects = np.empty((len(self.columns), *predictors.shape))
         for effect, source in zip(effects, self.encoder.inputs, strict=True):
-            average = readings | {source.name: average_reading(source, size)}
-            effect[:] = self._change(source.name, readings, average, predictors)
-        classes = self.classes if self.kind == "multinomial" else None
-        return top_reasons(frame[rows], rows.start, self.columns, effects, predictors, classes, top)
-
-    @abstractmethod
-    def _change(self, column: str, readings: EncodedColumns, changed: EncodedColumns, predictors: Floats) -> Floats:
-        """How much higher the log odds are than with one column changed."""
+            average = encoded | {source.name: average_column(source, size)}
+            effect[:] = self._change(source.name, encoded, average, predictors)
+        classes = self.classes if self._has_predictor_per_class else None
+        return predict.top_reasons(frame[rows], rows.start, self.columns, effects, predictors, classes, top)
 
     def to_sql(self, dialect: str = "duckdb") -> str:
         """A SQL expression equal to `predict`, for "duckdb", "postgresql", "sqlite" or "spark".
@@ -194,19 +204,41 @@ class Model(ABC):
         expressions = self._sql(language)
         if self.is_binary:
             return expressions[0]
-        return ",\n".join(
-            f"{sql} AS {language.name(name)}" for sql, name in zip(expressions, self.classes, strict=True)
-        )
+        named = zip(expressions, map(language.name, self.classes), strict=True)
+        return ",\n".join(map(" AS ".join, named))
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write the model as versioned JSON, for `load`."""
-        persistence.save(self, self.kind, path)
+        document = {"format": schema.FORMAT, "version": schema.VERSION, "kind": self.kind, "model": self._as_json()}
+        with atomic_write(as_path(path)) as draft:
+            draft.write_text(json.dumps(document, ensure_ascii=False, allow_nan=False) + "\n", encoding="utf-8")
+
+    def _as_json(self) -> Any:
+        return schema.to_json(self, schema.model_record(type(self)))
 
     def __eq__(self, other: object) -> bool:
-        return type(other) is type(self) and persistence.as_json(other) == persistence.as_json(self)
+        return type(other) is type(self) and other._as_json() == self._as_json()
 
     def __repr__(self) -> str:
         return model_table.as_text(self.title, str(self.summary), self.terms, self.notes)
 
     def _repr_html_(self) -> str:
         return model_table.as_html(self.title, str(self.summary), self.terms, self.notes)
+
+
+class BinaryModel(Model):
+    """A model of a yes/no outcome."""
+
+    @property
+    def positive(self) -> str:
+        return self.classes[1]
+
+    def predict(self, data: Data) -> pl.Series:
+        """The probability of the event for every row, in row order. Warns of unseen levels and new nulls."""
+        return cast(pl.Series, super().predict(data))
+
+
+def as_path(path: str | os.PathLike[str]) -> Path:
+    if not isinstance(path, str | os.PathLike):
+        raise DataError(Option("path"), f" must name a file; got {path!r}.")
+    return Path(path).expanduser()

@@ -1,4 +1,4 @@
-"""A scikit-learn classifier, fitted on our standardised terms."""
+"""A scikit-learn classifier as the model of `target`. It is fitted on the standardised terms."""
 
 import os
 from dataclasses import dataclass
@@ -10,21 +10,21 @@ import polars as pl
 
 from liftkit.engine.arrays import Floats
 from liftkit.errors import DataError
-from liftkit.models.base import Model, Summary
+from liftkit.messages import Option
+from liftkit.models.base import BinaryModel, Summary
 from liftkit.models.features.columns import EncodedColumns
 from liftkit.models.features.encoder import Standardiser
 from liftkit.models.features.standardise import standardised_terms
-from liftkit.models.glm.families import Binomial
 from liftkit.models.glm.inference import estimates_of
-from liftkit.models.sql.dialects import Dialect
-from liftkit.models.training_data import Training, TrainingParts, shift_to
+from liftkit.models.learner import BinaryLearner
+from liftkit.models.training_data import TrainingParts, base_rate_shift
 
 _NEAR_CERTAIN = 1e-15
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class ExternalModel(Model):
-    kind = "scikit-learn"
+class ExternalModel(BinaryModel):
+    kind, may_memorise = "scikit-learn", True
 
     estimator: Any
     deviations: Floats
@@ -42,21 +42,10 @@ class ExternalModel(Model):
     def _standardiser(self) -> Standardiser:
         return Standardiser(self.encoder, self.deviations)
 
-    def _predictors(self, readings: EncodedColumns, rows: int) -> Floats:
-        chances = self.estimator.predict_proba(self._standardiser.matrix(readings, rows))[:, 1] if rows else np.zeros(0)
+    def _predictors(self, encoded: EncodedColumns, rows: int) -> Floats:
+        chances = self.estimator.predict_proba(self._standardiser.matrix(encoded, rows))[:, 1] if rows else np.zeros(0)
         chances = np.clip(chances.astype(np.float64), _NEAR_CERTAIN, 1 - _NEAR_CERTAIN)
         return np.asarray(np.log(chances / (1 - chances)) + self.shift)[None]
-
-    def _probabilities(self, predictors: Floats) -> Floats:
-        return Binomial().probabilities(predictors, np.zeros(0))
-
-    def _change(self, column: str, readings: EncodedColumns, changed: EncodedColumns, predictors: Floats) -> Floats:
-        return predictors - self._predictors(changed, predictors.shape[1])
-
-    def _sql(self, dialect: Dialect) -> list[str]:
-        raise DataError(
-            "A scikit-learn classifier cannot become SQL. Score with predict, or use one of liftkit's kinds."
-        )
 
     def save(self, path: str | os.PathLike[str]) -> None:
         raise DataError("A scikit-learn classifier cannot be saved as JSON. Pickle it, or use one of liftkit's kinds.")
@@ -64,31 +53,28 @@ class ExternalModel(Model):
     __eq__ = object.__eq__
 
 
-def fit_external(estimator: Any, training: Training, base_rate: float | None, seed: int) -> ExternalModel:
-    from sklearn.base import clone
-    from sklearn.calibration import CalibratedClassifierCV
-    from sklearn.utils.validation import has_fit_parameter
+@dataclass(frozen=True)
+class ExternalLearner(BinaryLearner):
+    estimator: Any
 
-    training, estimator = TrainingParts.of(training).usable().whole(), clone(estimator)
-    training = training.take(np.argsort(training.hashes(seed)))  # many estimators depend on the rows' order
-    estimator.set_params(
-        **{
-            name: seed
-            for name, value in estimator.get_params().items()
-            if name.endswith("random_state") and value is None
-        }
-    )
-    if not hasattr(estimator, "predict_proba"):
-        estimator = CalibratedClassifierCV(estimator, ensemble=False)
-    if training.weights is not None and not has_fit_parameter(estimator, "sample_weight"):
-        raise DataError(f"{type(estimator).__name__} takes no weights. Leave out weight, or use another model.")
-    encoder, code, deviations, notes = standardised_terms(TrainingParts.of(training))
-    readings = code(training).readings
-    weights = {} if training.weights is None else {"sample_weight": training.weights}
-    estimator.fit(Standardiser(encoder, deviations).matrix(readings, training.size), training.classes.codes, **weights)
-    (shift, shift_notes), totals = shift_to(base_rate, training.class_totals()), training.class_totals()
-    notes = [training.event_note(), *training.notes, *notes, *shift_notes]
-    summary = Summary(float(totals.sum()), float(totals[1]))
-    return ExternalModel(
-        training.outcome, training.classes.names, encoder, summary, notes, estimator, deviations, shift
-    )
+    def fit(self, training: TrainingParts) -> ExternalModel:
+        from sklearn.base import clone
+        from sklearn.calibration import CalibratedClassifierCV
+        from sklearn.utils.validation import has_fit_parameter
+
+        rows, estimator = training.drop_unusable().in_memory(), clone(self.estimator)
+        rows = rows.take(np.argsort(rows.hashes(self.seed)))  # many estimators depend on the order of the rows
+        unset = [name for name, value in estimator.get_params().items() if value is None]
+        estimator.set_params(**{name: self.seed for name in unset if name.endswith("random_state")})
+        if not hasattr(estimator, "predict_proba"):
+            estimator = CalibratedClassifierCV(estimator, ensemble=False)
+        if rows.weights is not None and not has_fit_parameter(estimator, "sample_weight"):
+            fault = f"{type(estimator).__name__} takes no weights. Leave out "
+            raise DataError(fault, Option("weight"), ", or use another model.")
+        encoder, encode, deviations, notes = standardised_terms(TrainingParts.of(rows))
+        matrix = Standardiser(encoder, deviations).matrix(encode(rows).readings, rows.size)
+        estimator.fit(matrix, rows.classes.codes, **({} if rows.weights is None else {"sample_weight": rows.weights}))
+        shift, shift_notes = base_rate_shift(self.base_rate, totals := rows.class_totals())
+        notes = rows.model_notes(rows.event_meaning(), *notes, *shift_notes)
+        summary = Summary(float(totals.sum()), float(totals[1]))
+        return ExternalModel(rows.outcome, rows.classes.names, encoder, summary, notes, estimator, deviations, shift)

@@ -1,7 +1,7 @@
-"""A model's scores for a table of any length: alone, or with reasons beside the rows."""
+"""Scoring a table of any size: the scores alone, or the table's own columns with scores and reasons."""
 
 from collections.abc import Iterator
-from typing import TYPE_CHECKING, Any
+from typing import Any, ClassVar, Protocol
 
 import numpy as np
 import polars as pl
@@ -14,91 +14,97 @@ from liftkit.engine.arrays import Floats
 from liftkit.errors import DataError
 from liftkit.io.dataframes import is_spark
 from liftkit.io.source import Data, open_table
-from liftkit.models.features.columns import EncodedColumns, NumberInput
+from liftkit.messages import Option
+from liftkit.models.features.columns import EncodedColumns
+from liftkit.models.features.encoder import Encoder
 from liftkit.notes import merged_notes, warn
 from liftkit.validation import check_count
 
-if TYPE_CHECKING:
-    from liftkit.models.base import Model
+
+class Scorer(Protocol):
+    """What this module needs from a `Model`."""
+
+    is_binary: ClassVar[bool]
+
+    @property
+    def classes(self) -> list[str]: ...
+    @property
+    def encoder(self) -> Encoder: ...
+    def score_frame(self, encoded: EncodedColumns, rows: int) -> pl.DataFrame: ...
+    def reasons(self, frame: pl.DataFrame, encoded: EncodedColumns, top: int) -> pl.DataFrame: ...
 
 
-def _categories(model: "Model") -> list[str]:
-    return [each.name for each in model.encoder.inputs if not isinstance(each, NumberInput)]
-
-
-def predicted(model: "Model", data: Data) -> Any:
-    table = open_table(data, model.columns)
-    names = model.columns or table.columns[:1]
-    batches = Dataset(table, names, passing=_categories(model), allow_empty=True)
-    read = model.encoder.reader(batches)
+def predict_table(model: Scorer, data: Data) -> Any:
+    table = open_table(data, model.encoder.columns)
+    names = model.encoder.columns or table.columns[:1]
+    dataset = Dataset(table, names, passing=set(model.encoder.columns) - set(model.encoder.numbers), allow_empty=True)
+    read = model.encoder.reader(dataset)
     progress.begin("Scoring")
 
-    def scored(frame: pl.DataFrame) -> tuple[pl.DataFrame, list[str]]:
-        readings, notes = read(frame)
-        return model.score_frame(readings, frame.height), notes
+    def score(frame: pl.DataFrame) -> tuple[pl.DataFrame, list[str]]:
+        encoded, notes = read(frame)
+        return model.score_frame(encoded, frame.height), notes
 
     if not is_spark(data):
-        scores, notes = zip(*batches.map(scored).collect(lambda both: both), strict=True)
+        scores, notes = zip(*dataset.map(score).collect(lambda both: both), strict=True)
         warn(merged_notes(notes))
         return pl.concat(scores)
     from liftkit.io.spark import with_columns
 
-    example, own = scored(batches.empty)[0], list(map(table.resolve, names))
+    example, own = score(dataset.empty)[0], list(map(table.resolve, names))
     if taken := [name for name in example.columns if table.matches(name)]:
-        raise DataError(f"The DataFrame already has a column {taken[0]!r}. Rename or drop it first.")
-    warn(merged_notes(batches.map(lambda frame: read(frame)[1]).collect(list)))
-    return with_columns(data, dict(zip(names, own, strict=True)), lambda frame: scored(frame)[0], example)
+        raise DataError(f"The DataFrame already has a column {taken[0]!r}. Rename or drop it first.", columns=taken)
+    warn(merged_notes(dataset.map(lambda frame: read(frame)[1]).collect(list)))
+    return with_columns(data, dict(zip(names, own, strict=True)), lambda frame: score(frame)[0], example)
 
 
 class ScoredRows:
-    """A table's own columns and its scores, a part at a time. `count` and `notes` are ready after the last."""
+    """A table's own columns with its scores, by partition. `count` and `notes` are complete after the last one."""
 
-    def __init__(self, model: "Model", data: Data, name: str, explain: int, *, with_types: bool) -> None:
-        """`with_types` turns a text file's numbers into numbers."""
+    def __init__(self, model: Scorer, data: Data, name: str, explain: int, *, with_types: bool) -> None:
+        """With `with_types`, the columns of a text file that hold numbers get a number type."""
         check_count("explain", explain, 0, optional=False)
+        if not isinstance(name, str):
+            raise DataError(Option("name"), f" must be text; got {name!r}.")
         if is_spark(data):
             raise DataError("Spark writes its own files: use model.predict(data).write.parquet(path).")
-        table = open_table(data, model.columns)
+        table = open_table(data, model.encoder.columns)
         is_retyped = with_types and table.spelling.untyped
-        numbers = [each.name for each in model.encoder.inputs if isinstance(each, NumberInput)]
-        names = list(dict.fromkeys([*table.columns, *model.columns]))
-        passing = () if is_retyped else set(names) - set(numbers)
-        batches = Dataset(table, names, passing=passing)
-        read, retyped = model.encoder.reader(batches), None
+        names = list(dict.fromkeys([*table.columns, *model.encoder.columns]))
+        passing = () if is_retyped else set(names) - set(model.encoder.numbers)
+        dataset = Dataset(table, names, passing=passing)
+        read, retyped = model.encoder.reader(dataset), None
         if is_retyped:
-            kinds = {
-                table.resolve(each.name): isinstance(each, NumberInput) and not each.is_date
-                for each in model.encoder.inputs
-            }
-            retyped = with_numbers(batches, kinds)
+            plain = {name for name, each in model.encoder.numbers.items() if not each.is_date}
+            kinds = {table.resolve(name): name in plain for name in model.encoder.columns}
+            retyped = with_numbers(dataset, kinds)
 
-        def scored(frame: pl.DataFrame) -> tuple[pl.DataFrame, list[str]]:
-            readings, notes = read(frame)
-            added = score_columns(model, frame, readings, name, explain)
+        def score(frame: pl.DataFrame) -> tuple[pl.DataFrame, list[str]]:
+            encoded, notes = read(frame)
+            added = score_columns(model, frame, encoded, name, explain)
             if taken := [own for each in added for own in table.matches(each.name)]:
-                raise DataError(
-                    f"{table.title} already has a column {taken[0]!r}. Name the new one, as in name='new_{name}'."
-                )
+                fault = f"{table.title} already has a column {taken[0]!r}. Name the new one, as in "
+                raise DataError(fault, Option("name", f"new_{name}"), ".", columns=taken)
             rows = retyped(frame) if retyped else frame
             return pl.DataFrame([*(rows.get_column(each) for each in table.columns), *added]), notes
 
         progress.begin("Scoring")
-        self._parts, self.count, self.notes = batches.map(scored), 0, list[str]()
+        self._partitions, self.count, self.notes = dataset.map(score), 0, list[str]()
         self.columns = table.columns
 
     def __iter__(self) -> Iterator[pl.DataFrame]:
-        by_part = []
-        for frame, notes in self._parts.collect(lambda both: both):
-            by_part.append(notes)
+        by_partition = []
+        for frame, notes in self._partitions.collect(lambda both: both):
+            by_partition.append(notes)
             self.count += frame.height
             yield frame
-        self.notes = merged_notes(by_part)
+        self.notes = merged_notes(by_partition)
 
 
 def score_columns(
-    model: "Model", frame: pl.DataFrame, readings: EncodedColumns, name: str, reasons: int
+    model: Scorer, frame: pl.DataFrame, encoded: EncodedColumns, name: str, reasons: int
 ) -> list[pl.Series]:
-    scores = model.score_frame(readings, frame.height)
+    scores = model.score_frame(encoded, frame.height)
     if model.is_binary:
         columns = [scores.to_series().alias(name)]
     else:
@@ -106,7 +112,7 @@ def score_columns(
         likeliest = likeliest.alias(f"{name}__class") if "class" in model.classes else likeliest
         columns = [*(each.alias(f"{name}_{each.name}") for each in scores), likeliest]
     if reasons:
-        for (rank,), rows in model.reasons(frame, readings, reasons).group_by("rank", maintain_order=True):
+        for (rank,), rows in model.reasons(frame, encoded, reasons).group_by("rank", maintain_order=True):
             columns += [rows["feature"].alias(f"{name}_reason_{rank}"), rows["effect"].alias(f"{name}_effect_{rank}")]
     return columns
 
@@ -120,7 +126,10 @@ def top_reasons(
     classes: list[str] | None,
     top: int,
 ) -> pl.DataFrame:
-    """`effects` runs by column, predictor and row. With `classes`, predictors are log odds against the first."""
+    """Each row's `top` largest effects. `effects` has an axis each for column, predictor and row.
+
+    If `classes` is given, each predictor is the log odds of a class against the first.
+    """
     size, top = frame.height, min(top, len(columns))
     rows, likeliest = np.repeat(np.arange(size), top), {}
     if classes is None:

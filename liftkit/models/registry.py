@@ -1,10 +1,16 @@
-"""The kinds of model. An entry here gives `lk.<name>`, `liftkit fit --kind <name>`, a report section, and saving.
+"""The kinds of model. An entry here gives `lk.<name>`, `liftkit fit --kind <name>`, a report section, and loading.
 
-Entries name their code as text, so that `liftkit --help` can list the kinds without importing them.
+An entry also serves `lk.target` and `lk.Classifier`. Entries name their code as text, so that `liftkit --help` can
+list the kinds without importing them.
 """
 
+from collections.abc import Collection
 from dataclasses import dataclass, replace
+from typing import Any
 
+from liftkit.errors import DataError
+from liftkit.lazy import resolve
+from liftkit.messages import Option
 from liftkit.parameters import BASE_RATE, CATEGORICAL, LEVEL, POSITIVE, SEED, WEIGHT, Parameter, Takes, choice
 
 
@@ -13,8 +19,24 @@ class ModelKind:
     name: str
     fit: str  # the public function, which takes the data, the outcome, and `options`
     model: str  # the class of what it returns
+    learner: str  # a `Learner`, whose arguments are the `options` beyond `FEATURE_OPTIONS`, and the seed
     options: tuple[Parameter, ...]
-    is_binary: bool = True  # whether it models a yes/no outcome, so that `target` can use it
+    is_binary: bool = True  # whether it models a yes/no outcome, so that `target` needs no class to be named
+
+    def takes(self, name: str) -> bool:
+        return any(name == option.name for option in self.options)
+
+    def check_options(self, names: Collection[str]) -> None:
+        """Refuse an option that this kind does not take, and the lack of one that it requires."""
+        if others := [name for name in names if not self.takes(name)]:
+            raise DataError(Option(others[0]), f" does not apply to a model of the kind {self.name}. Leave it out.")
+        if lacking := [each for each in self.options if each.required and each.name not in names]:
+            raise DataError(f"The {self.name} model needs ", Option(lacking[0].name), f". {lacking[0].help}")
+
+    def fit_table(self, data: Any, outcome: str, **options: Any) -> Any:
+        """Call the public function, for a caller that offers the options of every kind together."""
+        self.check_options(options)
+        return resolve(self.fit)(data, outcome, **options)
 
 
 # Every kind takes these.
@@ -36,6 +58,7 @@ _KINDS = (
         "logistic",
         "models.glm.fit:logistic",
         "models.glm.results:LogisticModel",
+        "models.glm.fit:LogisticLearner",
         (
             *FEATURE_OPTIONS,
             *_YES_NO,
@@ -47,6 +70,7 @@ _KINDS = (
         "multinomial",
         "models.glm.fit:multinomial",
         "models.glm.results:MultinomialModel",
+        "models.glm.fit:MultinomialLearner",
         (*FEATURE_OPTIONS, *SOLVER_OPTIONS, Parameter("reference", Takes.LABEL, "Multinomial: the baseline class.")),
         is_binary=False,
     ),
@@ -54,6 +78,7 @@ _KINDS = (
         "ordinal",
         "models.glm.fit:ordinal",
         "models.glm.results:OrdinalModel",
+        "models.glm.fit:OrdinalLearner",
         (
             *FEATURE_OPTIONS,
             *SOLVER_OPTIONS,
@@ -65,6 +90,7 @@ _KINDS = (
         "svm",
         "models.svm.fit:svm",
         "models.svm.results:SvmModel",
+        "models.svm.fit:SvmLearner",
         (
             *FEATURE_OPTIONS,
             *_YES_NO,
@@ -76,3 +102,4 @@ _KINDS = (
     ),
 )
 MODEL_KINDS = {kind.name: kind for kind in _KINDS}
+DEFAULT_KIND, DEFAULT_MULTICLASS_KIND = "logistic", "multinomial"

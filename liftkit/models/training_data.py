@@ -1,4 +1,4 @@
-"""Rows for a model to learn from, in memory."""
+"""Training data, in memory or in partitions: dropping unusable rows, scaling weights, and assigning folds."""
 
 from collections.abc import Collection, Iterator
 from dataclasses import dataclass, replace
@@ -13,6 +13,7 @@ from liftkit.engine.parallel import run_all
 from liftkit.engine.partitions import InMemory, Partitioned, keys_of, only_part, rows_by_key
 from liftkit.errors import DataError, LimitError
 from liftkit.models.features.formula import Formula
+from liftkit.notes import note
 from liftkit.phrases import counted, listed
 from liftkit.stats.design_effect import WeightSummary
 from liftkit.stats.folds import Folds, assign_folds, row_hashes
@@ -29,7 +30,7 @@ class Training:
     classes: Classes
     weights: Floats | None
     notes: list[str]
-    pieces: Folds | None = None  # where a fit needs folds
+    cv_folds: Folds | None = None  # set when a penalty is chosen by cross-validation
 
     @staticmethod
     def joined(parts: list["Training"]) -> "Training":
@@ -62,18 +63,19 @@ class Training:
         return replace(self, formulas=formulas, columns=[each for each in self.columns if each.name not in names])
 
     def hashes(self, seed: int) -> Ints:
-        """A random number for each row, which follows from what the row holds."""
+        """A random number for each row. It depends on the row's values, and not on its position."""
         weights = [] if self.weights is None else [self.weights]
         return row_hashes([self.classes.codes, *self._feature_values(), *weights], self.size, seed)
 
     def _feature_values(self) -> list[Array]:
         return [each.values if isinstance(each, NumberColumn) else each.labels.codes for each in self.columns]
 
-    def folds(self, count: int, seed: int) -> Folds:
-        """Each has its share of every class.
+    def make_folds(self, count: int, seed: int) -> Folds:
+        """Stratified folds: each fold has its share of every class.
 
-        In a table of counts, holding out a cell's events would leave only its non-events to learn from. So a counted
-        row whose features recur with another outcome is split at random. Others, and sampled customers, stay whole.
+        In a table of counts, holding out a cell's events would leave only its non-events to learn from. So a row's
+        count is split at random if its features recur with another outcome. Other rows, and rows with sampling weights,
+        stay in one fold.
         """
         hashes, classes = self.hashes(seed), self.classes.codes
         whole = Folds(np.arange(self.size), self.weights, assign_folds(hashes, classes, count))
@@ -83,93 +85,93 @@ class Training:
         is_mixed = cells.select(pl.col("class").min().over("cell") != pl.col("class").max().over("cell")).to_series()
         return whole.with_split(np.flatnonzero(is_mixed.to_numpy() & (self.weights >= 2)), hashes, count, seed)
 
-    def in_pieces(self, folds: Folds) -> "Training":
-        return (
-            self
-            if len(folds.rows) == self.size and folds.weights is self.weights
-            else replace(self.take(folds.rows), weights=folds.weights)
-        )
+    def split_rows(self, folds: Folds) -> "Training":
+        """These rows, with each one that `folds` splits replaced by its pieces."""
+        is_unsplit = len(folds.rows) == self.size and folds.weights is self.weights
+        return self if is_unsplit else replace(self.take(folds.rows), weights=folds.weights)
 
-    def event_note(self) -> str:
+    def event_meaning(self) -> str:
         return f"The model gives the probability that {self.outcome!r} is {self.classes.names[1]!r}."
 
+    def model_notes(self, meaning: str, *from_fit: str) -> list[str]:
+        """All of a model's notes: what its score means, how its rows were read, and what the fit found."""
+        return [note("score_meaning", meaning, columns=[self.outcome]), *self.notes, *from_fit]
 
-def shift_to(base_rate: float | None, class_totals: Floats) -> tuple[float, list[str]]:
-    """What takes log odds from the rows' event rate to the population's."""
+
+def base_rate_shift(base_rate: float | None, class_totals: Floats) -> tuple[float, list[str]]:
+    """The amount to add to the log odds to move from the rows' event rate to the population's, and a note."""
     if base_rate is None:
         return 0.0, []
     others, events = class_totals
     shift = logit(base_rate) - float(np.log(events / others))
-    return shift, [f"The intercept is shifted by {shift:.4g}, to a base rate of {base_rate:g}."]
+    return shift, [note("base_rate", f"The intercept is shifted by {shift:.4g}, to a base rate of {base_rate:g}.")]
 
 
 def usable_rows(columns: list[TypedColumn], weights: Floats | None, missing: str, rows: int) -> tuple[Flags, Ints]:
-    """Also how many are left out: for each column's nulls, for any null, and for their weight."""
-    kept, counts = np.ones(rows, bool), np.zeros(len(columns) + 2, np.int64)
+    """Which rows are kept, and how many are not: for nulls in each column, for any null, and for a weight of zero."""
+    is_kept, counts = np.ones(rows, bool), np.zeros(len(columns) + 2, np.int64)
     for place, column in enumerate(columns if missing == "drop" else []):
         nulls = column.nulls()
-        kept &= ~nulls
+        is_kept &= ~nulls
         counts[place] = np.count_nonzero(nulls)
-    counts[-2] = rows - np.count_nonzero(kept)
+    counts[-2] = rows - np.count_nonzero(is_kept)
     if weights is not None:
-        kept &= weights > 0
+        is_kept &= weights > 0
         counts[-1] = np.count_nonzero(weights == 0)
-    return kept, counts
+    return is_kept, counts
 
 
-def left_out_notes(columns: list[TypedColumn], counts: Ints) -> list[str]:
-    notes = []
+def dropped_row_notes(columns: list[TypedColumn], counts: Ints) -> list[str]:
+    notes: list[str] = []
     if counts[-2]:
-        with_nulls = (column.name for column, nulls in zip(columns, counts, strict=False) if nulls)
-        notes.append(f"{counted(counts[-2], 'row')} left out for a null in {listed(with_nulls)}.")
+        names = [column.name for column, nulls in zip(columns, counts, strict=False) if nulls]
+        text = f"{counted(counts[-2], 'row')} left out for a null in {listed(names)}."
+        notes.append(note("null_rows_left_out", text, columns=names))
     if counts[-1]:
-        notes.append(f"{counted(counts[-1], 'row')} left out for a weight of zero.")
+        notes.append(note("zero_weights_left_out", f"{counted(counts[-1], 'row')} left out for a weight of zero."))
     return notes
 
 
 @dataclass(frozen=True)
 class TrainingParts:
-    outline: Training  # the names, kinds and notes; its rows play no part
+    metadata: Training  # holds the names, column types and notes; its rows are not used
     parts: Partitioned[Training]
 
     @staticmethod
     def of(training: Training) -> "TrainingParts":
         return TrainingParts(training, InMemory(training))
 
-    def whole(self) -> Training:
-        part, outline = only_part(self.parts), self.outline
-        return replace(
-            outline,
-            columns=part.columns,
-            classes=replace(outline.classes, codes=part.classes.codes),
-            weights=part.weights,
-        )
+    def in_memory(self) -> Training:
+        part, metadata = only_part(self.parts), self.metadata
+        classes = replace(metadata.classes, codes=part.classes.codes)
+        return replace(metadata, columns=part.columns, classes=classes, weights=part.weights)
 
     def class_totals(self) -> Floats:
         return self.parts.reduce(Training.class_totals)
 
-    def usable(self) -> "TrainingParts":
-        """Without the rows that weigh nothing, or that `missing` leaves out."""
-        outline = self.outline
-        if outline.weights is None and outline.missing == "keep":
+    def drop_unusable(self) -> "TrainingParts":
+        """Leave out the rows whose weight is zero and, with `missing="drop"`, the rows that have a null."""
+        metadata = self.metadata
+        if metadata.weights is None and metadata.missing == "keep":
             return self
         counts = self.parts.reduce(lambda part: usable_rows(part.columns, part.weights, part.missing, part.size)[1])
-        if not (notes := left_out_notes(outline.columns, counts)):
+        if not (notes := dropped_row_notes(metadata.columns, counts)):
             return self
 
-        def kept(part: Training) -> Training:
+        def keep_usable(part: Training) -> Training:
             return part.take(np.flatnonzero(usable_rows(part.columns, part.weights, part.missing, part.size)[0]))
 
-        left = TrainingParts(replace(outline, notes=outline.notes + notes), self.parts.map(kept).cache())
+        left = TrainingParts(replace(metadata, notes=metadata.notes + notes), self.parts.map(keep_usable).cache())
         totals = left.class_totals()
         if not totals.all():
-            lacks = f"no {outline.classes.names[np.argmin(totals)]!r}" if len(totals) > 2 else "fewer than two classes"
-            raise DataError(f"The outcome {outline.outcome!r} has {lacks} in the rows left. {' '.join(notes)}")
+            lacks = f"no {metadata.classes.names[np.argmin(totals)]!r}" if len(totals) > 2 else "fewer than two classes"
+            fault = f"The outcome {metadata.outcome!r} has {lacks} in the rows left."
+            raise DataError(fault, *(" " + each for each in notes), code="class_absent", columns=[metadata.outcome])
         return left
 
-    def effective(self) -> tuple["TrainingParts", WeightSummary]:
-        """With sampling weights scaled to the effective number of rows, so that their own scale plays no part."""
-        if self.outline.weights is None:
+    def rescale_weights(self) -> tuple["TrainingParts", WeightSummary]:
+        """Scale sampling weights to add up to the effective number of rows, so that their own scale has no effect."""
+        if self.metadata.weights is None:
             return self, WeightSummary.of(None)
         weights = self.parts.reduce(lambda part: WeightSummary.of(part.weights))
         if not weights.are_sampling:
@@ -178,32 +180,33 @@ class TrainingParts:
         return replace(self, parts=scaled), weights
 
     def with_folds(self, count: int, seed: int) -> "TrainingParts":
-        """The folds follow the order of class and hash, so rows in parts are dealt into ranges of that order."""
+        """Assign folds in order of class and hash. Partitioned rows are first shuffled into ranges of that order."""
         if isinstance(self.parts, InMemory):
-            return replace(self, parts=self.parts.map(lambda part: replace(part, pieces=part.folds(count, seed))))
+            training = self.in_memory()
+            return TrainingParts.of(replace(training, cv_folds=training.make_folds(count, seed)))
         weights = self.parts.reduce(lambda part: WeightSummary.of(part.weights))
         if weights.total > weights.rows and not weights.are_sampling:
             raise LimitError(
                 "'cv' splits whole weights of 2 or more between folds, which needs every row in memory. Give the "
                 "strength as a number, chosen on a sample."
             )
-        size = 8 * (len(self.outline.columns) + 2) * self.parts.reduce(lambda part: part.size)
-        ranges, classes = self.parts.partitions_for(size), len(self.outline.classes.names)
+        size = 8 * (len(self.metadata.columns) + 2) * self.parts.reduce(lambda part: part.size)
+        ranges, classes = self.parts.partitions_for(size), len(self.metadata.classes.names)
 
-        def deal(part: Training) -> Iterator[tuple[int, Training]]:
+        def by_range(part: Training) -> Iterator[tuple[int, Training]]:
             keys = part.classes.codes.astype(np.uint64) * np.uint64(ranges) + keys_of(part.hashes(seed), ranges)
             return ((key, part.take(rows)) for key, rows in rows_by_key(keys, classes * ranges))
 
         keyed = self.parts.shuffle(
-            deal, lambda key, pieces: (key, Training.joined(list(pieces))), classes * ranges, size
+            by_range, lambda key, pieces: (key, Training.joined(list(pieces))), classes * ranges, size
         )
         keyed = keyed.cache()
         sizes = dict(keyed.collect(lambda each: (each[0], each[1].size)))
         ahead = dict(zip(sizes, np.cumsum([0, *sizes.values()]).tolist(), strict=False))
 
-        def with_pieces(each: tuple[int, Training]) -> Training:
+        def with_cv_folds(each: tuple[int, Training]) -> Training:
             key, part = each
             folds = (assign_folds(part.hashes(seed), part.classes.codes, count) + ahead[key] % count) % count
-            return replace(part, pieces=Folds(np.arange(part.size), part.weights, folds))
+            return replace(part, cv_folds=Folds(np.arange(part.size), part.weights, folds))
 
-        return replace(self, parts=keyed.map(with_pieces).cache())
+        return replace(self, parts=keyed.map(with_cv_folds).cache())

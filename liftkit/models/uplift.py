@@ -1,4 +1,4 @@
-"""A fitted uplift model: the chance of the event with contact, less that without."""
+"""`UpliftModel`: a fitted model of the probability of the event with contact, minus the probability without."""
 
 from dataclasses import dataclass
 from typing import cast
@@ -9,6 +9,7 @@ import polars as pl
 from liftkit.engine.arrays import Floats
 from liftkit.errors import DataError
 from liftkit.io.source import Data
+from liftkit.models import schema
 from liftkit.models.features.columns import EncodedColumns
 from liftkit.models.features.linear_predictor import Coefficients
 from liftkit.models.glm.families import TwoArms
@@ -21,7 +22,7 @@ from liftkit.models.sql.dialects import Dialect
 class UpliftModel(Regression):
     """The `model` of what `uplift_model` returns. Its `classes` are each arm's non-events and events, control first."""
 
-    kind = "uplift"
+    kind, saved_fields = "uplift", schema.UPLIFT
 
     is_interaction: bool
 
@@ -40,14 +41,12 @@ class UpliftModel(Regression):
     def feature_tests(self, data: Data) -> pl.DataFrame:
         raise DataError("An uplift model has no feature tests. Read the p-values of the 'difference' part in terms.")
 
-    def _change(self, column: str, readings: EncodedColumns, changed: EncodedColumns, predictors: Floats) -> Floats:
-        without = predictors - super()._change(column, readings, changed, predictors)
+    def _change(self, column: str, encoded: EncodedColumns, changed: EncodedColumns, predictors: Floats) -> Floats:
+        without = predictors - super()._change(column, encoded, changed, predictors)
         return np.asarray(self._probabilities(predictors)[-1:] - self._probabilities(without)[-1:])
 
     def _sql(self, dialect: Dialect) -> list[str]:
-        baselines, slopes = (
-            self.family.by_arm(each) for each in (self.coefficients.baselines, self.coefficients.slopes)
-        )
+        baselines, slopes = map(self.family.by_arm, (self.coefficients.baselines, self.coefficients.slopes))
         control, treated = (
             export.binary(dialect, self.encoder, Coefficients(baselines[[arm]], slopes[[arm]])) for arm in (0, 1)
         )

@@ -10,7 +10,7 @@ from liftkit.columns.durations import format_moment
 from liftkit.errors import DataError
 from liftkit.io.table import Table
 from liftkit.models.base import Model
-from liftkit.models.kinds import load
+from liftkit.models.persistence import load
 from liftkit.notes import warn
 from liftkit.phrases import counted
 from liftkit.reporting.config.parameters import fill_in

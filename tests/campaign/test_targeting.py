@@ -20,7 +20,7 @@ pytestmark = pytest.mark.filterwarnings("ignore:Returns")
 
 
 def leaks(campaign):
-    return [note.split("'")[1] for note in campaign.notes if "looks like a leak" in note]
+    return [note.columns[0] for note in campaign.notes if getattr(note, "code", None) in ("leak", "leak_left_out")]
 
 
 def assert_widened(table, pooled):
@@ -137,7 +137,23 @@ def test_any_kind_of_model():
     ],
 )
 def test_leaks_are_named(leak):
-    assert leaks(lk.target(customers().with_columns(leak=leak), "y")) == ["leak"]
+    campaign = lk.target(customers().with_columns(leak=leak), "y")
+    assert leaks(campaign) == ["leak"] and campaign.notes[0].startswith("'leak' looks like a leak")
+
+
+def test_a_kinds_own_options_reach_it():
+    campaign = lk.target(graded(600), "y", model="multinomial", reference="mid", positive="top")
+    assert campaign.model.terms.equals(lk.multinomial(graded(600), "y", reference="mid").terms)
+    assert campaign.model.advice.event == "top"
+
+
+@pytest.mark.parametrize(
+    "options",
+    [{"l1": -1}, {"missing": "x"}, {"solver": 3}, {"model": "svm", "c": "x"}, {"model": "ordinal", "order": 3}],
+)
+def test_arguments_are_checked_before_the_data_is_opened(options):
+    with pytest.raises(lk.DataError, match=rf"^{list(options)[-1]} (is|must)"):
+        lk.target("no-such-file.csv", "y", **options)
 
 
 def test_select_lists_to_the_best_depth_within_the_budget():
@@ -165,6 +181,9 @@ def test_select_lists_to_the_best_depth_within_the_budget():
         ({"folds": 90}, "too few customers for 90 folds"),
         ({"model": "forest"}, "model must be one of"),
         ({"kernel": "rbf"}, "does not apply"),
+        ({"model": "multinomial", "base_rate": 0.1}, "base_rate does not apply"),
+        ({"model": "ordinal"}, "needs order"),
+        ({"model": partial(lk.logistic, weight="z")}, "Pass weight to target itself"),
         ({"id": "x", "features": ["x"]}, "cannot also be a feature"),
         ({"time": "group"}, "needs dates or numbers"),
     ],

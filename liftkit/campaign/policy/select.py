@@ -138,7 +138,7 @@ def _depth_notes(cutoff: Cutoff, scores: pl.Series) -> list[str]:
 
 
 def _scorer(model: Any, score: str) -> Any:
-    from liftkit.models.kinds import load
+    from liftkit.models.persistence import load
 
     if score != "score":
         raise DataError("Give score, a column, or a model, but not both.")

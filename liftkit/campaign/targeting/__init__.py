@@ -1,1 +1,1 @@
-"""Fitting a model and judging it on rows that it has not seen."""
+"""`target` and `uplift_model`: fitting a model, and assessing it on rows that it has not seen."""

@@ -1,8 +1,8 @@
-"""Wider intervals for scores from random folds, whose models share their rows.
+"""Widening the intervals of cross-validated scores, because the folds' models share their training rows.
 
-Each row is judged once, and also trains the models that judge the others. So where a score is mostly the model's own
-noise, a chance pattern counts twice, and the variance of its trend down the ranking doubles. Where the score is mostly
-signal, nothing is added.
+Each row is scored once, and also trains the models that score the others. Where a score is mostly the model's own
+noise, a chance pattern therefore counts twice, and the variance of its trend down the ranking doubles. Where the score
+is mostly signal, nothing is added.
 """
 
 from statistics import NormalDist
@@ -14,14 +14,14 @@ from liftkit.engine.arrays import Floats, ratio
 
 
 def noise_share(scores: Floats) -> float:
-    """From each fold's model's scores for the same rows: the jackknife's variance, as a share of the score's."""
+    """The jackknife variance of a score, as a share of its whole variance. Each fold's model scored the same rows."""
     centred = scores - scores.mean(axis=1, keepdims=True)
     noise, spread = (len(scores) - 1) * centred.var(axis=0).mean(), centred.mean(axis=0).var()
     return float(noise / spread) if spread > noise else 1.0
 
 
 def widening(share: float, upper: Floats | float, lower: Floats, *, is_relative: bool = False) -> Floats:
-    """For a mean between two depths or, if `is_relative`, for its ratio to everyone's."""
+    """The factor that widens the interval of a mean between two depths or, if `is_relative`, of its lift."""
     normal = NormalDist()
     density = np.vectorize(lambda depth: normal.pdf(normal.inv_cdf(depth)) if 0 < depth < 1 else 0.0)
     width = lower - upper
@@ -30,13 +30,16 @@ def widening(share: float, upper: Floats | float, lower: Floats, *, is_relative:
 
 
 def auc_widening(share: float) -> float:
-    """A chance pattern that lifts the AUC also passes for signal, and so can halve the share. And the AUC of noise has
-    longer tails than a normal curve: in simulation, they take a quarter more than the doubling adds."""
+    """The factor that widens the interval of an AUC.
+
+    A chance pattern that raises the AUC also passes for signal, so it can halve `share`. The AUC of noise also has
+    longer tails than a normal curve: in simulation, they need a quarter more than the doubling adds.
+    """
     return float(np.sqrt(1 + min(2 * share, 1.25)))
 
 
-def widened(table: pl.DataFrame, share: float) -> pl.DataFrame:
-    """A table of `gains` or `uplift_gains`."""
+def widen_intervals(table: pl.DataFrame, share: float) -> pl.DataFrame:
+    """Widen every interval in a table from `gains` or `uplift_gains`."""
     depths = table["depth"].to_numpy()
     for name in (column.removesuffix("_low") for column in table.columns if column.endswith("_low")):
         upper = 0.0 if name.startswith("cum_") else np.append(0, depths[:-1])

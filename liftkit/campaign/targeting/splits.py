@@ -1,4 +1,4 @@
-"""Which rows train each model, and which it is judged on."""
+"""Splitting rows for cross-validation: random folds that keep a customer's rows together, or periods of time."""
 
 from dataclasses import dataclass
 
@@ -11,6 +11,7 @@ from liftkit.columns.parse_options import ParseOptions
 from liftkit.data.customers import customer_numbers
 from liftkit.engine.arrays import Floats, Ints
 from liftkit.errors import DataError
+from liftkit.messages import Option, PythonAdvice
 from liftkit.models.training_data import Training
 from liftkit.phrases import counted
 from liftkit.stats.folds import Folds, assign_folds
@@ -23,9 +24,9 @@ class Split:
 
 
 def random_folds(training: Training, customers: pl.Series | None, count: int, seed: int) -> Folds:
-    """Each has its share of every class, and all of a customer's rows."""
+    """Stratified folds: each fold has its share of every class, and a customer's rows are all in one fold."""
     if customers is None:
-        folds = training.folds(count, seed)
+        folds = training.make_folds(count, seed)
     else:
         hashes, classes, members = training.hashes(seed), training.classes.codes, customer_numbers(customers)
         if members.max() + 1 < len(members):
@@ -36,32 +37,28 @@ def random_folds(training: Training, customers: pl.Series | None, count: int, se
         folds = Folds(np.arange(training.size), training.weights, assign_folds(hashes, classes, count).take(members))
     rarest, reached = folds.fewest_folds(training.classes.codes)
     if reached < count:
-        raise DataError(
-            f"{training.outcome!r} is {training.classes.names[rarest]!r} for too few customers for {count} folds: they "
-            f"reach {reached}. Gather more rows, or pass fewer folds."
-        )
+        fault = f"{training.outcome!r} is {training.classes.names[rarest]!r} for too few customers for {count} folds"
+        advice = "Gather more rows, or pass fewer " + Option("folds") + "."
+        raise DataError(f"{fault}: they reach {reached}. ", advice, code="too_few_events", columns=[training.outcome])
     return folds
 
 
 def times_of(column: pl.Series, spelling: ParseOptions) -> Floats:
-    """Dates, or numbers that rise with time."""
-    found = read_column(column, spelling, categorical=False, optional=False)
+    """Read a time column as numbers. It may hold dates, months such as 2025-03, or numbers that rise with time."""
+    name, found = column.name, read_column(column, spelling, categorical=False, optional=False)
     if not isinstance(found, NumberColumn) and column.cast(pl.String).str.contains(r"^\s*\d{4}-\d\d\s*$").all():
-        found = NumberColumn(
-            column.name, to_days(column.cast(pl.String).str.strip_chars() + "-01", spelling).to_numpy()
-        )
+        first_days = column.cast(pl.String).str.strip_chars() + "-01"
+        found = NumberColumn(name, to_days(first_days, spelling).to_numpy())
     if not isinstance(found, NumberColumn):
-        raise DataError(f"{column.name!r} holds {column[0]!r}, and a time needs dates or numbers. Convert it.")
+        raise DataError(f"{name!r} holds {column[0]!r}, and a time needs dates or numbers. Convert it.", columns=[name])
     if nulls := np.count_nonzero(found.nulls()):
-        raise DataError(
-            f"The time {column.name!r} is null in {counted(nulls, 'row')}, which cannot be put in order. "
-            f"Fill it in, or pass data.drop_nulls({column.name!r})."
-        )
+        fault = f"The time {name!r} is null in {counted(nulls, 'row')}, which cannot be put in order. Fill it in, or "
+        raise DataError(fault, PythonAdvice(f"pass data.drop_nulls({name!r})"), ".", columns=[name])
     return found.values.astype(np.float64)
 
 
-def later_rows(training: Training, times: Floats, outcome_ends: Floats | None, folds: int) -> list[Split]:
-    """Each stretch of time is judged by a model that knows only the outcomes settled before it began."""
+def time_splits(training: Training, times: Floats, outcome_ends: Floats | None, folds: int) -> list[Split]:
+    """Split by time. Each period is scored by a model trained only on outcomes that were known before it began."""
     in_order = np.sort(times)
     starts = np.unique(in_order)[1:]
     if len(starts) > folds:
@@ -74,7 +71,7 @@ def later_rows(training: Training, times: Floats, outcome_ends: Floats | None, f
             splits.append(Split(np.flatnonzero(is_known), np.flatnonzero((times >= start) & (times < stop))))
     if not splits:
         raise DataError(
-            "No rows can be judged on outcomes, of every class, that were settled before them. Add an earlier period; "
+            "No period can be tested, because none has known outcomes of every class before it. Add an earlier period; "
             "in a panel, a cut-off at least one horizon before the last."
         )
     return splits

@@ -1,6 +1,7 @@
-"""`target`: from a table to a model and an honest account of it."""
+"""`target`: fit a response model, and report its gains, metrics and profit on held-out rows."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
+from dataclasses import fields
 from functools import partial
 from typing import Any
 
@@ -8,24 +9,25 @@ import numpy as np
 import polars as pl
 
 from liftkit.campaign.policy.profit import assumed_revenue
-from liftkit.campaign.targeting.cross_validation import HeldOut, read_study
-from liftkit.campaign.targeting.cv_intervals import auc_widening, widened
-from liftkit.campaign.targeting.results import DEPTHS, Campaign, advised, economics_of
+from liftkit.campaign.targeting.campaign_data import CampaignData, CampaignOptions, economics_of, read_campaign_data
+from liftkit.campaign.targeting.cross_validation import DEPTHS, Assessment, HeldOut, Task, cross_validate
+from liftkit.campaign.targeting.cv_intervals import auc_widening, widen_intervals
+from liftkit.campaign.targeting.results import Campaign
 from liftkit.columns.names import Names
-from liftkit.columns.outcomes import Classes, binary_outcome, class_outcome, find_classes
-from liftkit.columns.value_counts import ValueCounts
+from liftkit.columns.outcomes import find_classes
 from liftkit.errors import DataError
 from liftkit.io.source import Data
+from liftkit.lazy import resolve
+from liftkit.messages import Option
 from liftkit.metrics.evaluate import evaluate
 from liftkit.metrics.gains import gains
-from liftkit.metrics.ranking.cuts import bin_edges
 from liftkit.models.base import Model
-from liftkit.models.external import fit_external
-from liftkit.models.kinds import KINDS
+from liftkit.models.external import ExternalLearner
+from liftkit.models.learner import Learner
+from liftkit.models.read_training import FeatureOptions
+from liftkit.models.registry import DEFAULT_KIND, MODEL_KINDS
 from liftkit.models.training_data import Training
-from liftkit.notes import collected_notes
 from liftkit.phrases import listed
-from liftkit.validation import check_base_rate, check_count, check_level
 
 
 def target(
@@ -64,48 +66,33 @@ def target(
         campaign.gains
         campaign.select(prospects, salt="2025-spring")
     """
-    check_base_rate(base_rate)
-    check_level(level)
-    check_count("seed", seed, 0, optional=False)
-    bin_edges(bins)
     economics = economics_of(cost, value, incrementality, budget, population, has_control=False)
-    fit, read_classes, is_binary = _method(model, options, positive, base_rate, level, seed)
-    study = read_study(
-        data, outcome, features, read_classes, id=id, time=time, folds=folds,
-        others=[value] if isinstance(value, str) else [],
-        exclude=exclude, categorical=categorical, weight=weight, missing=missing,
-    )  # fmt: skip
-    event_class, names = 1 if is_binary else _event_class(study.training, positive), study.training.classes.names
-    events = study.training.classes.codes == event_class
-    study = study.without_leaks(events, seed)
-    fitted = fit(study.training)
-    beside = {
-        "outcome": pl.Series(events.astype(np.int64)),
-        **({"value": study.column(value)} if isinstance(value, str) else {}),
-    }
-    held = study.held_out(folds, seed, fit, -1 if is_binary else event_class, beside)
+    chosen = FeatureOptions(features, exclude, categorical, weight, missing)
+    shared = CampaignOptions(chosen, economics, id, time, folds, bins, level, seed, base_rate)
+    learner, is_binary = _choose_learner(model, options, positive, shared)
+    loaded = read_campaign_data(data, outcome, learner.read_classes, shared)
+    classes, event = loaded.training.classes, 1 if is_binary else _event_class(loaded.training, positive)
+    assess = partial(_assess, classes.names[event], shared)
+    task = Task(classes.codes == event, classes, learner.fit, assess, {}, None if is_binary else event)
+    return cross_validate(loaded, task, shared)
 
-    judged = held.table, "outcome", "score"
-    shared: dict[str, Any] = held.roles | {"base_rate": base_rate}
-    with collected_notes() as table_notes:
-        table = widened(gains(*judged, bins=bins, level=level, **shared), held.noise_share)
-        metrics = _with_auc_within_folds(evaluate(*judged, level=level, **shared), held)
-        top = gains(*judged, bins=[0.2], weight=shared["weight"], base_rate=base_rate, customer=None)["capture"][0]
-    fitted, earnings, notes = advised(
-        fitted, None if is_binary else names[event_class], study, held, economics,
-        lambda own: assumed_revenue(*judged, own, DEPTHS, **shared), level, base_rate,
-    )  # fmt: skip
+
+def _assess(event: str, options: CampaignOptions, data: CampaignData, held: HeldOut) -> Assessment:
+    scored = held.table, "outcome", "score"
+    roles: dict[str, Any] = held.roles | {"base_rate": options.base_rate}
+    table = widen_intervals(gains(*scored, bins=options.bins, level=options.level, **roles), held.noise_share)
+    metrics = _with_auc_within_folds(evaluate(*scored, level=options.level, **roles), held)
+    top = gains(*scored, bins=[0.2], weight=roles["weight"], base_rate=options.base_rate, customer=None)["capture"][0]
     auc, low = metrics.select("auc", "auc_low").row(0)
     finding = (
-        f"The top 20% by score hold {top:.0%} of the rows where {study.training.outcome!r} is {names[event_class]!r} "
+        f"The top 20% by score hold {top:.0%} of the rows where {data.training.outcome!r} is {event!r} "
         f"(AUC {auc:.3f}).{' That is not clearly better than chance.' if low is None or low <= 0.5 else ''}"
     )
-    notes = list(dict.fromkeys(notes + table_notes))
-    return Campaign(fitted, held.scores, table, metrics, earnings, notes, finding, study.list_id)
+    return Assessment(table, metrics, finding, lambda economics: assumed_revenue(*scored, economics, DEPTHS, **roles))
 
 
 def _with_auc_within_folds(metrics: pl.DataFrame, held: HeldOut) -> pl.DataFrame:
-    """Each fold's model has a level of its own, so only rows of one fold are ranked against each other."""
+    """Average the AUC over the folds. Each fold's model has its own level, so rows compare only within a fold."""
     folds = evaluate(held.table, "outcome", "score", by="fold", weight=held.roles["weight"], customer=None)
     pooled, folds = metrics["auc"][0], folds.drop_nulls("auc")
     auc = float(np.average(folds["auc"], weights=folds["events"])) if folds.height else pooled
@@ -115,44 +102,37 @@ def _with_auc_within_folds(metrics: pl.DataFrame, held: HeldOut) -> pl.DataFrame
     )
 
 
-def _method(
-    model: Any, options: dict[str, Any], positive: object, base_rate: float | None, level: float, seed: int
-) -> tuple[Callable[[Training], Model], Callable[[ValueCounts], Classes], bool]:
-    """How to fit, how to read the outcome, and whether that is as yes or no."""
-
-    def yes_or_no(column: ValueCounts) -> Classes:
-        return binary_outcome(column, positive).as_classes()
-
+def _choose_learner(
+    model: Any, options: dict[str, Any], positive: object, shared: CampaignOptions
+) -> tuple[Learner[Model], bool]:
+    """The learner that `model` and `options` ask for, and whether it reads the outcome as yes or no."""
     if isinstance(model, partial):
         model, options = model.func, model.keywords | options
-    name = next(
-        (name for name, kind in KINDS.items() if model is kind.function), "logistic" if model is None else model
-    )
     if hasattr(model, "fit") and hasattr(model, "get_params"):
         if options:
-            raise DataError(f"{next(iter(options))} is not an option of target. Set it on the classifier.")
-        model = model() if isinstance(model, type) else model
-        return partial(fit_external, model, base_rate=base_rate, seed=seed), yes_or_no, True
-    if not isinstance(name, str) or name not in KINDS:
-        raise DataError(f"model must be one of {listed(KINDS)}, or a scikit-learn classifier; got {str(model)[:40]!r}.")
-    kind = KINDS[name]
-    options = {
-        "seed": seed,
-        **({} if name == "svm" else {"level": level}),
-        **({} if base_rate is None else {"base_rate": base_rate}),
-        **options,
-    }
-    if name == "ordinal" and "order" not in options:
-        raise DataError("An ordinal model needs order: every class, from the lowest up.")
-    read_classes = yes_or_no if kind.model.is_binary else partial(class_outcome, order=options.get("order"))
-    return lambda training: kind.fit(training, training.outcome, **options), read_classes, kind.model.is_binary
+            raise DataError(Option(next(iter(options))), " is not an option of target. Set it on the classifier.")
+        estimator = model() if isinstance(model, type) else model
+        return ExternalLearner(estimator, positive=positive, base_rate=shared.base_rate, seed=shared.seed), True
+    if callable(model):
+        model = next((name for name, kind in MODEL_KINDS.items() if model is resolve(kind.fit)), model)
+    if model is not None and not (isinstance(model, str) and model in MODEL_KINDS):
+        choices = f" must be one of {listed(MODEL_KINDS, len(MODEL_KINDS))}, or a scikit-learn classifier"
+        raise DataError(Option("model"), f"{choices}; got {str(model)[:40]!r}.")
+    kind = MODEL_KINDS[model or DEFAULT_KIND]
+    if misplaced := [each.name for each in fields(FeatureOptions) if each.name in options]:
+        raise DataError("Pass ", Option(misplaced[0]), " to target itself, and not to the model's function.")
+    offered = {"seed": shared.seed, "level": shared.level, "positive": positive}
+    options = {name: value for name, value in offered.items() if kind.takes(name)} | options
+    options = options if shared.base_rate is None else {"base_rate": shared.base_rate} | options
+    kind.check_options(options)
+    return resolve(kind.learner)(**options), kind.is_binary
 
 
 def _event_class(training: Training, positive: object) -> int:
+    """The class to target, for a model of several classes. As everywhere, `positive` defaults to true."""
     names = training.classes.names
     place = find_classes([True if positive is None else positive], names)[0]
     if place is None:
-        raise DataError(
-            f"{training.outcome!r} holds {listed(names)}. Name the class to target, as in positive={names[-1]!r}."
-        )
+        fault = f"{training.outcome!r} holds {listed(names)}. Name the class to target, as in "
+        raise DataError(fault, Option("positive", names[-1]), ".", columns=[training.outcome])
     return place

@@ -1,1 +1,1 @@
-"""From columns to terms, in the same way for training rows and new ones."""
+"""Feature encoding: turning columns into terms, in the same way for training rows and for new rows."""

@@ -1,4 +1,4 @@
-"""What a model remembers about each column, so that it reads new rows as it read the training rows."""
+"""Input columns: the mean or the levels that a model keeps for each, and how nulls and unseen levels are encoded."""
 
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -12,8 +12,8 @@ from liftkit.columns.labels import as_text, match_labels
 from liftkit.columns.parse_options import ParseOptions
 from liftkit.engine.arrays import Array, Floats, Ints, weight_by_code
 from liftkit.errors import DataError
-from liftkit.messages import Count, Message
-from liftkit.phrases import counted
+from liftkit.messages import Count, RowNumber
+from liftkit.notes import note
 
 MISSING = "(missing)"
 
@@ -22,9 +22,10 @@ _NOTHING = np.empty(0, np.uint8)
 
 @dataclass(frozen=True)
 class EncodedColumn:
-    """A number's values, with nulls at the mean, and each row's place among the input's `cells`. Either may be empty.
+    """A column ready for arithmetic. Either array may be empty.
 
-    One place past the last cell stands for a level that training never saw, and for the average of all cells.
+    `values` are its numbers, with the mean in place of nulls. `codes` are each row's index in the input's `cells`. The
+    code after the last cell stands for a level that training never saw, and for the average of all cells.
     """
 
     values: Array
@@ -48,7 +49,7 @@ class NumberInput:
     def cells(self) -> list[str]:
         return ["present", MISSING] if self.had_nulls else []
 
-    def typed(self, column: pl.Series, spelling: ParseOptions) -> NumberColumn:
+    def parse(self, column: pl.Series, spelling: ParseOptions) -> NumberColumn:
         return read_as_number(column, spelling, is_date=self.is_date)
 
     def read(self, column: TypedColumn) -> tuple[EncodedColumn, list[str]]:
@@ -61,8 +62,8 @@ class NumberInput:
         if self.had_nulls or not nulls.any():
             return EncodedColumn(values, nulls.view(np.uint8)), []
         after = ", as it never was in training; scored at its mean."
-        note = Message(f"{self.name!r} is null in ", Count(np.count_nonzero(nulls)), after)
-        return EncodedColumn(values, _NOTHING), [note]
+        found = note("new_nulls", f"{self.name!r} is null in ", Count(nulls.sum()), after, columns=[self.name])
+        return EncodedColumn(values, _NOTHING), [found]
 
 
 @dataclass(frozen=True)
@@ -87,7 +88,7 @@ class CategoryInput:
             nulls = f"({nulls})"
         return [*self.levels, nulls]
 
-    def typed(self, column: pl.Series, spelling: ParseOptions) -> CategoryColumn:
+    def parse(self, column: pl.Series, spelling: ParseOptions) -> CategoryColumn:
         return read_as_category(column)
 
     def read(self, column: TypedColumn) -> tuple[EncodedColumn, list[str]]:
@@ -102,14 +103,15 @@ class CategoryInput:
         names = [*as_text(labels.values), None]
         examples = (names[code] for code in np.unique(labels.codes[is_unseen]))
         before = f"{self.name!r} has a level unseen in training in "
-        note = Message(before, Count(np.count_nonzero(is_unseen), "row", tuple(examples)), "; scored at its average.")
-        return EncodedColumn(_NOTHING, codes), [note]
+        count = Count(np.count_nonzero(is_unseen), "row", tuple(examples))
+        found = note("unseen_level", before, count, "; scored at its average.", columns=[self.name])
+        return EncodedColumn(_NOTHING, codes), [found]
 
 
 Input: TypeAlias = NumberInput | CategoryInput
 
 
-def average_reading(source: Input, rows: int) -> EncodedColumn:
+def average_column(source: Input, rows: int) -> EncodedColumn:
     mean = source.mean if isinstance(source, NumberInput) else 0.0
     return EncodedColumn(np.broadcast_to(mean, rows), np.broadcast_to(len(source.cells), rows))
 
@@ -127,7 +129,7 @@ class NumberTotals:
 
 
 def totals_of(column: TypedColumn, weights: Floats | None, labels: int) -> NumberTotals | Floats:
-    """What there is to learn from a part of a column. A category's is its rows and weight by code, nulls first."""
+    """Summarise one partition of a column. A category gives the rows and the weight of each code, with nulls first."""
     if isinstance(column, CategoryColumn):
         places = column.labels.codes + 1
         rows = weight_by_code(places, None, labels + 1)
@@ -148,24 +150,24 @@ def totals_of(column: TypedColumn, weights: Floats | None, labels: int) -> Numbe
 @dataclass(frozen=True)
 class FittedColumn:
     input: Input
-    read: Callable[[Any], EncodedColumn]  # a part of the training column
+    read: Callable[[Any], EncodedColumn]  # encodes one partition of the training column
     nulls: int
     weights: Floats | None = None  # of a category's cells
 
 
-def learn(column: TypedColumn, totals: NumberTotals | Floats) -> FittedColumn:
+def fit_input(column: TypedColumn, totals: NumberTotals | Floats) -> FittedColumn:
     if isinstance(totals, NumberTotals):
         assert isinstance(column, NumberColumn)
-        learned = NumberInput(column.name, column.is_date, totals.mean, bool(totals.nulls))
-        if learned.had_nulls:
-            return FittedColumn(learned, lambda part: learned.read(part)[0], totals.nulls)
-        return FittedColumn(learned, lambda part: EncodedColumn(part.values, _NOTHING), 0)
+        source = NumberInput(column.name, column.is_date, totals.mean, bool(totals.nulls))
+        if source.had_nulls:
+            return FittedColumn(source, lambda part: source.read(part)[0], totals.nulls)
+        return FittedColumn(source, lambda part: EncodedColumn(part.values, _NOTHING), 0)
     assert isinstance(column, CategoryColumn)
-    return _learn_category(column, *totals)
+    return _fit_category(column, *totals)
 
 
-def _learn_category(column: CategoryColumn, counts: Floats, weights: Floats) -> FittedColumn:
-    """Keeps the levels that the rows have. Code -1, a null, looks at the last place of each array here."""
+def _fit_category(column: CategoryColumn, counts: Floats, weights: Floats) -> FittedColumn:
+    """Keep only the levels that occur in the rows. A null has the code -1, which indexes the end of each array here."""
     labels, seen = column.labels, np.roll(counts, -1) > 0
     cells = np.cumsum(seen) - 1
     names = as_text(labels.values)
@@ -176,7 +178,7 @@ def _learn_category(column: CategoryColumn, counts: Floats, weights: Floats) -> 
         pairs = sorted(zip(written.filter(is_other), cells[codes[is_other]].tolist(), strict=True))
         spellings, spelled_cells = [pair[0] for pair in pairs], [pair[1] for pair in pairs]
     levels = names.filter(seen[:-1]).to_list()
-    learned = CategoryInput(column.name, labels.any_case, levels, bool(seen[-1]), spellings, spelled_cells)
+    source = CategoryInput(column.name, labels.any_case, levels, bool(seen[-1]), spellings, spelled_cells)
     narrow = cells.astype(np.min_scalar_type(len(seen)))
     by_cell = np.append(np.roll(weights, -1)[seen], 0)
     is_unchanged = seen[:-1].all() and not seen[-1]
@@ -185,7 +187,7 @@ def _learn_category(column: CategoryColumn, counts: Floats, weights: Floats) -> 
         codes = part.labels.codes
         return EncodedColumn(_NOTHING, codes.view(f"u{codes.itemsize}") if is_unchanged else narrow[codes])
 
-    return FittedColumn(learned, read, int(counts[0]), by_cell)
+    return FittedColumn(source, read, int(counts[0]), by_cell)
 
 
 def weighted_mean(values: Array, weights: Floats | None) -> float:
@@ -197,7 +199,8 @@ def weighted_mean(values: Array, weights: Floats | None) -> float:
 
 def refuse_infinite(column: NumberColumn) -> None:
     if (infinite := np.isinf(column.values)).any():
+        fault = f"The feature {column.name!r} is infinite in " + Count(np.count_nonzero(infinite))
+        example = ", such as row " + RowNumber(np.argmax(infinite) + 1)
         raise DataError(
-            f"The feature {column.name!r} is infinite in {counted(np.count_nonzero(infinite), 'row')}, such as row "
-            f"{np.argmax(infinite) + 1:,}. Cap those values, or make them null."
+            fault, example, ". Cap those values, or make them null.", code="infinite", columns=[column.name]
         )

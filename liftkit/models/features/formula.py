@@ -1,4 +1,4 @@
-"""Features as a caller writes them: `age`, `spline(age)`, `spline(age, 3)` and `month:channel`."""
+"""Parsing feature formulas: `age`, `spline(age)`, `spline(age, 3)` and `month:channel`."""
 
 import re
 from dataclasses import dataclass
@@ -33,22 +33,25 @@ class Formula:
     def columns(self) -> list[str]:
         return [factor.column for factor in self.factors]
 
+    def error(self, fault: str) -> DataError:
+        return DataError(f"{str(self)!r} {fault}", code="bad_formula", columns=self.columns)
+
 
 def plain(column: str) -> Formula:
     return Formula((Factor(column),))
 
 
 def parse(text: str, table: Table) -> Formula:
-    """A column with that very name wins over any other reading."""
+    """Parse one feature. If a column has exactly this name, the text means that column and is not a formula."""
     if not isinstance(text, str) or table.matches(text):
         return plain(table.resolve(text))
     splits = [(text[:place], text[place + 1 :]) for place, mark in enumerate(text) if mark == ":"]
     for sides in [(text,), *splits]:
         if all(table.matches(_factor(side, table).column) for side in sides):
-            return _checked(sides, table)
+            return _make_formula(sides, table)
     if len(splits) > 1:
         raise DataError(f"{text!r} is not a column, nor two joined by ':'. An interaction takes two, as in 'a:b'.")
-    return _checked(splits[0] if splits else (text,), table)
+    return _make_formula(splits[0] if splits else (text,), table)
 
 
 def _factor(text: str, table: Table) -> Factor:
@@ -61,9 +64,9 @@ def _factor(text: str, table: Table) -> Factor:
     return Factor(found[1], terms)
 
 
-def _checked(sides: tuple[str, ...], table: Table) -> Formula:
+def _make_formula(sides: tuple[str, ...], table: Table) -> Formula:
     factors = [_factor(side, table) for side in sides]
     formula = Formula(tuple(Factor(table.resolve(each.column), each.spline_terms) for each in factors))
     if sum(bool(each.spline_terms) for each in factors) > 1:
-        raise DataError(f"{str(formula)!r} joins two splines. Make one side a plain column.")
+        raise formula.error("joins two splines. Make one side a plain column.")
     return formula

@@ -1,7 +1,9 @@
-"""The one form that every feature takes: some functions of numbers, each times an effect that depends on a cell.
+"""`Term`, the form that numbers, categories, splines and interactions all take; and the spline basis.
 
-A number is one function and one cell; a category is the function 1 and a cell a level; a spline is several functions;
-an interaction has two numbers, two categories, or one of each. A number's nulls are a part of their own.
+A term is some basis functions of numbers, each multiplied by an effect that depends on the row's cell. A number has one
+function and one cell. A category has the constant function and a cell for each level. A spline has several functions.
+An interaction joins two numbers, two categories, or one of each. A number's nulls are a separate term. As in R, a term
+may have many coefficients; `model.terms` shows each in a row of its own.
 """
 
 import math
@@ -24,22 +26,22 @@ _BACKFITS = 200
 @dataclass(frozen=True, eq=False)
 class Term:
     feature: str
-    numbers: list[str]  # multiplied together; `knots` are those of the first
+    numbers: list[str]  # these are multiplied together; `knots` belong to the first
     knots: list[float]
     categories: list[str]
-    shares: Floats  # of the training rows in each cell, with an axis a category
-    term_cells: list[int]  # the rest are references, or were not seen
-    terms: list[str]  # for each function, one for each of those cells
-    means: Floats  # of the terms, in training
+    shares: Floats  # each cell's share of the training rows, with one axis for each category
+    estimated_cells: list[int]  # the other cells are reference levels, or were not seen in training
+    coefficient_names: list[str]  # one for each function in each estimated cell
+    means: Floats  # the training mean of each coefficient's column
 
     def __post_init__(self) -> None:
         if not (
-            len(self.terms) == self.functions * len(self.term_cells)
-            and self.means.shape == (len(self.terms),)
+            len(self.coefficient_names) == self.functions * len(self.estimated_cells)
+            and self.means.shape == (len(self.coefficient_names),)
             and self.shares.ndim == len(self.categories) <= 2
             and self.shares.sum() > 0 <= self.shares.min()
-            and all(0 <= cell < self.shares.size for cell in self.term_cells)
-            and (self.categories or (self.numbers and self.term_cells == [0]))
+            and all(0 <= cell < self.shares.size for cell in self.estimated_cells)
+            and (self.categories or (self.numbers and self.estimated_cells == [0]))
             and (not self.knots or (self.numbers and len(self.knots) > 2 and self.knots == sorted(set(self.knots))))
         ):
             raise ValueError(f"the terms of {self.feature!r} do not fit together")
@@ -52,23 +54,23 @@ class Term:
     def columns(self) -> list[str]:
         return self.numbers + self.categories
 
-    def basis(self, readings: EncodedColumns) -> list[Floats]:
-        values = {name: readings[name].values.astype(np.float64, copy=False) for name in self.numbers}
+    def basis(self, encoded: EncodedColumns) -> list[Floats]:
+        values = {name: encoded[name].values.astype(np.float64, copy=False) for name in self.numbers}
         return basis_of(self.numbers, self.knots, values)
 
-    def cells(self, readings: EncodedColumns) -> Ints:
-        return cells_of([readings[name].codes for name in self.categories], self.shares.shape)
+    def cells(self, encoded: EncodedColumns) -> Ints:
+        return cells_of([encoded[name].codes for name in self.categories], self.shares.shape)
 
     def table(self, coefficients: Floats) -> Floats:
-        """From coefficients by predictor and term, the effects by predictor, function and cell."""
+        """Arrange the coefficients of each predictor as effects by predictor, function and cell."""
         table = np.zeros((len(coefficients), self.functions, self.shares.size))
-        table[:, :, self.term_cells] = coefficients.reshape(*table.shape[:2], len(self.term_cells))
+        table[:, :, self.estimated_cells] = coefficients.reshape(*table.shape[:2], len(self.estimated_cells))
         if self.categories:
             table = np.where(self.shares.ravel() > 0, table, self._averages(table))
         return table
 
     def _averages(self, table: Floats) -> Floats:
-        """For cells not seen: the weighted mean effect or, with two categories, the nearest sum of one for each."""
+        """Effects for unseen cells: the weighted mean or, with two categories, the best additive fit to the others."""
         if len(self.categories) == 1:
             return np.asarray(table @ self.shares)[..., None]
         shares, weighted = self.shares, table.reshape(-1, *self.shares.shape) * self.shares
@@ -81,17 +83,17 @@ class Term:
         by_row[:, -1], by_column[:, -1] = by_row @ row_shares, by_column @ column_shares
         return np.asarray(by_row[:, :, None] + by_column[:, None, :]).reshape(table.shape)
 
-    def totals(self, readings: EncodedColumns, amounts: Floats) -> Floats:
-        """For each term: the sum over rows of its distance from its mean, times the row's amount."""
+    def totals(self, encoded: EncodedColumns, amounts: Floats) -> Floats:
+        """For each coefficient, the sum over rows of its centred column times the row's amount."""
         if not self.categories:
-            return np.array([(x - mean) @ amounts for x, mean in zip(self.basis(readings), self.means, strict=True)])
-        cells, functions = self.cells(readings), self.basis(readings) or [np.ones(1)]
-        sums = [np.bincount(cells, x * amounts, self.shares.size)[self.term_cells] for x in functions]
+            return np.array([(x - mean) @ amounts for x, mean in zip(self.basis(encoded), self.means, strict=True)])
+        cells, functions = self.cells(encoded), self.basis(encoded) or [np.ones(1)]
+        sums = [np.bincount(cells, x * amounts, self.shares.size)[self.estimated_cells] for x in functions]
         return np.asarray(np.concatenate(sums) - self.means * amounts.sum())
 
 
 def basis_of(numbers: list[str], knots: list[float], values: Mapping[str, Any]) -> list[Any]:
-    """The functions of a part's numbers, from arrays or SQL expressions; none if it has no number."""
+    """The basis functions of a term's numbers, as arrays or SQL expressions. A term with no number has none."""
     if not numbers:
         return []
     others = [values[name] for name in numbers[1:]]
@@ -107,7 +109,7 @@ def cells_of(codes: list[Ints], shape: tuple[int, ...]) -> Ints:
 
 
 def place_knots(values: Partitioned[Weighted], terms: int) -> list[float]:
-    """At even quantiles from 5% to 95%; none if the values are too few to bend a line."""
+    """Place spline knots at even quantiles from 5% to 95%. There are none if too few values are distinct."""
     depths = np.linspace(0.05, 0.95, terms + 1) - 1e-12  # so that rounding cannot decide between two rows
     knots = np.unique(quantiles(values, depths))
     if 0 < len(knots) < 3:  # most rows share a value
@@ -116,7 +118,7 @@ def place_knots(values: Partitioned[Weighted], terms: int) -> list[float]:
 
 
 def spline_basis(x: Any, knots: list[float]) -> list[Any]:
-    """The line itself, then a bend for each knot but the last two. `x` is an array or a SQL expression."""
+    """The restricted cubic spline basis: `x` (an array or SQL), and a cubic for each knot but the last two."""
     if not knots:
         return [x]
     first, next_to_last, last = knots[0], knots[-2], knots[-1]

@@ -2,7 +2,7 @@
 
 from collections import deque
 from collections.abc import Iterable
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -12,15 +12,14 @@ from scipy.optimize import Bounds, minimize
 from liftkit.engine.arrays import Floats
 from liftkit.engine.partitions import InMemory, only_part
 from liftkit.models.glm.design_matrix import Design
-from liftkit.models.glm.likelihood import Likelihood
 from liftkit.models.glm.penalties import Objective
 from liftkit.stats.optimize.newton import limit_step
 
-# How far a parameter, moved alone, may be from its best value, in standard errors.
+# A fit has converged when no parameter, moved alone, is this many standard errors from its best value.
 _TOLERANCE = 1e-5
-_STALLED = 1e-3  # accepted where rounding in the log-likelihood hides any further gain, or epochs run out
+_STALLED = 1e-3  # the tolerance when rounding in the log-likelihood hides any further gain, or the epochs run out
 
-_RESCALINGS = (10, 30, 100, *[300] * 30)  # iterations between them
+_RESCALINGS = (10, 30, 100, *[300] * 30)  # the iterations between one rescaling and the next
 _MEMORY = 30
 _NUDGE = 1e-3
 
@@ -30,7 +29,7 @@ _MAX_EPOCHS = 2000
 
 
 @dataclass(frozen=True)
-class Descent:
+class SolverResult:
     point: Floats
     iterations: int
     has_converged: bool
@@ -43,43 +42,43 @@ def _distance(objective: Objective, point: Floats, gradient: Floats, curvature: 
 
 
 def _reference_moves(design: Design, objective: Objective) -> sparse.csc_array:
-    """A column for each category and predictor: moving its reference level alone, which no one parameter does."""
-    parameters, columns = objective.likelihood.parameters, []
+    """For each category and predictor, the direction that moves only the reference level, which has no parameter."""
+    parameters, moves = objective.likelihood.parameters, []
     for levels in design.levels:
-        slots = design.slots[levels]
-        if len(levels.cells) > 2 and not objective.penalty.l1[slots].any():
+        columns = design.columns[levels]
+        if len(levels.cells) > 2 and not objective.penalty.l1[columns].any():
             for row in range(parameters.family.predictors):
-                move = np.zeros((parameters.row_count, parameters.slot_count))
-                move[row, 0], move[row, slots] = 1, -1
-                columns.append(sparse.csc_array(parameters.point(move)[:, None]))
-    return sparse.hstack([sparse.csc_array((len(parameters), 0)), *columns], format="csc")
+                move = np.zeros((parameters.row_count, parameters.column_count))
+                move[row, 0], move[row, columns] = 1, -1
+                moves.append(sparse.csc_array(parameters.point(move)[:, None]))
+    return sparse.hstack([sparse.csc_array((len(parameters), 0)), *moves], format="csc")
 
 
 def _curvatures_along(objective: Objective, point: Floats, gradient: Floats, moves: sparse.csc_array) -> Floats:
     columns = (moves[:, [place]].toarray().ravel() for place in range(moves.shape[1]))
-    bends = [move @ (gradient - objective.slope(point + _NUDGE * move).gradient) / _NUDGE for move in columns]
+    bends = [move @ (gradient - objective.gradient_at(point + _NUDGE * move).gradient) / _NUDGE for move in columns]
     return np.asarray(np.maximum(bends, 1e-3))
 
 
-def gradient_ascent(design: Design, objective: Objective, start: Floats, tolerance: float = _TOLERANCE) -> Descent:
-    """Each round rescales the parameters by their curvature where it starts."""
+def gradient_ascent(design: Design, objective: Objective, start: Floats, tolerance: float = _TOLERANCE) -> SolverResult:
+    """L-BFGS in rounds. Each round rescales the parameters by their curvature at its starting point."""
     point, iterations, moves, steps = start, 0, _reference_moves(design, objective), 1
     for budget in _RESCALINGS:
-        here = objective.slope(point, diagonal=True)
+        here = objective.gradient_at(point, diagonal=True)
         curvature = np.maximum(here.information, 1e-12)
         distance = _distance(objective, point, here.gradient, curvature)
         if distance < tolerance or not steps:
-            return Descent(point, iterations, distance < max(_STALLED, tolerance))
+            return SolverResult(point, iterations, distance < max(_STALLED, tolerance))
         scaled_moves = moves * _curvatures_along(objective, point, here.gradient, moves) ** -0.5
         point, steps = _lbfgs(objective, point, curvature**-0.5, scaled_moves, budget, tolerance / 2)
         iterations += steps
-    return Descent(point, iterations, False)
+    return SolverResult(point, iterations, False)
 
 
 def _lbfgs(
     objective: Objective, start: Floats, scales: Floats, moves: sparse.csc_array, budget: int, tolerance: float
 ) -> tuple[Floats, int]:
-    """A lasso term is the difference of two variables from zero up, in which its penalty is a straight line."""
+    """One round. A lasso coefficient is the difference of two non-negative variables, so its penalty is linear."""
     is_lasso, scaling = objective.l1 > 0, sparse.diags_array(scales, format="csc")
     basis = sparse.hstack([scaling, -scaling[:, is_lasso], moves], format="csr")
     others = np.zeros(moves.shape[1])
@@ -92,7 +91,7 @@ def _lbfgs(
     costs = np.concatenate([costs, costs[is_lasso], others])
 
     def loss(variables: Floats) -> tuple[float, Floats]:
-        here = objective.slope(basis @ variables)
+        here = objective.gradient_at(basis @ variables)
         return float(costs @ variables) - here.value, costs - here.gradient @ basis
 
     options: Any = {"maxiter": budget, "maxcor": _MEMORY, "gtol": tolerance, "ftol": 0}
@@ -100,10 +99,11 @@ def _lbfgs(
     return basis @ result.x, result.nit if result.fun < loss(first)[0] else 0
 
 
-def stochastic_ascent(design: Design, objective: Objective, start: Floats, seed: int) -> Descent:
+def stochastic_ascent(design: Design, objective: Objective, start: Floats, seed: int) -> SolverResult:
     """SVRG: a step follows the full gradient at the epoch's start, plus how one mini-batch's has changed since.
 
-    The noise so dies out at the top. A leap follows each epoch, and whichever loses ground is undone.
+    The noise therefore dies out at the optimum. An extrapolation follows each epoch. An epoch or an extrapolation that
+    lowers the objective is undone.
     """
     random, parameters = np.random.default_rng(seed), objective.likelihood.parameters
     rows, moves = design.size, _reference_moves(design, objective)
@@ -111,19 +111,16 @@ def stochastic_ascent(design: Design, objective: Objective, start: Floats, seed:
     order = random.permutation(rows)
     order = np.concatenate([np.sort(order[first : first + size]) for first in range(0, rows, size)])
     batches = design.batches_of(only_part(design.rows), order, size)
-    shared = objective.penalty * (1 / len(batches))
-    pieces = [
-        replace(objective, likelihood=Likelihood(InMemory([batch]), parameters), penalty=shared) for batch in batches
-    ]
+    minis = [objective.on_rows(InMemory([batch]), 1 / len(batches)) for batch in batches]
 
     point, fallback, rate, history = start, start, 0.5, deque[tuple[Floats, Floats]](maxlen=_MEMORY)
     best, best_value, distance = start, -np.inf, np.inf
     for epoch in range(1, _MAX_EPOCHS + 1):
-        at_start = [piece.slope(point, diagonal=True) for piece in pieces]
+        at_start = [piece.gradient_at(point, diagonal=True) for piece in minis]
         here = sum(at_start[1:], at_start[0])
         value = here.value - float(objective.l1 @ np.abs(point))
         if not value >= best_value - 1e-13 * abs(best_value):
-            if point is fallback:  # the epoch itself lost ground, and not only the leap after it
+            if point is fallback:  # the epoch made it worse, and not only the extrapolation
                 rate, fallback = rate / 2, best
             point = fallback
             history.clear()
@@ -131,25 +128,26 @@ def stochastic_ascent(design: Design, objective: Objective, start: Floats, seed:
         best, best_value = point, value
         distance = _distance(objective, point, here.gradient, np.maximum(here.information, 1e-12))
         if distance < _TOLERANCE:
-            return Descent(point, epoch, True)
+            return SolverResult(point, epoch, True)
         history.append((point, here.gradient))
 
-        # A rare level has all its curvature in one mini-batch, and that one must not overshoot.
-        steps = rate / np.maximum(len(pieces) * np.max([each.information for each in at_start], axis=0), 1e-12)
+        # A rare level has all its curvature in one mini-batch, whose step must not overshoot.
+        steps = rate / np.maximum(len(minis) * np.max([each.information for each in at_start], axis=0), 1e-12)
         if epoch.bit_count() == 1:
-            move_curvatures = _curvatures_along(objective, point, here.gradient, moves) + len(pieces) / 4
-        for place in random.permutation(len(pieces)):
-            gradient = here.gradient + len(pieces) * (pieces[place].slope(point).gradient - at_start[place].gradient)
+            move_curvatures = _curvatures_along(objective, point, here.gradient, moves) + len(minis) / 4
+        for place in random.permutation(len(minis)):
+            change = minis[place].gradient_at(point).gradient - at_start[place].gradient
+            gradient = here.gradient + len(minis) * change
             point = point + steps * gradient + moves @ (rate * (gradient @ moves) / move_curvatures)
             point = np.maximum(np.sign(point) * np.maximum(np.abs(point) - steps * objective.l1, 0), parameters.floors)
         fallback, rate = point, min(rate * 1.05, 1.0)
-        point = _extrapolated(objective, point, history)
-    return Descent(best, _MAX_EPOCHS, distance < _STALLED)
+        point = _extrapolate(objective, point, history)
+    return SolverResult(best, _MAX_EPOCHS, distance < _STALLED)
 
 
-def _extrapolated(objective: Objective, end: Floats, history: Iterable[tuple[Floats, Floats]]) -> Floats:
-    """The top of the quadratic that earlier epochs' gradients describe, along the ways that they came."""
-    gradient, signs = objective.slope(end).gradient, np.sign(end) * (objective.l1 > 0)
+def _extrapolate(objective: Objective, end: Floats, history: Iterable[tuple[Floats, Floats]]) -> Floats:
+    """Maximise the quadratic that the gradients of earlier epochs describe, within the span of their steps."""
+    gradient, signs = objective.gradient_at(end).gradient, np.sign(end) * (objective.l1 > 0)
     alike = [each for each in history if (np.sign(each[0]) * (objective.l1 > 0) == signs).all()]
     if not alike:
         return end
@@ -158,8 +156,8 @@ def _extrapolated(objective: Objective, end: Floats, history: Iterable[tuple[Flo
     lengths = np.sqrt(np.maximum(np.einsum("ij,ij->i", ways, bends), 1e-300))[:, None]
     ways, bends = ways / lengths, bends / lengths
     curvatures, axes = np.linalg.eigh((ways @ bends.T + bends @ ways.T) / 2)
-    # Negative curvature shows how far from a quadratic the history is, and so how little of it to trust.
+    # Negative curvature shows how far the history is from a quadratic. Trust only directions that curve more.
     is_sound = curvatures > max(1e-10, -10 * curvatures[0])
     ways = axes[:, is_sound].T @ ways
-    top = end + limit_step(ways @ (gradient - objective.l1 * signs) / curvatures[is_sound] @ ways, end)
-    return np.maximum(np.where(top * signs < 0, 0, top), objective.likelihood.parameters.floors)
+    optimum = end + limit_step(ways @ (gradient - objective.l1 * signs) / curvatures[is_sound] @ ways, end)
+    return np.maximum(np.where(optimum * signs < 0, 0, optimum), objective.likelihood.parameters.floors)

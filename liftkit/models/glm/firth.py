@@ -6,19 +6,19 @@ import numpy as np
 
 from liftkit.engine.arrays import Floats
 from liftkit.models.glm.design_matrix import DesignBatch
-from liftkit.models.glm.likelihood import summed, symmetric
+from liftkit.models.glm.likelihood import sum_batches, symmetric
 from liftkit.models.glm.penalties import Objective
 from liftkit.stats.logit import expit
 from liftkit.stats.optimize.newton import Derivatives, inverse
 
 
 def firth_objective(objective: Objective) -> Callable[[Floats], Derivatives]:
-    """The penalty acts as if each row had, on top of its weight, its leverage shared between both outcomes."""
+    """The penalty acts as if each row's leverage were added to its weight, shared equally between the outcomes."""
     likelihood, parameters = objective.likelihood, objective.likelihood.parameters
-    width, free = parameters.slot_count, np.ix_(parameters.slots, parameters.slots)
+    width, free = parameters.column_count, np.ix_(parameters.columns, parameters.columns)
 
     def expand(point: Floats) -> Derivatives:
-        plain = likelihood.expansion(point, width)
+        plain = likelihood.derivatives(point, width)
         sign, log_determinant = np.linalg.slogdet(plain.information)
         if sign <= 0:
             return Derivatives(-np.inf, plain.gradient, plain.information)
@@ -31,20 +31,16 @@ def firth_objective(objective: Objective) -> Callable[[Floats], Derivatives]:
                 log_odds = batch.times(coefficients)[0]
                 chances = expit(log_odds)
                 variances = chances * expit(-log_odds)
-                leverages = (
-                    _quadratic_form(batch, covariance) * variances * (1 if batch.weights is None else batch.weights)
-                )
+                weights = 1 if batch.weights is None else batch.weights
+                leverages = _quadratic_form(batch, covariance) * variances * weights
                 batch.add_transposed_times((leverages * (0.5 - chances))[None], gradient)
                 batch.add_cross_products(leverages * variances, gram)
             return Derivatives(0.0, gradient[0], gram)
 
-        extra = summed(penalty, likelihood.batches, width**2)
-        total = plain + Derivatives(
-            log_determinant / 2, extra.gradient[parameters.slots], symmetric(extra.information)[free]
-        )
-        return Derivatives(
-            total.value / objective.unit, total.gradient / objective.unit, total.information / objective.unit
-        )
+        extra = sum_batches(penalty, likelihood.batches, width**2)
+        gradient, information = extra.gradient[parameters.columns], symmetric(extra.information)[free]
+        total = plain + Derivatives(log_determinant / 2, gradient, information)
+        return objective.per_unit(total.value, total.gradient, total.information)
 
     return expand
 
@@ -56,7 +52,7 @@ def _quadratic_form(batch: DesignBatch, matrix: Floats) -> Floats:
     doubled[:, dense:] *= 2
     products = batch.times(doubled)
     forms: Floats = products[0] + np.einsum("ij,ij->j", products[1:], batch.numbers)
-    slots = batch.codes + batch.starts[:-1, None]
-    for place, own in enumerate(slots):
-        forms += matrix.diagonal().take(own) + 2 * matrix.take(slots[:place] + own * len(matrix)).sum(axis=0)
+    columns = batch.codes + batch.starts[:-1, None]
+    for place, own in enumerate(columns):
+        forms += matrix.diagonal().take(own) + 2 * matrix.take(columns[:place] + own * len(matrix)).sum(axis=0)
     return forms

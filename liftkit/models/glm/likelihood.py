@@ -1,4 +1,4 @@
-"""The log-likelihood of some batches, with its derivatives: sums over rows, a task at a time."""
+"""The log-likelihood of a regression, with its gradient and information matrix, summed over batches in parallel."""
 
 import operator
 from collections.abc import Callable, Sequence
@@ -13,7 +13,7 @@ from liftkit.engine.config import thread_count
 from liftkit.engine.parallel import chunk_slices, in_parallel
 from liftkit.engine.partitions import InMemory
 from liftkit.models.glm.design_matrix import BatchParts, DesignBatch
-from liftkit.models.glm.families import LEAST_GAP, Family, RowTerms
+from liftkit.models.glm.families import LEAST_INCREMENT, Family, RowDerivatives
 from liftkit.stats.optimize.newton import Derivatives
 
 _TASKS = 16
@@ -22,19 +22,19 @@ _CELLS_IN_ALL_TASKS = 2**23  # each task clears and adds up a summary of its own
 
 @dataclass(frozen=True, eq=False)
 class Parameters:
-    """A point is the coefficients at some rows and slots, followed by the family's gaps.
+    """The layout of a point: coefficients at the given rows and columns of a table, then the threshold increments.
 
-    There is a row for each predictor. A last one, for the reference class, is taken from all the others; it lets a
-    penalty treat every class alike.
+    The table has a row for each predictor. A multinomial penalty adds a last row for the reference class, which is
+    subtracted from all the others, so that the penalty treats every class alike.
     """
 
     family: Family
-    slot_count: int
+    column_count: int
     rows: Ints
-    slots: Ints
+    columns: Ints
 
     def __len__(self) -> int:
-        return len(self.slots) + self.family.gaps
+        return len(self.columns) + self.family.increment_count
 
     @cached_property
     def row_count(self) -> int:
@@ -42,36 +42,36 @@ class Parameters:
 
     @cached_property
     def floors(self) -> Floats:
-        return np.append(np.full(len(self.slots), -np.inf), np.full(self.family.gaps, LEAST_GAP))
+        return np.append(np.full(len(self.columns), -np.inf), np.full(self.family.increment_count, LEAST_INCREMENT))
 
     def table(self, point: Floats) -> Floats:
-        """By row and slot, with zeros where there is no parameter."""
-        table = np.zeros((self.row_count, self.slot_count))
-        table[self.rows, self.slots] = point[: len(self.slots)]
+        """The point's coefficients by row and column, with zeros where there is no parameter."""
+        table = np.zeros((self.row_count, self.column_count))
+        table[self.rows, self.columns] = point[: len(self.columns)]
         return table
 
-    def point(self, table: Floats, gaps: Floats | float = 0.0) -> Floats:
-        table = np.broadcast_to(table, (self.row_count, self.slot_count))
-        return np.append(table[self.rows, self.slots], np.broadcast_to(gaps, self.family.gaps))
+    def point(self, table: Floats, increments: Floats | float = 0.0) -> Floats:
+        table = np.broadcast_to(table, (self.row_count, self.column_count))
+        return np.append(table[self.rows, self.columns], np.broadcast_to(increments, self.family.increment_count))
 
     def coefficients(self, point: Floats) -> tuple[Floats, Floats]:
-        """By predictor and slot; and the gaps."""
+        """The point's coefficients by predictor and column, and its increments."""
         table, predictors = self.table(point), self.family.predictors
-        return table[:predictors] - table[predictors:].sum(axis=0), point[len(self.slots) :]
+        return table[:predictors] - table[predictors:].sum(axis=0), point[len(self.columns) :]
 
     def with_reference(self, by_predictor: Floats, axis: int = 0) -> Floats:
-        """Derivatives by predictor, as derivatives by row."""
+        """Add the reference class's row, if there is one, to derivatives that run by predictor."""
         if self.row_count == self.family.predictors:
             return by_predictor
         return np.concatenate([by_predictor, -by_predictor.sum(axis=axis, keepdims=True)], axis=axis)
 
-    def within(self, slots: int) -> Ints:
-        """The places in a point of the gaps, and of the coefficients before this slot."""
-        return np.flatnonzero(np.append(self.slots < slots, np.ones(self.family.gaps, bool)))
+    def within(self, columns: int) -> Ints:
+        """The indices in a point of the increments, and of the coefficients in the first so many columns."""
+        return np.flatnonzero(np.append(self.columns < columns, np.ones(self.family.increment_count, bool)))
 
 
-def summed(work: Callable[[Sequence[DesignBatch]], Derivatives], batches: BatchParts, cells: int) -> Derivatives:
-    """The tasks do not depend on the number of threads, so neither does the sum."""
+def sum_batches(work: Callable[[Sequence[DesignBatch]], Derivatives], batches: BatchParts, cells: int) -> Derivatives:
+    """Add up `work` over the batches. The tasks do not depend on the number of threads, so neither does the sum."""
     tasks = int(np.clip(_CELLS_IN_ALL_TASKS // cells, 2, _TASKS))
 
     def of_part(own: Sequence[DesignBatch]) -> Derivatives:
@@ -90,98 +90,95 @@ class Likelihood:
         self.batches, self.parameters, self.family = batches, parameters, parameters.family
         self._last: tuple[Floats, int, Derivatives] | None = None
 
-    def _terms(self, batch: DesignBatch, coefficients: Floats, gaps: Floats) -> RowTerms:
-        return self.family.terms(batch.times(coefficients), gaps, batch.classes, batch.weights)
+    def _by_row(self, batch: DesignBatch, coefficients: Floats, increments: Floats) -> RowDerivatives:
+        return self.family.derivatives(batch.times(coefficients), increments, batch.classes, batch.weights)
 
-    def slope(self, point: Floats, diagonal: bool = False) -> Derivatives:
-        """With only the diagonal of the information, or zeros for it."""
+    def value_at(self, point: Floats) -> float:
+        return self.gradient_at(point).value
+
+    def gradient_at(self, point: Floats, diagonal: bool = False) -> Derivatives:
+        """The value and the gradient. The information is only its diagonal if `diagonal`, and otherwise zeros."""
         parameters, predictors = self.parameters, self.family.predictors
-        coefficients, gaps = parameters.coefficients(point)
+        coefficients, increments = parameters.coefficients(point)
 
         def work(batches: Sequence[DesignBatch]) -> Derivatives:
-            value, (gradient, curvature), (gap_gradient, gap_curvature) = (
-                0.0,
-                np.zeros((2, parameters.row_count, parameters.slot_count)),
-                np.zeros((2, len(gaps))),
-            )
+            gradient, curvature = np.zeros((2, parameters.row_count, parameters.column_count))
+            value, (increment_gradient, increment_curvature) = 0.0, np.zeros((2, len(increments)))
             for batch in batches:
-                terms = self._terms(batch, coefficients, gaps)
-                value, gap_gradient = value + terms.value, gap_gradient + terms.gap_gradient
-                batch.add_transposed_times(terms.residuals, gradient[:predictors])
+                found = self._by_row(batch, coefficients, increments)
+                value, increment_gradient = value + found.value, increment_gradient + found.increment_gradient
+                batch.add_transposed_times(found.residuals, gradient[:predictors])
                 if diagonal:
-                    by_row = [terms.curvature(each, each) for each in range(predictors)]
+                    by_row = [found.curvature(each, each) for each in range(predictors)]
                     if parameters.row_count > predictors:
                         pairs = ((first, second) for first in range(predictors) for second in range(first))
-                        by_row.append(np.abs(sum(by_row) + 2 * sum(terms.curvature(*pair) for pair in pairs)))
+                        by_row.append(np.abs(sum(by_row) + 2 * sum(found.curvature(*pair) for pair in pairs)))
                     batch.add_transposed_times(np.array(by_row), curvature, squared=True)
-                    gap_curvature += np.diag(terms.gap_curvature()[1]) if terms.gap_curvature else 0
-            gradient = parameters.with_reference(gradient[:predictors])
-            return Derivatives(
-                value, parameters.point(gradient, gap_gradient), parameters.point(curvature, gap_curvature)
-            )
+                    increment_curvature += np.diag(found.increment_curvature()[1]) if found.increment_curvature else 0
+            gradient = parameters.point(parameters.with_reference(gradient[:predictors]), increment_gradient)
+            return Derivatives(value, gradient, parameters.point(curvature, increment_curvature))
 
         progress.begin("Fitting")
-        return summed(work, self.batches, 16 * len(parameters))
+        return sum_batches(work, self.batches, 16 * len(parameters))
 
-    def expansion(self, point: Floats, width: int) -> Derivatives:
-        """For the parameters within the first `width` slots. The last is kept, for the next penalty on a path."""
+    def derivatives(self, point: Floats, width: int) -> Derivatives:
+        """Derivatives for the first `width` columns. The last result is cached for the next penalty on a path."""
         if self._last is None or self._last[1] != width or not np.array_equal(self._last[0], point):
-            self._last = point.copy(), width, self._expansion(point, width)
+            self._last = point.copy(), width, self._derivatives(point, width)
         return self._last[2]
 
     def gradient_variance(self, point: Floats) -> Floats:
-        """Measured from the rows, each as one observation whatever it weighs."""
-        return self._expansion(point, self.parameters.slot_count, of_products=True).information
+        """The empirical variance of the gradient. Each row counts as one observation, whatever its weight."""
+        return self._derivatives(point, self.parameters.column_count, of_products=True).information
 
-    def _expansion(self, point: Floats, width: int, *, of_products: bool = False) -> Derivatives:
+    def _derivatives(self, point: Floats, width: int, *, of_products: bool = False) -> Derivatives:
         parameters, predictors = self.parameters, self.family.predictors
-        coefficients, gaps = parameters.coefficients(point)
+        coefficients, increments = parameters.coefficients(point)
         pairs = [(first, second) for first in range(predictors) for second in range(first + 1)]
-        # The information travels as one vector: a triangle a pair of predictors, then the gaps' rows.
-        ends = np.cumsum([len(pairs) * width**2, len(gaps) * width, len(gaps) ** 2])
+        # The information is summed as one vector: a triangle for each pair of predictors, then the increments' rows.
+        ends = np.cumsum([len(pairs) * width**2, len(increments) * width, len(increments) ** 2])
 
         def pieces(flat: Floats) -> list[Floats]:
-            shapes = (len(pairs), width, width), (len(gaps), width), (len(gaps), len(gaps))
+            shapes = (len(pairs), width, width), (len(increments), width), (len(increments), len(increments))
             return [piece.reshape(shape) for piece, shape in zip(np.split(flat, ends[:2]), shapes, strict=True)]
 
         def work(batches: Sequence[DesignBatch]) -> Derivatives:
-            value, gradient, flat = 0.0, np.zeros(predictors * width + len(gaps)), np.zeros(ends[-1])
+            value, gradient, flat = 0.0, np.zeros(predictors * width + len(increments)), np.zeros(ends[-1])
             grams, across, among = pieces(flat)
             for batch in batches:
-                terms, narrow = self._terms(batch, coefficients, gaps), batch.within(width)
-                terms = terms.outer_products() if of_products else terms
-                value += terms.value
-                narrow.add_transposed_times(terms.residuals, gradient[: predictors * width].reshape(predictors, width))
-                gradient[predictors * width :] += terms.gap_gradient
+                found, narrow = self._by_row(batch, coefficients, increments), batch.within(width)
+                found = found.outer_products() if of_products else found
+                value += found.value
+                narrow.add_transposed_times(found.residuals, gradient[: predictors * width].reshape(predictors, width))
+                gradient[predictors * width :] += found.increment_gradient
                 for pair, gram in zip(pairs, grams, strict=True):
-                    narrow.add_cross_products(terms.curvature(*pair), gram)
-                if terms.gap_curvature:
-                    by_row, among_gaps = terms.gap_curvature()
+                    narrow.add_cross_products(found.curvature(*pair), gram)
+                if found.increment_curvature:
+                    by_row, among_increments = found.increment_curvature()
                     narrow.add_transposed_times(by_row, across)
-                    among += among_gaps
+                    among += among_increments
             return Derivatives(value, gradient, flat)
 
         progress.begin("Fitting")
-        total = summed(work, self.batches, int(ends[-1]))
+        total = sum_batches(work, self.batches, int(ends[-1]))
         grams, across, among = pieces(total.information)
         blocks = np.empty((predictors, width, predictors, width))
         for (first, second), gram in zip(pairs, grams, strict=True):
             blocks[first, :, second] = blocks[second, :, first] = symmetric(gram)
         blocks = parameters.with_reference(parameters.with_reference(blocks), axis=2)
         gradient = parameters.with_reference(total.gradient[: predictors * width].reshape(predictors, width))
-        free = (parameters.rows * width + parameters.slots)[parameters.slots < width]
+        free = (parameters.rows * width + parameters.columns)[parameters.columns < width]
         information = blocks.reshape(gradient.size, -1).take(free, 0).take(free, 1)
-        if len(gaps):
+        if len(increments):
             information = np.block([[information, across[:, free].T], [across[:, free], among]])
-        return Derivatives(
-            total.value, np.append(gradient.ravel()[free], total.gradient[predictors * width :]), information
-        )
+        gradient = np.append(gradient.ravel()[free], total.gradient[predictors * width :])
+        return Derivatives(total.value, gradient, information)
 
     def is_large(self, step: Floats) -> bool:
         """Whether a step still changes the fit much.
 
-        One wild value turns a tiny step into a large change of log odds, and nearly collinear terms do the reverse;
-        separation is large by both measures.
+        One extreme value turns a tiny step into a large change in the log odds, and nearly collinear terms do the
+        reverse. Under separation, both the step and the change are large.
         """
         if np.abs(step).max() < 1e-3:
             return False

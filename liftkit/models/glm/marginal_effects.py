@@ -3,7 +3,6 @@
 from collections.abc import Callable, Iterator
 from dataclasses import replace
 from functools import partial
-from typing import TYPE_CHECKING
 
 import numpy as np
 import polars as pl
@@ -18,37 +17,35 @@ from liftkit.errors import DataError
 from liftkit.io.source import Data, open_table
 from liftkit.models.features.columns import EncodedColumn, Input, NumberInput
 from liftkit.models.features.encoder import some_rows
-from liftkit.models.features.linear_predictor import Linear
-from liftkit.models.training_data import left_out_notes, usable_rows
+from liftkit.models.features.linear_predictor import LinearPredictor
+from liftkit.models.glm.base import Glm
+from liftkit.models.read_training import left_out_note
+from liftkit.models.training_data import dropped_row_notes, usable_rows
+from liftkit.notes import warn
 from liftkit.stats.intervals import two_sided_p, z_value
 
-if TYPE_CHECKING:
-    from liftkit.models.glm.results import Regression
-
-_STEP = 1e-4  # of a central difference: in log odds, or as a share of a number's spread
+_STEP = 1e-4  # of central differences: in log odds, or as a share of a number's spread
 _MOST_LEVELS = 1000
 _CHUNK_ROWS = 2**15
 
 
 class MarginalEffects:
-    def __init__(self, model: "Regression", linear: Linear, data: Data) -> None:
+    def __init__(self, model: Glm, linear: LinearPredictor, data: Data) -> None:
         self._model, self._linear, weight = model, linear, model.refit.weight
         table = open_table(data, model.columns)
         weight = weight if weight is not None and table.matches(weight) else None
-        batches = Dataset(table, [*model.columns, *as_names(weight)] or table.columns[:1], may_stream=False)
-        columns, given = (
-            only_part(batches.map(model.encoder.typing(batches))),
-            only_part(batches.map(batches.weights(weight))),
-        )
-        weights = np.ones(batches.rows) if given is None else given
-        kept, counts = usable_rows(columns, weights, model.refit.missing, batches.rows)
-        self.notes = left_out_notes(columns, counts)
+        dataset = Dataset(table, [*model.columns, *as_names(weight)] or table.columns[:1], may_stream=False)
+        columns = only_part(dataset.map(model.encoder.parser(dataset)))
+        given = only_part(dataset.map(dataset.weights(weight)))
+        weights = np.ones(dataset.rows) if given is None else given
+        kept, counts = usable_rows(columns, weights, model.refit.missing, dataset.rows)
+        self.notes = dropped_row_notes(columns, counts)
         if not kept.any():
-            raise DataError(f"No row is left to average over. {' '.join(self.notes)}")
+            raise DataError("No row is left to average over.", *(" " + each for each in self.notes), code="no_rows")
         rows = np.flatnonzero(kept)
-        self._readings, notes = model.encoder.read([each.take(rows) for each in columns] if self.notes else columns)
+        self._encoded, notes = model.encoder.read([each.take(rows) for each in columns] if self.notes else columns)
         self.notes += notes
-        self._weights, self._predictors = weights[rows], linear.predictors(self._readings, len(rows))
+        self._weights, self._predictors = weights[rows], linear.predictors(self._encoded, len(rows))
         self._classes = slice(-1, None) if model.is_binary else slice(None)
 
     def table(self) -> pl.DataFrame:
@@ -64,59 +61,53 @@ class MarginalEffects:
             errors = np.sqrt(np.abs((scaled @ model.uncertainty.correlations * scaled).sum(axis=2))).ravel()
             errors[errors == 0] = np.nan
         reach = z_value(model.level) * errors
+        of_class = pl.Series([name for name in classes for _ in found], dtype=pl.String)
         columns = {
-            **(
-                {}
-                if model.is_binary
-                else {"class": pl.Series([name for name in classes for _ in found], dtype=pl.String)}
-            ),
-            "term": pl.Series([term for term, _ in found] * len(classes), dtype=pl.String),
+            **({} if model.is_binary else {"class": of_class}),
+            "term": pl.Series([name for name, _ in found] * len(classes), dtype=pl.String),
             "effect": effects,
             "effect_low": effects - reach,
             "effect_high": effects + reach,
             "std_error": errors,
             "p_value": two_sided_p(effects / errors),
         }
+        warn(self.notes)
         return pl.DataFrame(columns, nan_to_null=True)
 
     def _contrasts(self, source: Input) -> Iterator[tuple[str, Floats]]:
-        name, reading, weights = source.name, self._readings[source.name], self._weights
+        name, column, weights = source.name, self._encoded[source.name], self._weights
         if isinstance(source, NumberInput):
-            values = reading.values.astype(np.float64, copy=False)
+            values = column.values.astype(np.float64, copy=False)
             distances = np.abs(values - source.mean)
             step = _STEP * (float(np.median(np.abs(values - np.median(values)))) or float(distances.mean()) or 1.0)
-            step = (source.mean + step) - source.mean or step  # a step that adding to a large offset keeps whole
-            if source.had_nulls and not reading.codes.all():
-                weights = weights * (reading.codes == 0)
-            up, down = (self._average(name, partial(_shifted, by), weights) for by in (step, -step))
+            step = (source.mean + step) - source.mean or step  # exactly representable beside a large mean
+            if source.had_nulls and not column.codes.all():
+                weights = weights * (column.codes == 0)
+            up, down = (self._average(name, partial(_shift_values, by), weights) for by in (step, -step))
             yield name, (up - down) / (2 * step)
         elif len(source.cells) > _MOST_LEVELS:
-            self.notes.append(f"{name!r} is left out: it has more than {_MOST_LEVELS:,} levels.")
+            self.notes.append(left_out_note(name, f"it has more than {_MOST_LEVELS:,} levels"))
         else:
-            first, *others = run_all(
-                lambda cell: self._average(name, partial(_all_at, cell), weights), range(len(source.cells))
-            )
+            cells = range(len(source.cells))
+            first, *others = run_all(lambda cell: self._average(name, partial(_all_at, cell), weights), cells)
             for level, average in zip(source.cells[1:], others, strict=True):
                 yield f"{name}={level}", average - first
 
     def _average(self, column: str, change: Callable[[EncodedColumn], EncodedColumn], weights: Floats) -> Floats:
-        """For each class, with one column changed: the mean probability, then its derivative by each coefficient."""
-        total = weights.sum()
-        sums = run_all(
-            lambda rows: self._sums(column, change, rows, weights[rows] / total),
-            chunk_slices(len(weights), _CHUNK_ROWS),
-        )
+        """Change one column. Return each class's mean probability, then its derivative by each coefficient."""
+        total, chunks = weights.sum(), chunk_slices(len(weights), _CHUNK_ROWS)
+        sums = run_all(lambda rows: self._sums(column, change, rows, weights[rows] / total), chunks)
         return np.asarray(np.sum(sums, axis=0))
 
     def _sums(
         self, column: str, change: Callable[[EncodedColumn], EncodedColumn], rows: slice, shares: Floats
     ) -> Floats:
-        model, readings = self._model, some_rows(self._readings, rows)
-        changed = readings | {column: change(readings[column])}
-        predictors = self._predictors[:, rows] - self._linear.change(column, readings, changed, len(shares))
+        model, increments, encoded = self._model, self._model.threshold_increments, some_rows(self._encoded, rows)
+        changed = encoded | {column: change(encoded[column])}
+        predictors = self._predictors[:, rows] - self._linear.change(column, encoded, changed, len(shares))
 
-        def chances(by_predictor: Floats | float = 0.0, by_gap: Floats | float = 0.0) -> Floats:
-            return model.family.probabilities(predictors + by_predictor, model.gaps + by_gap)[self._classes]
+        def chances(by_predictor: Floats | float = 0.0, by_increment: Floats | float = 0.0) -> Floats:
+            return model.family.probabilities(predictors + by_predictor, increments + by_increment)[self._classes]
 
         columns: list[Floats] = [(chances() @ shares)[:, None]]
         if model.uncertainty is None:
@@ -124,15 +115,15 @@ class MarginalEffects:
         for step in np.eye(len(predictors))[:, :, None] * _STEP:
             slopes = (chances(step) - chances(-step)) * (shares / (2 * _STEP))
             columns.append(slopes.sum(axis=1, keepdims=True))
-            columns += [np.array([part.totals(changed, each) for each in slopes]) for part in model.encoder.parts]
-        for step in np.diag(np.minimum(_STEP, model.gaps / 2)):
-            columns.append(((chances(by_gap=step) - chances(by_gap=-step)) @ shares)[:, None] / (2 * step.sum()))
+            columns += [np.array([term.totals(changed, each) for each in slopes]) for term in model.encoder.terms]
+        for step in np.diag(np.minimum(_STEP, increments / 2)):
+            columns.append(((chances(0.0, step) - chances(0.0, -step)) @ shares)[:, None] / (2 * step.sum()))
         return np.hstack(columns)
 
 
-def _shifted(by: float, reading: EncodedColumn) -> EncodedColumn:
-    return replace(reading, values=reading.values.astype(np.float64, copy=False) + by)
+def _shift_values(by: float, column: EncodedColumn) -> EncodedColumn:
+    return replace(column, values=column.values.astype(np.float64, copy=False) + by)
 
 
-def _all_at(cell: int, reading: EncodedColumn) -> EncodedColumn:
-    return replace(reading, codes=np.full_like(reading.codes, cell))
+def _all_at(cell: int, column: EncodedColumn) -> EncodedColumn:
+    return replace(column, codes=np.full_like(column.codes, cell))

@@ -1,7 +1,7 @@
-"""Products with a design matrix that is never built.
+"""Numba kernels for X b, X'r and X'WX, where the design matrix X is never built.
 
-A batch is `numbers` (a row a feature) and `codes` (a row a category). Its columns, or slots, are the intercept,
-the numbers, and then every level of every category; category `c` has those from `starts[c]`.
+A batch is `numbers` and `codes`, with one array row for each number or category. The columns of X are the intercept,
+the numbers, and then every level of every category. The columns of category `c` begin at `starts[c]`.
 """
 
 import numpy as np
@@ -9,7 +9,7 @@ import numpy as np
 from liftkit.engine.arrays import Floats, Ints
 from liftkit.engine.jit import summing_kernel
 
-_TILE = 512  # rows whose weighted copy stays in the nearest caches
+_TILE = 512  # the weighted copy of this many rows stays in the processor's nearest caches
 
 
 @summing_kernel
@@ -63,29 +63,29 @@ def add_cross_products(numbers: Floats, codes: Ints, starts: Ints, weights: Floa
         last = min(first + _TILE, len(weights))
         rows = last - first
         tile_weights = weights[first:last]
-        for slot in range(dense):
-            values = numbers[slot - 1, first:last] if slot else ones[:rows]
+        for column in range(dense):
+            values = numbers[column - 1, first:last] if column else ones[:rows]
             for row in range(rows):
-                plain[slot, row] = values[row]
-                weighted[slot, row] = values[row] * tile_weights[row]
+                plain[column, row] = values[row]
+                weighted[column, row] = values[row] * tile_weights[row]
         for left in range(0, padded, 4):
             for right in range(0, left + 1, 4):
                 _add_four_by_four(plain, left, weighted, right, rows, dense_gram)
         if len(codes) == 0:
             continue
         for row in range(rows):
-            for slot in range(padded):
-                by_row[row, slot] = weighted[slot, row]
+            for column in range(padded):
+                by_row[row, column] = weighted[column, row]
         for category in range(len(codes)):
             _add_by_level(codes[category, first:last], by_row, by_level[starts[category] :])
 
     for left in range(dense):
         for right in range(left + 1):
             gram[left, right] += dense_gram[left, right]
-    for slot in range(dense, len(gram)):
-        gram[slot, slot] += by_level[slot, 0]
+    for column in range(dense, len(gram)):
+        gram[column, column] += by_level[column, 0]
         for right in range(dense):
-            gram[slot, right] += by_level[slot, right]
+            gram[column, right] += by_level[column, right]
     for category in range(len(codes)):
         levels = codes[category]
         for other in range(category):
@@ -99,14 +99,14 @@ def _add_by_level(levels: Ints, by_row: Floats, totals: Floats) -> None:
     for row in range(len(levels)):
         level = levels[row]
         for quad in range(by_row.shape[1] // 4):
-            slot = np.uint64(4 * quad)
-            one, two, three = slot + np.uint64(1), slot + np.uint64(2), slot + np.uint64(3)
+            column = np.uint64(4 * quad)
+            one, two, three = column + np.uint64(1), column + np.uint64(2), column + np.uint64(3)
             # Four loads, then four stores, compile to one vector addition.
-            a = totals[level, slot] + by_row[row, slot]
+            a = totals[level, column] + by_row[row, column]
             b = totals[level, one] + by_row[row, one]
             c = totals[level, two] + by_row[row, two]
             d = totals[level, three] + by_row[row, three]
-            totals[level, slot], totals[level, one], totals[level, two], totals[level, three] = a, b, c, d
+            totals[level, column], totals[level, one], totals[level, two], totals[level, three] = a, b, c, d
 
 
 @summing_kernel

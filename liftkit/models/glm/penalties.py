@@ -1,4 +1,4 @@
-"""What a solver maximises: a log-likelihood less a penalty."""
+"""Lasso, ridge and normal-prior penalties, and the objective that solvers maximise: log-likelihood minus penalty."""
 
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -6,6 +6,7 @@ from functools import cached_property
 import numpy as np
 
 from liftkit.engine.arrays import Flags, Floats
+from liftkit.models.glm.design_matrix import BatchParts
 from liftkit.models.glm.likelihood import Likelihood
 from liftkit.stats.optimize.newton import Derivatives
 
@@ -14,14 +15,14 @@ from liftkit.stats.optimize.newton import Derivatives
 class Pool:
     """A normal prior on how far a category's levels lie from their frequency-weighted mean."""
 
-    slots: slice
+    columns: slice
     shares: Floats
     precision: float
 
 
 @dataclass(frozen=True)
 class Penalty:
-    """By slot, in design units and in log-likelihood: `l1 * |b| + l2 * b**2 / 2`, and the pools."""
+    """Costs `l1 * |b| + l2 * b**2 / 2` in log-likelihood for each column's `b` in design units, plus the pools."""
 
     l1: Floats
     l2: Floats
@@ -41,20 +42,20 @@ class Penalty:
         """The gradient of the smooth part, for each row of coefficients."""
         pull = table * self.l2
         for pool in self.pools:
-            distances = table[:, pool.slots] - (table[:, pool.slots] @ pool.shares)[:, None]
-            pull[:, pool.slots] += pool.precision * (distances - distances.sum(axis=1, keepdims=True) * pool.shares)
+            distances = table[:, pool.columns] - (table[:, pool.columns] @ pool.shares)[:, None]
+            pull[:, pool.columns] += pool.precision * (distances - distances.sum(axis=1, keepdims=True) * pool.shares)
         return pull
 
     def diagonal(self) -> Floats:
         diagonal = self.l2.copy()
         for pool in self.pools:
-            diagonal[pool.slots] += pool.precision * (1 - 2 * pool.shares + len(pool.shares) * pool.shares**2)
+            diagonal[pool.columns] += pool.precision * (1 - 2 * pool.shares + len(pool.shares) * pool.shares**2)
         return diagonal
 
 
 @dataclass(frozen=True)
 class Objective:
-    """Divided by `unit`, the mean weight, so that the solvers' tolerances hold for weights of any size."""
+    """The penalised log-likelihood over `unit`, the mean weight, so that tolerances hold for weights of any size."""
 
     likelihood: Likelihood
     penalty: Penalty
@@ -62,37 +63,41 @@ class Objective:
 
     @cached_property
     def l1(self) -> Floats:
-        """The penalty's lasso part, which the expansions leave out."""
+        """The penalty's lasso part, which the derivatives leave out."""
         return self.likelihood.parameters.point(self.penalty.l1) / self.unit
+
+    def on_rows(self, batches: BatchParts, share: float) -> "Objective":
+        """The objective on some of the rows, with their share of the penalty."""
+        return Objective(Likelihood(batches, self.likelihood.parameters), self.penalty * share, self.unit)
 
     def pull(self, point: Floats) -> Floats:
         parameters = self.likelihood.parameters
         return parameters.point(self.penalty.pull(parameters.table(point)))
 
     def log_likelihood(self, point: Floats, value: float) -> float:
-        """From the objective's value at a point."""
+        """Recover the log-likelihood from the objective's value at a point."""
         return value * self.unit + float(point @ self.pull(point)) / 2
 
-    def slope(self, point: Floats, diagonal: bool = False) -> Derivatives:
-        data, pull = self.likelihood.slope(point, diagonal), self.pull(point)
+    def gradient_at(self, point: Floats, diagonal: bool = False) -> Derivatives:
+        data, pull = self.likelihood.gradient_at(point, diagonal), self.pull(point)
         curvature = self.likelihood.parameters.point(self.penalty.diagonal()) if diagonal else 0.0
-        return self._per_unit(data.value - point @ pull / 2, data.gradient - pull, data.information + curvature)
+        return self.per_unit(data.value - point @ pull / 2, data.gradient - pull, data.information + curvature)
 
-    def expansion(self, point: Floats, width: int | None = None) -> Derivatives:
+    def derivatives(self, point: Floats, width: int | None = None) -> Derivatives:
         parameters = self.likelihood.parameters
-        width = width or parameters.slot_count
-        data, pull, places = self.likelihood.expansion(point, width), self.pull(point), parameters.within(width)
+        width = width or parameters.column_count
+        data, pull, places = self.likelihood.derivatives(point, width), self.pull(point), parameters.within(width)
         information = data.information.copy()
         information[np.diag_indices_from(information)] += parameters.point(self.penalty.l2)[places]
-        rows, slots = (each[parameters.slots < width] for each in (parameters.rows, parameters.slots))
+        rows, columns = (each[parameters.columns < width] for each in (parameters.rows, parameters.columns))
         for pool in self.penalty.pools:
             for row in range(parameters.row_count):
-                own = np.flatnonzero((rows == row) & (slots >= pool.slots.start) & (slots < pool.slots.stop))
-                shares = pool.shares[slots[own] - pool.slots.start]
+                own = np.flatnonzero((rows == row) & (columns >= pool.columns.start) & (columns < pool.columns.stop))
+                shares = pool.shares[columns[own] - pool.columns.start]
                 block = np.eye(len(own)) - shares - shares[:, None] + len(pool.shares) * np.outer(shares, shares)
                 information[np.ix_(own, own)] += pool.precision * block
-        return self._per_unit(data.value - point @ pull / 2, data.gradient - pull[places], information)
+        return self.per_unit(data.value - point @ pull / 2, data.gradient - pull[places], information)
 
-    def _per_unit(self, value: float | Floats, gradient: Floats, information: Floats) -> Derivatives:
+    def per_unit(self, value: float | Floats, gradient: Floats, information: Floats) -> Derivatives:
         information /= self.unit
         return Derivatives(float(value) / self.unit, gradient / self.unit, information)

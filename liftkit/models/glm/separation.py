@@ -1,12 +1,11 @@
-"""Features that separate the classes, and the priors that keep their effects finite."""
+"""Separation: finding the features that predict some rows perfectly, and the priors that keep their effects finite."""
 
 from collections.abc import Iterable
 
 import numpy as np
 
 from liftkit.engine.arrays import Floats
-from liftkit.models.glm.design_blocks import Levels, Number, TermRows
-from liftkit.models.glm.design_matrix import Design
+from liftkit.models.glm.design_matrix import Design, Levels, Number, TermRows
 from liftkit.models.glm.penalties import Penalty, Pool
 
 WEAK_PRIOR = 2.5  # a standard deviation, in log odds
@@ -16,9 +15,9 @@ _SHARE_OF_BLAME = 0.5
 
 
 def spread_of_levels(table: Floats) -> float:
-    """How much levels truly differ, in log odds: what their class counts vary by beyond chance.
+    """The standard deviation of the levels' true effects, in log odds, from how their counts vary beyond chance.
 
-    DerSimonian and Laird's moment estimate, pooled over each class against the rest.
+    This is DerSimonian and Laird's moment estimate, pooled over each class against the rest.
     """
     sizes, rates = table.sum(axis=1, keepdims=True), table.sum(axis=0) / table.sum()
     information = sizes * rates * (1 - rates)
@@ -27,12 +26,12 @@ def spread_of_levels(table: Floats) -> float:
     return float(np.clip(np.sqrt(max(excess.sum() / room.sum(), 0)), _TIGHTEST_PRIOR, WEAK_PRIOR))
 
 
-def at_fault(design: Design, direction: Floats, suspects: list[Number | Levels]) -> list[Number | Levels]:
-    """The suspects that move the log odds most along a direction, by predictor and slot, in which the fit runs away."""
+def separating_blocks(design: Design, direction: Floats, suspects: list[Number | Levels]) -> list[Number | Levels]:
+    """The suspects that move the log odds most as a fit diverges along `direction`, a table by predictor and column."""
     spans = _spans(design, suspects)
 
     def movement(block: Number | Levels) -> float:
-        moves = direction[:, design.slots[block]]
+        moves = direction[:, design.columns[block]]
         if isinstance(block, Number):
             return float(np.abs(moves).max()) * spans[block]
         return float(np.ptp(moves, axis=1).max())
@@ -43,7 +42,7 @@ def at_fault(design: Design, direction: Floats, suspects: list[Number | Levels])
 
 
 def _spans(design: Design, blocks: Iterable[Number | Levels]) -> dict[Number, float]:
-    """A large but ordinary change, in design units: 1 for any 0/1 column, 2.5 deviations for a normal one."""
+    """A large but ordinary change in each number, in design units: 1 for a 0/1 column, 2.5 deviations for a normal."""
 
     def sums(rows: TermRows, number: Number) -> Floats:
         distances = np.abs(number.distances(rows.columns[number.place]))
@@ -58,11 +57,11 @@ def _spans(design: Design, blocks: Iterable[Number | Levels]) -> dict[Number, fl
 
 
 def priors(design: Design, deviations: dict[Number | Levels, float]) -> Penalty:
-    """Slopes are pulled toward zero, and levels toward their mean, so that the reference plays no part."""
-    l2, pools, spans = np.zeros(design.slot_count), [], _spans(design, deviations)
+    """Normal priors pull slopes toward zero, and levels toward their mean, so the choice of reference has no effect."""
+    l2, pools, spans = np.zeros(design.column_count), [], _spans(design, deviations)
     for block, deviation in deviations.items():
         if isinstance(block, Number):
-            l2[design.slots[block]] = (spans[block] / deviation) ** 2
+            l2[design.columns[block]] = (spans[block] / deviation) ** 2
         else:
-            pools.append(Pool(design.slots[block], block.shares, deviation**-2))
-    return Penalty(np.zeros(design.slot_count), l2, tuple(pools))
+            pools.append(Pool(design.columns[block], block.shares, deviation**-2))
+    return Penalty(np.zeros(design.column_count), l2, tuple(pools))

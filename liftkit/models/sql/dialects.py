@@ -1,4 +1,4 @@
-"""How each database writes names, text and the few functions that scoring needs."""
+"""SQL dialects: how each database quotes names and text, and spells the few functions that scoring needs."""
 
 import re
 from collections.abc import Callable
@@ -13,7 +13,7 @@ class Dialect:
     name_quote: str
     literal: Callable[[str], str]
     double: str
-    days: str  # since 1970, of the date or time in its braces
+    days: str  # a template that gives the days from 1970 to a date or time
     text_type: str = "TEXT"
     least: str = "LEAST"
     greatest: str = "GREATEST"
@@ -48,7 +48,7 @@ def _spark(text: str) -> str:
     return "'" + re.sub(r"[\\'$]", lambda found: f"\\u{ord(found[0]):04x}", text) + "'"
 
 
-# Cast to TIMESTAMP, a date or a time with no zone would move with the session's.
+# A date, or a time with no zone, would move with the session's time zone if it were cast to TIMESTAMP.
 _SPARK_DAYS = (
     "CASE WHEN typeof({0}) = 'timestamp' THEN unix_micros(CAST({0} AS TIMESTAMP)) "
     "ELSE timestampdiff(MICROSECOND, TIMESTAMP_NTZ '1970-01-01 00:00:00', CAST({0} AS TIMESTAMP_NTZ)) END / 864e8"
@@ -56,7 +56,7 @@ _SPARK_DAYS = (
 _DIALECTS = {
     "duckdb": Dialect('"', _standard, "DOUBLE", "epoch({}) / 86400e0"),
     "postgresql": Dialect('"', _postgresql, "DOUBLE PRECISION", "EXTRACT(EPOCH FROM {}) / 86400"),
-    # In double quotes, SQLite would take the name of a column that is missing for a string.
+    # If a column named in double quotes is missing, SQLite takes its name for a string.
     "sqlite": Dialect("`", _standard, "REAL", "julianday({}) - 2440587.5", least="MIN", greatest="MAX", has_nan=False),
     "spark": Dialect(
         "`",

@@ -1,13 +1,12 @@
-"""Linear predictors and probabilities as SQL."""
+"""`to_sql`: writing a model's linear predictors and probabilities as SQL expressions."""
 
 import re
-from collections import defaultdict
 from dataclasses import dataclass
 from itertools import pairwise
 
 import numpy as np
 
-from liftkit.columns.labels import TRUTH_WORDS, are_numbers, are_truths, shortest_decimal
+from liftkit.columns.labels import are_numbers, other_spellings, shortest_decimal
 from liftkit.engine.arrays import Floats
 from liftkit.errors import DataError
 from liftkit.models.features.columns import CategoryInput, Input, NumberInput
@@ -17,18 +16,19 @@ from liftkit.models.features.terms import basis_of
 from liftkit.models.sql.dialects import Dialect
 
 _LARGEST_EXPONENT = 300.0  # PostgreSQL raises where others overflow or underflow
-_FLAT_SUM = 30  # terms; parsers limit how deep an expression may be
+_FLAT_SUM = 30  # longer sums are nested, because parsers limit how deep an expression may be
+_TIME = re.compile(r"\d{4}-\d\d-\d\d \d\d:\d\d:\d\d\.\d+")
 
 
 def _number(value: float) -> str:
-    """With an exponent, so that it is read as a float and not as a decimal."""
+    """Write a number with an exponent, so that the database reads it as a float and not as a decimal."""
     text = repr(float(value))
     return text if "e" in text else text + "e0"
 
 
 @dataclass(frozen=True)
 class _Expression:
-    """Enough of an array's arithmetic for a spline's basis to be written once."""
+    """SQL that supports enough of an array's arithmetic for `spline_basis` to serve both."""
 
     sql: str
     dialect: Dialect
@@ -72,10 +72,8 @@ def multinomial(dialect: Dialect, encoder: Encoder, coefficients: Coefficients) 
 
 def ordinal(dialect: Dialect, encoder: Encoder, coefficients: Coefficients, cuts: Floats) -> list[str]:
     def side(cut: float, sign: int) -> str:
-        predictor = _predictor(
-            dialect, encoder, sign * (coefficients.baselines[0] - cut), sign * coefficients.slopes[0]
-        )
-        return _expit(dialect, predictor)
+        baseline, slopes = sign * (coefficients.baselines[0] - cut), sign * coefficients.slopes[0]
+        return _expit(dialect, _predictor(dialect, encoder, baseline, slopes))
 
     between = [
         f"({side(low, 1)} * {side(high, -1)} * {_number(-np.expm1(low - high))})" for low, high in pairwise(cuts)
@@ -91,30 +89,29 @@ def _expit(dialect: Dialect, sql: str) -> str:
     return f"(1 / (1 + {_exp(dialect, f'-{sql}')}))"
 
 
-def _sum(terms: list[str]) -> str:
-    if len(terms) > _FLAT_SUM:
-        size = -(-len(terms) // _FLAT_SUM)
-        terms = [_sum(terms[first : first + size]) for first in range(0, len(terms), size)]
-    return "(" + "\n  + ".join(terms) + ")"
+def _sum(summands: list[str]) -> str:
+    if len(summands) > _FLAT_SUM:
+        size = -(-len(summands) // _FLAT_SUM)
+        summands = [_sum(summands[first : first + size]) for first in range(0, len(summands), size)]
+    return "(" + "\n  + ".join(summands) + ")"
 
 
 def _predictor(dialect: Dialect, encoder: Encoder, baseline: float, slopes: Floats) -> str:
     effects = [effect for effect in effects_of(encoder, slopes[None]) if effect.table.any()]
     constant = baseline - sum(float(effect.offset[0]) for effect in effects)
-    terms = [term for effect in effects for term in _terms(dialect, encoder, effect)]
-    return _sum([f"CAST({_number(constant)} AS {dialect.double})", *terms])
+    summands = [each for effect in effects for each in _summands(dialect, encoder, effect)]
+    return _sum([f"CAST({_number(constant)} AS {dialect.double})", *summands])
 
 
-def _terms(dialect: Dialect, encoder: Encoder, effect: Effect) -> list[str]:
-    part = effect.part
-    sources = [encoder.by_name[name] for name in part.categories]
-    factors = [_lookup(dialect, sources, each.reshape(part.shares.shape)) for each in effect.table[0]]
+def _summands(dialect: Dialect, encoder: Encoder, effect: Effect) -> list[str]:
+    term = effect.term
+    sources = [encoder.by_name[name] for name in term.categories]
+    factors = [_lookup(dialect, sources, each.reshape(term.shares.shape)) for each in effect.table[0]]
     values = {}
-    for name in part.numbers:
-        source = encoder.by_name[name]
-        assert isinstance(source, NumberInput)
+    for name in term.numbers:
+        source = encoder.numbers[name]
         values[name] = _Expression(f"COALESCE({_value(dialect, source)}, {_number(source.mean)})", dialect)
-    basis = basis_of(part.numbers, part.knots, values)
+    basis = basis_of(term.numbers, term.knots, values)
     products = zip(basis, effect.centres.tolist(), factors, strict=False)
     return [f"{(x - centre).sql} * {factor}" for x, centre, factor in products] or factors
 
@@ -129,24 +126,20 @@ def _value(dialect: Dialect, source: NumberInput) -> str:
 
 
 def _lookup(dialect: Dialect, sources: list[Input], table: Floats) -> str:
-    """The entry for the row's cell. `table` has an axis a source, whose last place is for levels not seen."""
+    """SQL that picks the row's cell from `table`, which has an axis for each source. Unseen levels are last on it."""
     if not sources:
         return _number(float(table))
     source, results = sources[0], [_lookup(dialect, sources[1:], each) for each in table]
     if isinstance(source, NumberInput):
         return f"CASE WHEN {_value(dialect, source)} IS NULL THEN {results[1]} ELSE {results[0]} END"
     if any(re.fullmatch(r"\d{4}-\d\d-\d\d [\d:.]+[+-]\d\d:\d\d", level) for level in source.levels[:1]):
-        raise DataError(
-            f"{source.name!r} is a category of times with a zone, which each database writes its own way. Make "
-            "it a date."
-        )
+        fault = f"{source.name!r} is a category of times with a zone, which each database writes its own way."
+        raise DataError(f"{fault} Make it a date.", columns=[source.name])
     key = f"COALESCE(TRIM(CAST({dialect.name(source.name)} AS {dialect.text_type})), '')"
     spellings = _spellings(source)
     if are_numbers(source.levels):
-        key, spellings = (
-            _shortest_decimal(dialect, key),
-            {shortest_decimal(text): cell for text, cell in spellings.items()},
-        )
+        key = _shortest_decimal(dialect, key)
+        spellings = {shortest_decimal(text): cell for text, cell in spellings.items()}
     branches = [
         f" WHEN {f'LOWER({dialect.text(text)})' if source.any_case and not text.isascii() else dialect.text(text)} "
         f"THEN {results[cell]}"
@@ -156,13 +149,13 @@ def _lookup(dialect: Dialect, sources: list[Input], table: Floats) -> str:
 
 
 def _shortest_decimal(dialect: Dialect, text: str) -> str:
-    """How many zeros end a number depends on its column's type: 9.5 is 9.50 as a NUMERIC(5, 2)."""
+    """Trim the zeros that end a number, which depend on its column's type: 9.5 is 9.50 as a NUMERIC(5, 2)."""
     trimmed = dialect.trim_end.format(text=dialect.trim_end.format(text=text, characters="'0'"), characters="'.'")
     return f"CASE WHEN REPLACE({text}, '.', '') = {text} THEN {text} ELSE {trimmed} END"
 
 
 def _spellings(source: CategoryInput) -> dict[str, int]:
-    """Each text that stands for a cell, as SQL's TRIM and, where case is ignored, LOWER leave it."""
+    """The cell for each text that can stand for one, after SQL's TRIM and, where case is ignored, LOWER."""
     seen = [*zip(source.levels, range(len(source.levels)), strict=True)]
     seen += zip(source.spellings, source.spelled_cells, strict=True)
     cells = {"": len(source.levels)} if source.had_nulls else {}
@@ -171,20 +164,7 @@ def _spellings(source: CategoryInput) -> dict[str, int]:
         cells[text.lower() if source.any_case and text.isascii() else text] = cell
     if source.had_nulls and all(re.fullmatch(r"-?[\d.]+(e[+-]?\d+)?", level) for level in source.levels):
         cells |= dict.fromkeys(("nan", "NaN"), len(source.levels))
-    return _other_types(source.levels) | cells
-
-
-def _other_types(levels: list[str]) -> dict[str, int]:
-    """One database's true and 3 are another's 1 and 3.0. That holds only while it tells the levels apart."""
-    as_truths = are_truths(levels)
-    cells = defaultdict[str, list[int]](list)
-    for cell, level in enumerate(levels):
-        if as_truths:
-            for word, truth in TRUTH_WORDS.items():
-                cells[word] += [cell] if truth == TRUTH_WORDS[level.lower()] else []
-        elif whole := re.fullmatch(r"(-?(?:0|[1-9]\d*))(?:\.0+)?", level):
-            cells[whole[1]].append(cell)
-            cells[whole[1] + ".0"].append(cell)
-        elif moment := re.fullmatch(r"(\d{4}-\d\d-\d\d \d\d:\d\d:\d\d\.\d+)", level):
-            cells[moment[1].rstrip("0").rstrip(".")].append(cell)
-    return {text: found[0] for text, found in cells.items() if len(found) == 1}
+    # A database writes a time without the zeros that end its fraction of a second.
+    times = ((cell, level) for cell, level in enumerate(source.levels) if _TIME.fullmatch(level))
+    trimmed = {level.rstrip("0").rstrip("."): cell for cell, level in times}
+    return other_spellings(source.levels) | trimmed | cells

@@ -1,4 +1,4 @@
-"""A fitted support-vector machine."""
+"""`SvmModel`: a fitted support-vector machine, with its kernel and its support vectors."""
 
 from dataclasses import dataclass
 from functools import cached_property
@@ -10,11 +10,11 @@ import polars as pl
 from liftkit.engine.arrays import Floats
 from liftkit.errors import DataError
 from liftkit.io.source import Data
-from liftkit.models.base import Model
+from liftkit.models import schema
+from liftkit.models.base import BinaryModel
 from liftkit.models.features.columns import EncodedColumns
 from liftkit.models.features.encoder import Encoder, Standardiser
-from liftkit.models.features.linear_predictor import Coefficients, Linear
-from liftkit.models.glm.families import Binomial
+from liftkit.models.features.linear_predictor import Coefficients, LinearPredictor
 from liftkit.models.glm.inference import estimates_of
 from liftkit.models.sql import export
 from liftkit.models.sql.dialects import Dialect
@@ -47,22 +47,22 @@ class Kernel:
 class Support:
     """The decision is the intercept plus each vector's weight times the kernel between it and the row."""
 
-    deviations: Floats  # of the terms
+    deviations: Floats  # the standard deviation of each term
     vectors: Floats  # standardised training rows
     weights: Floats
     intercept: float
 
     def check(self, encoder: Encoder) -> None:
-        terms = len(encoder.terms)
+        terms = len(encoder.coefficient_names)
         if (self.deviations.shape, self.vectors.shape) != ((terms,), (*self.weights.shape, terms)):
             raise ValueError("the support vectors do not fit the terms")
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class SvmModel(Model):
+class SvmModel(BinaryModel):
     """Made by `svm` or `load`. The log odds are `calibration_intercept + calibration_slope * decision`."""
 
-    kind = "svm"
+    kind, saved_fields = "svm", schema.SVM
 
     kernel: Kernel
     c: float
@@ -77,10 +77,6 @@ class SvmModel(Model):
             self.solution.check(1, self.encoder)
 
     @property
-    def positive(self) -> str:
-        return self.classes[1]
-
-    @property
     def title(self) -> str:
         settings = {"linear": "", "rbf": f", gamma {self.kernel.gamma:.3g}"}.get(
             self.kernel.name, f" of degree {self.kernel.degree}, gamma {self.kernel.gamma:.3g}"
@@ -90,51 +86,47 @@ class SvmModel(Model):
 
     @cached_property
     def terms(self) -> pl.DataFrame:
-        """The calibrated log odds of a linear kernel, with no errors. Other kernels have no terms."""
+        """For a linear kernel, the calibrated log odds, with no standard errors. Other kernels have no terms."""
         names, estimate = [], np.zeros(0)
         if not isinstance(self.solution, Support):
-            log_odds, means = self._calibrated(self.solution), self.encoder.means
-            names = ["intercept", *self.encoder.terms]
+            log_odds, means = self._calibrate(self.solution), self.encoder.means
+            names = ["intercept", *self.encoder.coefficient_names]
             estimate = np.append(log_odds.baselines - log_odds.slopes @ means, log_odds.slopes)
         table = estimates_of(estimate, *[estimate * np.nan] * 4).table({"term": names})
         return table.cast({"term": pl.String})
 
-    def predict(self, data: Data) -> pl.Series:
-        """The calibrated probability of the event for every row, in row order."""
-        return cast(pl.Series, super().predict(data))
-
     def decision(self, data: Data) -> pl.Series:
         """Each row's signed distance from the boundary, in margins: positive on the event's side."""
-        frame, readings, notes = self.read(data)
+        frame, encoded, notes = self.read(data)
         warn(notes)
-        return pl.Series("decision", self._scores(readings, frame.height, raw=True)[0])
+        return pl.Series("decision", self._scores(encoded, frame.height, raw=True)[0])
 
-    def _calibrated(self, decision: Coefficients) -> Coefficients:
+    def _calibrate(self, decision: Coefficients) -> Coefficients:
         slope = self.calibration_slope
         return Coefficients(self.calibration_intercept + slope * decision.baselines, slope * decision.slopes)
 
     @cached_property
-    def _reader(self) -> Linear | Standardiser:
+    def _reader(self) -> LinearPredictor | Standardiser:
         if isinstance(self.solution, Support):
             return Standardiser(self.encoder, self.solution.deviations)
-        return Linear(self.encoder, self.solution)
+        return LinearPredictor(self.encoder, self.solution)
 
     @property
     def _chunk_rows(self) -> int:
         return 2**10 if isinstance(self.solution, Support) else super()._chunk_rows
 
-    def _predictors(self, readings: EncodedColumns, rows: int) -> Floats:
-        if isinstance(self._reader, Linear):
-            return self._reader.predictors(readings, rows)
+    def _predictors(self, encoded: EncodedColumns, rows: int) -> Floats:
+        if isinstance(self._reader, LinearPredictor):
+            return self._reader.predictors(encoded, rows)
         support = cast(Support, self.solution)
-        similarities = self.kernel.between(self._reader.matrix(readings, rows), support.vectors)
+        similarities = self.kernel.between(self._reader.matrix(encoded, rows), support.vectors)
         return np.asarray(similarities @ support.weights + support.intercept)[None]
 
     def _probabilities(self, predictors: Floats) -> Floats:
-        return Binomial().probabilities(self.calibration_intercept + self.calibration_slope * predictors, np.zeros(0))
+        return super()._probabilities(self.calibration_intercept + self.calibration_slope * predictors)
 
-    def _change(self, column: str, readings: EncodedColumns, changed: EncodedColumns, predictors: Floats) -> Floats:
-        return self.calibration_slope * (predictors - self._predictors(changed, predictors.shape[1]))
+    def _change(self, column: str, encoded: EncodedColumns, changed: EncodedColumns, predictors: Floats) -> Floats:
+        return self.calibration_slope * super()._change(column, encoded, changed, predictors)
 
     def _sql(self, dialect: Dialect) -> list[str]:
         if isinstance(self.solution, Support):
@@ -142,4 +134,4 @@ class SvmModel(Model):
                 f"An SVM with the {self.kernel.name} kernel compares each row with {len(self.solution.weights):,} "
                 "others, which is too much for one SQL expression. Score with predict, or fit the linear kernel."
             )
-        return [export.binary(dialect, self.encoder, self._calibrated(self.solution))]
+        return [export.binary(dialect, self.encoder, self._calibrate(self.solution))]

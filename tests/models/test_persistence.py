@@ -1,5 +1,7 @@
 """Saved models. The files in `saved/` pin each format version: add to them, and never write them again."""
 
+import dataclasses
+import inspect
 import json
 from pathlib import Path
 
@@ -10,12 +12,78 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import liftkit as lk
+from liftkit.lazy import resolve
+from liftkit.models import schema
+from liftkit.models.registry import MODEL_KINDS
 from tests.models.generated import fitted, graded
 
 pytestmark = pytest.mark.filterwarnings("ignore::liftkit.LiftkitWarning")
 
 SAVED = Path(__file__).parent / "saved/v1"
 NAMES = ["logistic", "multinomial", "ordinal", "svm-linear", "svm-rbf", "uplift"]
+CURRENT = SAVED.parent / f"v{schema.VERSION}"
+CLASSES = {name: resolve(kind.model) for name, kind in MODEL_KINDS.items()} | {"uplift": lk.UpliftModel}
+
+
+def described(expected):
+    """A field's type as JSON, with only what a file shows: no name of a class or of an attribute."""
+    if isinstance(expected, schema.Record):
+        return {name: described(each) for name, each in expected.fields.items()}
+    if isinstance(expected, tuple):
+        return {"one of": list(map(described, expected))}
+    return list(map(described, expected)) if isinstance(expected, list) else getattr(expected, "__name__", None)
+
+
+@pytest.mark.parametrize("kind", CLASSES)
+def test_the_format_changes_only_with_its_version(kind):
+    fields = described(schema.model_record(CLASSES[kind]))
+    pinned = json.loads((CURRENT / "fields.json").read_bytes())
+    assert kind in pinned, f"Add this to {CURRENT}/fields.json: {json.dumps({kind: fields})}"
+    assert fields == pinned[kind], "The saved format changed. Raise schema.VERSION, and add a migration."
+
+
+@pytest.mark.parametrize("name", [*NAMES, "campaign"])
+def test_a_current_file_is_written_again_as_it_was(name, tmp_path):
+    lk.load(CURRENT / f"{name}.json").save(tmp_path / "model.json")
+    written, pinned = (path.read_text(encoding="utf-8") for path in (tmp_path / "model.json", CURRENT / f"{name}.json"))
+    assert written == pinned
+
+
+@pytest.mark.parametrize("name", NAMES)
+def test_a_version_1_file_loads_whole(name):
+    assert lk.load(SAVED / f"{name}.json") == lk.load(SAVED.parent / f"v2/{name}.json")
+
+
+def test_a_new_dataclass_field_changes_no_file(monkeypatch, tmp_path):
+    @dataclasses.dataclass(frozen=True, eq=False, repr=False)
+    class Wider(lk.LogisticModel):
+        added: int = 7
+
+    monkeypatch.setattr("liftkit.models.glm.results.LogisticModel", Wider)
+    model = lk.load(CURRENT / "logistic.json")
+    model.save(tmp_path / "model.json")
+    assert model.added == 7
+    assert json.loads((tmp_path / "model.json").read_bytes()) == json.loads((CURRENT / "logistic.json").read_bytes())
+
+
+def test_a_field_that_is_not_saved_has_a_default():
+    def check(expected):
+        if isinstance(expected, schema.Record):
+            saved = {expected.attributes.get(name, name): None for name in expected.fields}
+            inspect.signature(resolve(expected.cls)).bind(**saved)
+            expected = list(expected.fields.values())
+        for each in expected if isinstance(expected, list | tuple) else []:
+            check(each)
+
+    for kind in MODEL_KINDS.values():
+        check(schema.model_record(resolve(kind.model), kind.model))
+
+
+def test_a_path_of_the_wrong_type():
+    model = lk.load(SAVED / "logistic.json")
+    for call in (lk.load, model.save, lambda path: model.predict_to(SAVED / "rows.csv", path)):
+        with pytest.raises(lk.DataError, match="path must name a file"):
+            call(7)
 
 
 @pytest.mark.parametrize("name", NAMES)
@@ -30,6 +98,7 @@ def test_a_version_1_files_doubt_about_a_leak_stays_with_its_lists(file):
     model = lk.load(file(text.replace('"notes": [', '"notes": ["\'x\' looks like a leak.", '), "model.json"))
     with pytest.warns(lk.LiftkitWarning, match="'x' looks like a leak"):
         lk.select(SAVED / "rows.csv", model=model, n=1, salt="a")
+    assert [each.code for each in model.advice.leaks] == ["leak"] and model.notes[0].code == "leak"
 
 
 def test_a_version_2_file_lists_whom_it_did():
