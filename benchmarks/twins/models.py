@@ -1,5 +1,6 @@
 """The branches that a regression takes when its rows are in memory, each beside the same fit without that branch."""
 
+from functools import partial
 from unittest.mock import patch
 
 import liftkit as lk
@@ -10,15 +11,14 @@ def cases():
     """Yield `(name, in_memory_call, general_call)`."""
     table = customer_table(20, LEVELS[:4])
 
-    def fit():
-        return lk.logistic(table, "y").terms["estimate"].round(8).to_list()
+    def fit(**options):
+        return lk.logistic(table, "y", **options).terms["estimate"].round(8).to_list()
 
-    def without_branch_in(module):
-        def general():
-            with patch(f"liftkit.models.glm.{module}.InMemory", type("Nothing", (), {})):
-                return fit()
+    def without_branch_in(module, call):
+        with patch(f"liftkit.models.glm.{module}.InMemory", type("Nothing", (), {})):
+            return call()
 
-        return general
-
-    yield "logistic: threads within the one partition", fit, without_branch_in("likelihood")
-    yield "logistic: design batches kept between passes", fit, without_branch_in("design_matrix")
+    yield "logistic: threads within the one partition", fit, partial(without_branch_in, "likelihood", fit)
+    # Keeping the batches pays when a fit makes many passes, as L-BFGS does.
+    many = partial(fit, l2=0.001, solver="gradient")
+    yield "logistic by L-BFGS: design batches kept", many, partial(without_branch_in, "design_matrix", many)
