@@ -34,7 +34,7 @@ from liftkit.models.glm.fit import ordinal as ordinal
 from liftkit.models.glm.results import LogisticModel as LogisticModel
 from liftkit.models.glm.results import MultinomialModel as MultinomialModel
 from liftkit.models.glm.results import OrdinalModel as OrdinalModel
-from liftkit.models.kinds import load as load
+from liftkit.models.persistence import load as load
 from liftkit.models.svm.fit import svm as svm
 from liftkit.models.svm.results import SvmModel as SvmModel
 from liftkit.models.uplift import UpliftModel as UpliftModel

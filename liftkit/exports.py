@@ -17,7 +17,7 @@ _REFERENCES = (
     "io.source:source",
     "metrics.confusion:ConfusionMatrix",
     "models.classifier:Classifier",
-    "models.kinds:load",
+    "models.persistence:load",
     "models.uplift:UpliftModel",
     "reporting.run:Report",
     "reporting.run:report",

@@ -14,7 +14,7 @@ from liftkit.io.source import Source
 from liftkit.io.source import source as open_source
 from liftkit.io.table import Table
 from liftkit.models.base import Model
-from liftkit.models.kinds import load
+from liftkit.models.persistence import load
 from liftkit.notes import note, warn
 from liftkit.phrases import counted
 from liftkit.reporting.config.parameters import fill_in
