@@ -1,118 +1,60 @@
-"""The arguments that basket queries share, checked once."""
+"""The checks on the arguments of basket queries. They need no data, so `liftkit check` can run them too."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Mapping
+from typing import Any
 
-import numpy as np
-
-from liftkit.association.grouped_transactions import GroupedTransactions
-from liftkit.association.rules.generate import Filters
+from liftkit.association.mining.mine import KINDS
 from liftkit.association.rules.measures import check_measure, measure_names
-from liftkit.association.rules.table import View
-from liftkit.columns.labels import as_text
-from liftkit.engine.arrays import Ints
 from liftkit.errors import DataError
-from liftkit.phrases import did_you_mean, listed
-from liftkit.validation import check_count, check_level, is_number
+from liftkit.messages import Option
+from liftkit.validation import check_choice, check_count, check_level, is_number
 
-MeasureNames = str | Sequence[str] | None
+QUERIES = ("itemsets", "rules", "pairs", "lift", "bought_with", "substitutes", "recommend", "score", "changes")
 
-
-def as_items(items: object) -> list[object]:
-    """One item, several or none, as a list."""
-    if items is None:
-        return []
-    return list(items) if isinstance(items, Iterable) and not isinstance(items, str) else [items]
+_MIN_SUPPORT, _MIN_COUNT = Option("min_support"), Option("min_count")
+_REQUIRED_COUNTS = {"bought_with": ("min_count",), "recommend": ("min_count", "top")}  # these may not be None
 
 
-def check_thresholds(min_support: float | None, min_count: int | None) -> None:
-    check_count("min_count", min_count)
-    if min_support is not None and not (is_number(min_support) and 0 < min_support <= 1):
-        raise DataError(
-            "min_support is the share of baskets that hold all the items, above 0 and at most 1 (0.01 is 1%); "
-            f"got {min_support!r}. For a number of baskets use min_count."
-        )
+def check_query(query: str, options: Mapping[str, object], *, has_amounts: bool, has_customers: bool) -> None:
+    """Raise the DataError that the `Baskets` method named `query` gives for these keyword arguments, if any.
+
+    Items and tables are ignored. An absent option has its default, which is always valid.
+    """
+    check_choice("query", query, QUERIES)
+    given: Mapping[str, Any] = options
+    for name in ("min_count", "top", "max_len", "max_consequent", "max_results"):
+        if name in given:
+            is_required = name == "max_results" or name in _REQUIRED_COUNTS.get(query, ())
+            least = 2 if name == "max_len" and query != "itemsets" else 1
+            check_count(name, given[name], least, optional=not is_required)
+    _check_limits(given)
+    if "kind" in given:
+        check_choice("kind", given["kind"], tuple(KINDS))
+    if "level" in given:
+        check_level(given["level"])
+    if given.get("redundant", True) not in (True, False):
+        raise DataError(Option("redundant"), f" must be True or False; got {given['redundant']!r}.")
+    measure_names(given.get("measures"), has_amounts, has_customers)
+    if given.get("sort") is not None:
+        check_measure(given["sort"], has_amounts, has_customers)
+    if given.get("min_support") is None and given.get("min_count") is None:
+        if query == "itemsets":
+            thresholds = _MIN_SUPPORT + " (0.01 is 1% of baskets) or " + _MIN_COUNT
+            raise DataError("Say how common a set must be: ", thresholds, ".")
+        if query == "rules" and given.get("top") is None:
+            thresholds = _MIN_SUPPORT + " (0.01 is 1%) or " + _MIN_COUNT
+            raise DataError("Say how common a rule must be, with ", thresholds, ", or pass ", Option("top", 100), ".")
 
 
-def check_strengths(min_confidence: float, min_lift: float | None) -> None:
-    if not (is_number(min_confidence) and 0 <= min_confidence <= 1):
-        raise DataError(
-            "min_confidence is the share of the antecedent's baskets that also hold the consequent, from 0 to 1 "
-            f"(0.8 for 80%); got {min_confidence!r}."
-        )
-    if min_lift is not None and not (is_number(min_lift) and min_lift >= 0):
-        raise DataError(f"min_lift must be a number from 0 up, where 1 is independence; got {min_lift!r}.")
-
-
-def check_max_q(max_q: float | None) -> None:
-    if max_q is not None and not (is_number(max_q) and 0 < max_q <= 1):
-        raise DataError(
-            f"max_q is the share of false discoveries to allow, above 0 and at most 1 (0.05); got {max_q!r}."
-        )
-
-
-def filters_of(
-    loaded: GroupedTransactions,
-    min_confidence: float,
-    min_lift: float | None,
-    max_len: int | None,
-    max_consequent: int | None,
-    antecedent: object,
-    consequent: object,
-    max_q: float | None,
-    redundant: bool,
-    max_results: int,
-) -> Filters:
-    check_strengths(min_confidence, min_lift)
-    check_max_q(max_q)
-    if redundant not in (True, False):
-        raise DataError(f"redundant must be True or False; got {redundant!r}.")
-    check_count("max_consequent", max_consequent)
-    check_count("max_results", max_results, optional=False)
-    left, right = sides_of(loaded, antecedent, consequent)
-    max_consequent = max_consequent and max(max_consequent, len(right))
-    return Filters(min_confidence, min_lift, max_len, max_consequent, left, right, max_q, redundant, max_results)
-
-
-def view_of(
-    loaded: GroupedTransactions,
-    measures: MeasureNames,
-    level: float,
-    sort: str | None = None,
-    top: int | None = None,
-    single_items: bool = False,
-) -> View:
-    check_level(level)
-    check_count("top", top)
-    columns = measure_names(measures, loaded)
-    if sort is not None:
-        check_measure(sort, loaded)
-        if measures is None and sort not in columns:
-            columns.append(sort)
-    return View(columns, level, sort, top, single_items)
-
-
-def sides_of(loaded: GroupedTransactions, antecedent: object, consequent: object) -> tuple[Ints, Ints]:
-    left, right = _codes_of(loaded, antecedent), _codes_of(loaded, consequent)
-    if len(shared := np.intersect1d(left, right)):
-        raise DataError(
-            f"{listed(loaded.labels.values.gather(shared))} is on both sides. A rule's sides share no item."
-        )
-    return left, right
-
-
-def code_of(loaded: GroupedTransactions, item: object) -> int:
-    if len(codes := _codes_of(loaded, item)) != 1:
-        raise DataError("Name one item. For what goes with several, pass them to rules as antecedent=.")
-    return int(codes[0])
-
-
-def _codes_of(loaded: GroupedTransactions, items: object) -> Ints:
-    wanted = as_items(items)
-    codes = loaded.labels.find(wanted) if wanted else []
-    for name, code in zip(wanted, codes, strict=True):
-        if code is not None and code not in loaded.sold:
-            raise DataError(f"No basket holds the item {name!r}: it is hidden by exclude=, or was only returned.")
-        if code is None:
-            hint = did_you_mean(str(name), as_text(loaded.labels.values.gather(loaded.sold)))
-            raise DataError(f"No basket holds the item {name!r}.{hint or ' Check it against the table of items.'}")
-    return np.unique(np.array(codes, np.uint32))
+def _check_limits(given: Mapping[str, Any]) -> None:
+    if (value := given.get("min_support")) is not None and not (is_number(value) and 0 < value <= 1):
+        meaning = " is the share of baskets that hold all the items, above 0 and at most 1 (0.01 is 1%)"
+        raise DataError(_MIN_SUPPORT, f"{meaning}; got {value!r}. For a number of baskets use ", _MIN_COUNT, ".")
+    if not (is_number(value := given.get("min_confidence", 0)) and 0 <= value <= 1):
+        meaning = " is the share of the antecedent's baskets that also hold the consequent, from 0 to 1 (0.8 for 80%)"
+        raise DataError(Option("min_confidence"), f"{meaning}; got {value!r}.")
+    if (value := given.get("min_lift")) is not None and not (is_number(value) and value >= 0):
+        raise DataError(Option("min_lift"), f" must be a number from 0 up, where 1 is independence; got {value!r}.")
+    if (value := given.get("max_q")) is not None and not (is_number(value) and 0 < value <= 1):
+        meaning = " is the share of false discoveries to allow, above 0 and at most 1 (0.05)"
+        raise DataError(Option("max_q"), f"{meaning}; got {value!r}.")

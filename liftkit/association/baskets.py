@@ -1,45 +1,34 @@
-"""`Baskets`: the questions that loaded transactions answer."""
+"""`Baskets`, with a method for each query: itemsets, rules, pairs, recommendations and the rest."""
 
 import re
+from dataclasses import replace
 from functools import cached_property
 
-import numpy as np
 import polars as pl
 
 from liftkit.association import hierarchy as hierarchies
 from liftkit.association import related_items
-from liftkit.association.arguments import (
-    MeasureNames,
-    check_max_q,
-    check_thresholds,
-    code_of,
-    filters_of,
-    sides_of,
-    view_of,
-)
-from liftkit.association.changes import change_table
-from liftkit.association.grouped_transactions import GroupedTransactions
-from liftkit.association.mining.mine import KINDS, mine
-from liftkit.association.recommend import read_carts, recommendations
-from liftkit.association.rules.generate import find_rules
-from liftkit.association.rules.measures import ON_SUB_RULES
-from liftkit.association.rules.recount import SIDES, coded, score_table, unknown_note
+from liftkit.association.arguments import check_query
+from liftkit.association.changes import compare_periods
+from liftkit.association.item_codes import encode_item_lists, item_code, side_codes, warn_of_unknown_items
+from liftkit.association.mining.mine import mine
+from liftkit.association.recommend import read_carts, recommend_items
+from liftkit.association.rules.generate import RuleFilters, find_rules, search_rules
+from liftkit.association.rules.measures import ON_SUB_RULES, MeasureNames, measure_names
 from liftkit.association.rules.rule_set import recount
-from liftkit.association.rules.search import find_rules_table
-from liftkit.association.rules.table import rule_table
-from liftkit.association.transactions import Transactions
-from liftkit.columns.labels import as_text
+from liftkit.association.rules.table import RuleView, rule_table
+from liftkit.association.score import score_rules
+from liftkit.association.transactions import GroupedTransactions, Transactions
 from liftkit.errors import DataError
-from liftkit.io.flatten import restore_lists
-from liftkit.io.source import Data, open_table
+from liftkit.io.source import Data
 from liftkit.limits import MAX_RESULTS
-from liftkit.notes import warn
-from liftkit.phrases import counted, listed
-from liftkit.validation import check_choice, check_count, check_level
+from liftkit.messages import Option, PythonAdvice
+from liftkit.notes import note
+from liftkit.phrases import counted
 
-SHORT_LIST = {"top": 100, "max_q": 0.05, "redundant": False}  # the rules worth a look, when there is no threshold
+SHORT_LIST = {"top": 100, "max_q": 0.05, "redundant": False}  # what to show when the user gives no threshold
 
-_PAIR_COUNT = 5
+_PAIR_COUNT = 5  # the baskets that a pair needs, by default
 
 
 class Baskets:
@@ -47,22 +36,22 @@ class Baskets:
 
     def __init__(self, loaded: GroupedTransactions, notes: list[str]) -> None:
         self._loaded, self.notes = loaded, notes
-        self.n_baskets = sum(population.n_baskets for population in loaded.each)
+        self.n_baskets = sum(transactions.n_baskets for transactions in loaded.by_group)
 
     def __repr__(self) -> str:
         size = f"{counted(self.n_baskets, 'basket')} of {counted(len(self._loaded.sold), 'item')}"
-        size += f" in {counted(len(self._loaded.each), 'group')}" if self._loaded.groups else ""
+        size += f" in {counted(len(self._loaded.by_group), 'group')}" if self._loaded.groups else ""
         return "\n".join([size, *(f"Note: {note}" for note in self.notes)])
 
     @cached_property
     def groups(self) -> pl.DataFrame:
         """`n_baskets`, for each group."""
-        return self._loaded.stacked(lambda population: pl.DataFrame({"n_baskets": [population.n_baskets]}))
+        return self._loaded.for_each_group(lambda each: pl.DataFrame({"n_baskets": [each.n_baskets]}))
 
     @cached_property
     def items(self) -> pl.DataFrame:
         """`item`, `count` and `support`, and `amount` if there is one; commonest first."""
-        return self._loaded.stacked(lambda population: population.items.table())
+        return self._loaded.for_each_group(lambda transactions: transactions.items.table())
 
     def itemsets(
         self,
@@ -79,18 +68,13 @@ class Baskets:
 
             b.itemsets(min_support=0.01, kind="maximal")
         """
-        check_thresholds(min_support, min_count)
-        check_count("max_len", max_len)
-        check_count("max_results", max_results, optional=False)
-        check_choice("kind", kind, tuple(KINDS))
-        if min_support is None and min_count is None:
-            raise DataError("Say how common a set must be: min_support (0.01 is 1% of baskets) or min_count.")
+        self._check("itemsets", locals())
 
-        def table(population: Transactions) -> pl.DataFrame:
-            least = population.least_count(min_support, min_count)
-            return mine(population, least, max_len, max_results, kind).table(population.n_baskets)
+        def table(transactions: Transactions) -> pl.DataFrame:
+            least = transactions.least_count(min_support, min_count)
+            return mine(transactions, least, max_len, max_results, kind).table(transactions.n_baskets)
 
-        return self._loaded.stacked(table, max_results)
+        return self._loaded.for_each_group(table, max_results)
 
     def rules(
         self,
@@ -117,32 +101,18 @@ class Baskets:
         `confidence`, `lift` and `adjusted_lift` with their intervals, and `q_value`; or those in `measures`.
         With a customer, `customers` counts the different ones, and intervals and `q_value` allow for their repeats.
         `antecedent` and `consequent` name items that each side must hold. `redundant=False` drops a rule that a
-        sub-rule matches in confidence; with `max_q`, it must beat each one significantly. `sort` is "lift" or, when
-        `top` stands in for a threshold, "excess": the baskets beyond chance.
+        sub-rule matches in confidence; with `max_q`, a rule must beat each sub-rule significantly. The default `sort`
+        is "lift". With `top` and no threshold it is "excess", the baskets beyond chance.
 
             b.rules(min_support=0.001, min_confidence=0.8)
             b.rules(top=20, max_q=0.05, redundant=False)
         """
-        check_count("max_len", max_len, least=2)
-        if min_support is None and min_count is None and top is None:
-            raise DataError(
-                "Say how common a rule must be, with min_support (0.01 is 1%) or min_count, or pass top=100."
-            )
-        filters = filters_of(
-            self._loaded,
-            min_confidence,
-            min_lift,
-            max_len,
-            max_consequent,
-            antecedent,
-            consequent,
-            max_q,
-            redundant,
-            max_results,
-        )
-        return find_rules_table(
-            self._loaded, min_support, min_count, filters, sort, top, measures, level, single_items=False
-        )
+        self._check("rules", locals())
+        sides = side_codes(self._loaded, antecedent, consequent)
+        filters = RuleFilters(min_support, min_count, max_len, max_q, min_confidence, min_lift, *sides, max_results)
+        filters = replace(filters, max_consequent=max_consequent, redundant=redundant)
+        view = self._view(measures, level, sort or filters.default_sort, top, single_items=False)
+        return search_rules(self._loaded, filters, view, is_default_sort=sort is None)
 
     def pairs(
         self,
@@ -166,16 +136,15 @@ class Baskets:
 
             b.pairs(min_count=20, max_q=0.05)
         """
+        self._check("pairs", locals())
         if min_support is None and min_count is None and top is None:
             min_count = _PAIR_COUNT
-        filters = filters_of(
-            self._loaded, min_confidence, min_lift, 2, 1, antecedent, consequent, max_q, True, max_results
-        )
-        if max(len(filters.antecedent), len(filters.consequent)) > 1:
+        sides = side_codes(self._loaded, antecedent, consequent)
+        if max(map(len, sides)) > 1:
             raise DataError("A pair has one item on each side. For several, use rules.")
-        return find_rules_table(
-            self._loaded, min_support, min_count, filters, sort, top, measures, level, single_items=True
-        )
+        filters = RuleFilters(min_support, min_count, 2, max_q, min_confidence, min_lift, *sides, max_results)
+        view = self._view(measures, level, sort or filters.default_sort, top, single_items=True)
+        return search_rules(self._loaded, filters, view, is_default_sort=sort is None)
 
     def lift(
         self, antecedent: object, consequent: object, *, measures: MeasureNames = None, level: float = 0.95
@@ -184,12 +153,13 @@ class Baskets:
 
         b.lift(["pasta", "basil"], "parmesan")
         """
-        left, right = sides_of(self._loaded, antecedent, consequent)
+        self._check("lift", locals())
+        left, right = side_codes(self._loaded, antecedent, consequent)
         if not (len(left) and len(right)):
             raise DataError("Each side of a rule needs at least one item.")
-        view = view_of(self._loaded, measures, level)
+        view = self._view(measures, level, None, None, single_items=False)
         subsets = bool(ON_SUB_RULES.intersection(view.columns))
-        return self._loaded.stacked(
+        return self._loaded.for_each_group(
             lambda each: rule_table(recount(each, [(left[None], right[None])], with_subsets=subsets), view)
         )
 
@@ -207,10 +177,10 @@ class Baskets:
 
         b.bought_with("whole milk", top=10)
         """
-        check_count("min_count", min_count, optional=False)
-        code, view = code_of(self._loaded, item), view_of(self._loaded, measures, level, sort, top, single_items=True)
-        return self._loaded.stacked(
-            lambda population: rule_table(related_items.bought_with(population, code, min_count), view)
+        self._check("bought_with", locals())
+        code, view = item_code(self._loaded, item), self._view(measures, level, sort, top, single_items=True)
+        return self._loaded.for_each_group(
+            lambda each: rule_table(related_items.bought_with(each, code, min_count), view)
         )
 
     def substitutes(
@@ -228,12 +198,10 @@ class Baskets:
 
             b.substitutes("whole milk")
         """
-        check_max_q(max_q)
-        code = None if item is None else code_of(self._loaded, item)
-        view = view_of(self._loaded, measures, level, "adjusted_lift_high", top, single_items=True)
-        return self._loaded.stacked(
-            lambda population: rule_table(related_items.substitutes(population, code, max_q), view)
-        )
+        self._check("substitutes", locals())
+        code = None if item is None else item_code(self._loaded, item)
+        view = self._view(measures, level, "adjusted_lift_high", top, single_items=True)
+        return self._loaded.for_each_group(lambda each: rule_table(related_items.substitutes(each, code, max_q), view))
 
     def recommend(
         self,
@@ -254,17 +222,12 @@ class Baskets:
 
             b.recommend([["gin"], ["pasta", "basil"]], top=3)
         """
-        check_count("top", top, optional=False)
-        check_count("min_count", min_count, optional=False)
-        check_level(level)
+        self._check("recommend", locals())
         ids, lists = read_carts(carts, basket, item)
-        held, filters = (
-            coded(lists, self._loaded.labels),
-            filters_of(self._loaded, 0, None, 2, 1, None, None, max_q, True, MAX_RESULTS),
-        )
-        warn(unknown_note(held.unknown, "those play no part"))
-        return self._loaded.stacked(
-            lambda each: recommendations(find_rules(each, min_count, filters), ids, held, top, level)
+        items, filters = encode_item_lists(lists, self._loaded.labels), RuleFilters(None, min_count, 2, max_q)
+        warn_of_unknown_items(items.unknown, "those play no part")
+        return self._loaded.for_each_group(
+            lambda each: recommend_items(find_rules(each, filters), ids, items, top, level)
         )
 
     def roll_up(self, hierarchy: Data, item: str, to: str) -> "Baskets":
@@ -273,11 +236,9 @@ class Baskets:
         b.roll_up("products.csv", "product", "category").pairs()
         """
         parents = hierarchies.read_parents(hierarchy, item, to, self._loaded.labels, self._loaded.sold)
-        populations = (hierarchies.rolled_up(population, parents) for population in self._loaded.each)
-        return Baskets(
-            GroupedTransactions(list(populations), self._loaded.groups, self._loaded.has_customers),
-            [*self.notes, *parents.notes, f"Items are rolled up to {to!r}."],
-        )
+        by_group = [hierarchies.roll_up(each, parents) for each in self._loaded.by_group]
+        notes = [*self.notes, *parents.notes, note("rolled_up", f"Items are rolled up to {to!r}.", columns=[to])]
+        return Baskets(GroupedTransactions(by_group, self._loaded.groups, self._loaded.has_customers), notes)
 
     def score(self, rules: Data, *, measures: MeasureNames = None, level: float = 0.95) -> pl.DataFrame:
         """Do rules found elsewhere hold here? Their `antecedent` and `consequent` with these baskets' measures.
@@ -286,24 +247,8 @@ class Baskets:
 
             december.score(november.rules(top=50))
         """
-        view, table = view_of(self._loaded, measures, level), open_table(rules, SIDES)
-        by = [name for name in self._loaded.groups.keys.columns if table.matches(name)] if self._loaded.groups else []
-        frame = table.read(SIDES + by, allow_empty=True)
-        sides = restore_lists(frame.select(SIDES)) if table.spelling.untyped else frame.select(SIDES)
-        own_keys = self._loaded.groups.keys.select(by) if self._loaded.groups and by else None
-        unknown: list[object] = []
-
-        def scored(population: Transactions) -> pl.DataFrame:
-            rows = np.ones(frame.height, bool)
-            for key in () if own_keys is None else own_keys[self._loaded.each.index(population)]:
-                rows &= as_text(frame.get_column(key.name)).eq_missing(as_text(key)).to_numpy()
-            result, missing = score_table(population, sides.filter(rows), view)
-            unknown.extend(missing)
-            return result
-
-        result = self._loaded.stacked(scored)
-        warn(unknown_note(unknown, "their rules have a count of zero"))
-        return result
+        self._check("score", locals())
+        return score_rules(self._loaded, rules, self._view(measures, level, None, None, single_items=False))
 
     def changes(
         self,
@@ -322,24 +267,12 @@ class Baskets:
 
             december.changes(november)
         """
-        check_thresholds(min_support, min_count)
-        check_count("max_len", max_len, least=2)
-        check_max_q(max_q)
+        self._check("changes", locals())
         if not isinstance(earlier, Baskets):
-            raise DataError("earlier must be loaded baskets: pass lk.baskets(...) of the earlier period.")
+            advice = PythonAdvice("pass lk.baskets(...) of the earlier period", "name the earlier period's orders")
+            raise DataError(Option("earlier"), " must be loaded baskets: ", advice, ".")
         min_count = _PAIR_COUNT if min_support is None and min_count is None else min_count
-        own, theirs = self._loaded.by_key(), earlier._loaded.by_key()
-        shared = [key for key in own if key in theirs]
-        if not shared:
-            raise DataError("The two periods have no group in common. Load both with the same by=, or both without.")
-        if alone := [key for key in own | theirs if key not in shared]:
-            warn([f"{counted(len(alone), 'group')} found in only one period left out: {listed(alone)}."])
-        before = {own[key]: theirs[key] for key in shared}
-        return self._loaded.stacked(
-            lambda now: (
-                change_table(now, before[now], min_support, min_count, max_len, max_q) if now in before else None
-            )
-        )
+        return compare_periods(self._loaded, earlier._loaded, RuleFilters(min_support, min_count, max_len, max_q))
 
     def sql(self, query: str) -> pl.DataFrame:
         """Run a duckdb SELECT on the tables `items` and `pairs`, which are `.items` and `.pairs()`.
@@ -348,10 +281,19 @@ class Baskets:
         """
         from liftkit.io.duckdb import query_frames
 
-        return query_frames(
-            str(query), {"items": self.items} | ({"pairs": self._pairs} if re.search("(?i)pairs", str(query)) else {})
-        )
+        pairs = {"pairs": self._pairs} if re.search("(?i)pairs", str(query)) else {}
+        return query_frames(str(query), {"items": self.items} | pairs)
 
     @cached_property
     def _pairs(self) -> pl.DataFrame:
         return self.pairs()
+
+    def _check(self, query: str, options: dict[str, object]) -> None:
+        check_query(query, options, has_amounts=self._loaded.has_amounts, has_customers=self._loaded.has_customers)
+
+    def _view(
+        self, measures: MeasureNames, level: float, sort: str | None, top: int | None, single_items: bool
+    ) -> RuleView:
+        columns = measure_names(measures, self._loaded.has_amounts, self._loaded.has_customers)
+        unlisted_sort = [sort] if measures is None and sort and sort not in columns else []
+        return RuleView(columns + unlisted_sort, level, sort, top, single_items)

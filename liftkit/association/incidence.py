@@ -1,30 +1,32 @@
-"""The one encoding behind every basket query: each basket's items, and each item's baskets."""
+"""The encoding behind every basket query: each basket's items, each item's baskets (tid lists), and bitsets."""
 
 from dataclasses import dataclass
 from functools import cached_property
+from typing import Any
 
 import numpy as np
+from numba import types
+from numba.extending import intrinsic
 
-from liftkit.association.mining.eclat import transpose
-from liftkit.engine.arrays import Flags, Floats, Ints, offsets_of, read_only
+from liftkit.engine.arrays import Flags, Floats, Ints, offsets_of
 from liftkit.engine.jit import kernel
 from liftkit.errors import LimitError
 from liftkit.limits import MAX_BASKET_ITEMS
 
 
 @dataclass(frozen=True)
-class Encoding:
-    """Of all of a population's baskets, or of a shard of them. Items go by the population's ranks."""
+class Incidence:
+    """One shard of a group's baskets, or all of them. Items are ranked by their counts in the whole group."""
 
     codes: Ints  # by rank: the item's place among the labels
     counts: Ints  # by rank
-    starts: Ints  # each basket's items
-    items: Ints
-    holder_starts: Ints  # each item's baskets
-    holders: Ints
-    amounts: Floats | None  # beside `items`
+    starts: Ints  # by basket: where its items start
+    items: Ints  # each basket's items, as ascending ranks
+    tid_starts: Ints  # by rank: where the item's tid list starts
+    tid_lists: Ints  # each item's baskets (transaction ids), ascending
+    amounts: Floats | None  # one for each entry of `items`
     repeats: int  # lines that repeated an item within its basket
-    comes_back: Flags | None  # by basket: whether the basket before it is the same customer's
+    is_same_customer: Flags | None  # by basket: whether the basket before it is the same customer's
 
     @property
     def n_baskets(self) -> int:
@@ -36,69 +38,60 @@ class Encoding:
 
     @cached_property
     def owners(self) -> Ints:
-        """Numbers the baskets' customers, rising from 1."""
-        is_first = np.ones(self.n_baskets, bool) if self.comes_back is None else ~self.comes_back
+        """A number for each basket's customer, rising from 1."""
+        is_first = np.ones(self.n_baskets, bool) if self.is_same_customer is None else ~self.is_same_customer
         return np.cumsum(is_first, dtype=np.uint32)
 
-    def rows(self, baskets: Ints | None = None) -> "Rows":
-        """These baskets, or all, ready to be encoded anew."""
+    def to_raw(self, baskets: Ints | None = None) -> "RawBaskets":
+        """These baskets, or all of them, in the form that `encode` takes."""
         if baskets is None:
-            return Rows(self.starts.copy(), self.codes[self.items], self.amounts, self.comes_back)
+            return RawBaskets(self.starts.copy(), self.codes[self.items], self.amounts, self.is_same_customer)
         starts = offsets_of(self.sizes[baskets])
         lines = np.repeat(self.starts[baskets] - starts[:-1], self.sizes[baskets]) + np.arange(starts[-1])
-        return Rows(starts, self.codes[self.items[lines]], None, None)
+        return RawBaskets(starts, self.codes[self.items[lines]], None, None)
 
 
 @dataclass(frozen=True)
-class Rows:
-    """Each basket's item codes, in any order and with repeats. Encoding overwrites them."""
+class RawBaskets:
+    """Each basket's item codes, in any order and with repeats. `encode` overwrites the arrays."""
 
     starts: Ints
     codes: Ints
     amounts: Floats | None
-    comes_back: Flags | None
+    is_same_customer: Flags | None
 
-    def part(self, first: int, last: int) -> "Rows":
+    def slice(self, first: int, last: int) -> "RawBaskets":
         lines = slice(self.starts[first], self.starts[last])
         amounts = None if self.amounts is None else self.amounts[lines]
-        comes_back = None if self.comes_back is None else self.comes_back[first:last]
-        return Rows(self.starts[first : last + 1] - lines.start, self.codes[lines], amounts, comes_back)
+        is_same_customer = None if self.is_same_customer is None else self.is_same_customer[first:last]
+        return RawBaskets(self.starts[first : last + 1] - lines.start, self.codes[lines], amounts, is_same_customer)
 
     @staticmethod
-    def none(has_amounts: bool) -> "Rows":
-        return Rows(np.zeros(1, np.int64), np.empty(0, np.uint32), np.empty(0) if has_amounts else None, None)
+    def empty(has_amounts: bool) -> "RawBaskets":
+        return RawBaskets(np.zeros(1, np.int64), np.empty(0, np.uint32), np.empty(0) if has_amounts else None, None)
 
     @staticmethod
-    def joined(parts: list["Rows"]) -> "Rows":
+    def concat(parts: list["RawBaskets"]) -> "RawBaskets":
         starts = offsets_of(np.concatenate([np.diff(each.starts) for each in parts]))
-        optional = zip(*((each.amounts, each.comes_back) for each in parts), strict=True)
-        amounts, comes_back = (None if each[0] is None else np.concatenate(each) for each in optional)
-        return Rows(starts, np.concatenate([each.codes for each in parts]), amounts, comes_back)
+        optional = zip(*((each.amounts, each.is_same_customer) for each in parts), strict=True)
+        amounts, is_same_customer = (None if each[0] is None else np.concatenate(each) for each in optional)
+        return RawBaskets(starts, np.concatenate([each.codes for each in parts]), amounts, is_same_customer)
 
 
-def group_lines(baskets: Ints, basket_count: int, codes: Ints, amounts: Floats | None) -> tuple[Rows, Ints]:
-    """Lines as rows, and which baskets those are. A line with a negative basket or item is passed over."""
-    line_amounts = read_only(np.empty(0) if amounts is None else amounts)
-    starts, kept, grouped, grouped_amounts = _group(
-        read_only(baskets.astype(np.int32, copy=False)), basket_count, read_only(codes), line_amounts
-    )
-    return Rows(starts, grouped, None if amounts is None else grouped_amounts, None), kept
-
-
-def item_counts(rows: Rows, hidden: Flags) -> Ints:
-    """By code."""
+def item_counts(rows: RawBaskets, hidden: Flags) -> Ints:
+    """The number of baskets that hold each item, by code."""
     return _drop_repeats(rows.starts.copy(), rows.codes.copy(), hidden)[1].astype(np.int64)
 
 
-def ranked(counts: Ints, hidden: Flags) -> Ints:
+def rank_items(counts: Ints, hidden: Flags) -> Ints:
     """The codes of the items sold, commonest first."""
     counts = np.where(hidden, 0, counts.astype(np.int64))
     sold = np.flatnonzero(counts)
     return sold[np.argsort(-counts[sold], kind="stable")].astype(np.uint32)
 
 
-def encode(rows: Rows, hidden: Flags, codes: Ints | None = None) -> Encoding:
-    """A basket with only hidden items still counts. `codes` ranks the items, where there are other shards."""
+def encode(rows: RawBaskets, hidden: Flags, codes: Ints | None = None) -> Incidence:
+    """Encode one shard. `codes` gives the ranks if there are other shards. A basket of hidden items still counts."""
     lines = None if rows.amounts is None else (rows.starts.copy(), rows.codes.copy(), rows.amounts)
     sizes, counts = _drop_repeats(rows.starts, rows.codes, hidden)
     if (largest := int(sizes.max(initial=0))) > MAX_BASKET_ITEMS:
@@ -107,14 +100,16 @@ def encode(rows: Rows, hidden: Flags, codes: Ints | None = None) -> Encoding:
             "basket column tells orders apart, and leave out any catch-all id, such as 0."
         )
     repeats = len(rows.codes) - int(counts.sum())
-    codes = ranked(counts, hidden) if codes is None else codes
+    codes = rank_items(counts, hidden) if codes is None else codes
     rank_of_code = np.zeros(len(counts), np.uint32)
     rank_of_code[codes] = np.arange(len(codes))
-    # Turned twice, each basket's items come back in rank order.
-    holder_starts, holders = transpose(rows.starts, rank_of_code.take(rows.codes[: rows.starts[-1]]), counts[codes])
-    starts, items = transpose(holder_starts, holders, sizes)
+    # After two transposes, each basket's items come back in rank order.
+    tid_starts, tid_lists = transpose(rows.starts, rank_of_code.take(rows.codes[: rows.starts[-1]]), counts[codes])
+    starts, items = transpose(tid_starts, tid_lists, sizes)
     amounts = None if lines is None else _item_amounts(*lines, starts, codes[items], len(counts))
-    return Encoding(codes, counts[codes], starts, items, holder_starts, holders, amounts, repeats, rows.comes_back)
+    return Incidence(
+        codes, counts[codes], starts, items, tid_starts, tid_lists, amounts, repeats, rows.is_same_customer
+    )
 
 
 @kernel
@@ -132,32 +127,8 @@ def _item_amounts(
 
 
 @kernel
-def _group(baskets: Ints, basket_count: int, items: Ints, amounts: Floats) -> tuple[Ints, Ints, Ints, Floats]:
-    """For the baskets that have a line: where each starts, which they are, and their lines' items and amounts."""
-    cursors = np.zeros(basket_count, np.int64)
-    for line in range(len(items)):
-        if baskets[line] >= 0 and items[line] >= 0:
-            cursors[np.uint32(baskets[line])] += 1
-    starts, kept = np.zeros(basket_count + 1, np.int64), np.empty(basket_count + 1, np.int32)
-    filled = 0
-    for basket in range(basket_count):
-        size, cursors[basket] = cursors[basket], starts[filled]
-        starts[filled + 1], kept[filled] = starts[filled] + size, basket
-        filled += size > 0
-    grouped, grouped_amounts = np.empty(starts[filled], np.uint32), np.empty(starts[filled] if len(amounts) else 0)
-    for line in range(len(items)):
-        if baskets[line] >= 0 and items[line] >= 0:
-            owner = np.uint32(baskets[line])
-            place = np.uint64(cursors[owner])
-            grouped[place], cursors[owner] = items[line], cursors[owner] + 1
-            if len(amounts):
-                grouped_amounts[place] = amounts[line]
-    return starts[: filled + 1], kept[:filled], grouped, grouped_amounts
-
-
-@kernel
 def _drop_repeats(starts: Ints, items: Ints, hidden: Flags) -> tuple[Ints, Ints]:
-    """Close up repeated and hidden items in place. Returns the baskets' sizes and the items' counts."""
+    """Remove repeated and hidden items in place. Returns the baskets' sizes and the items' counts."""
     sizes, counts = np.empty(len(starts) - 1, np.uint32), np.zeros(len(hidden), np.uint32)
     last_seen = np.zeros(len(hidden), np.uint32)
     kept = begin = np.uint64(0)
@@ -173,3 +144,40 @@ def _drop_repeats(starts: Ints, items: Ints, hidden: Flags) -> tuple[Ints, Ints]
         begin, starts[basket] = end, kept
         sizes[basket - 1] = starts[basket] - starts[basket - 1]
     return sizes, counts
+
+
+@intrinsic  # type: ignore[untyped-decorator]
+def popcount(typing_context: Any, word: Any) -> Any:
+    return types.int64(types.uint64), lambda context, builder, signature, arguments: builder.ctpop(arguments[0])
+
+
+@kernel
+def transpose(starts: Ints, values: Ints, sizes: Ints) -> tuple[Ints, Ints]:
+    """Turn each row's values into each value's rows, in order. `sizes` has the number of rows for each value."""
+    new_starts, cursors = np.empty(len(sizes) + 1, np.int64), np.empty(len(sizes), np.uint64)
+    new_starts[0] = 0
+    for value in range(len(sizes)):
+        cursors[value] = new_starts[value]
+        new_starts[value + 1] = new_starts[value] + sizes[value]
+    rows = np.empty(new_starts[-1], np.uint32)
+    for row in range(len(starts) - 1):
+        for place in range(np.uint64(starts[row]), np.uint64(starts[row + 1])):
+            value = values[place]
+            rows[cursors[value]] = row
+            cursors[value] += np.uint64(1)
+    return new_starts, rows
+
+
+@kernel
+def as_bitsets(starts: Ints, items: Ints, width: int, room: int) -> Ints:
+    """A bitset of baskets for each of the first `width` items, in `room` rows padded to whole vectors."""
+    bits = np.empty((room, (len(starts) + 510) // 512 * 8), np.uint64)
+    for slot in range(width):
+        for word in range(bits.shape[1]):
+            bits[slot, word] = 0
+    for basket in range(len(starts) - 1):
+        for place in range(np.uint64(starts[basket]), np.uint64(starts[basket + 1])):
+            if items[place] >= width:
+                break
+            bits[items[place], basket >> 6] |= np.uint64(1) << np.uint64(basket & 63)
+    return bits

@@ -1,4 +1,4 @@
-"""A collection of itemsets with their counts."""
+"""`Itemsets`, which stores itemsets with their counts, and the error for a search that finds too many."""
 
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -11,18 +11,22 @@ from liftkit.association.rules.kernels import fill_index
 from liftkit.engine.arrays import Ints, offsets_of, read_only
 from liftkit.engine.jit import kernel
 from liftkit.engine.parallel import chunk_slices, run_all
+from liftkit.errors import LimitError
+from liftkit.messages import Option
+
+RAISE_THRESHOLD = "Raise " + Option("min_support") + " or " + Option("min_count")
 
 _CHUNK_ROWS = 2**15
 
 
 @dataclass(frozen=True)
 class Itemsets:
-    """Numbered shortest first. Items are codes into `labels`, ascending within a set."""
+    """Sets are numbered shortest first. Items are codes into `labels`, ascending within a set."""
 
     labels: pl.Series
     items: Ints  # all sets end to end
     counts: Ints
-    firsts: Ints  # by length: the number of the first set that long
+    firsts: Ints  # by length: the number of the first set of that length
 
     @property
     def longest(self) -> int:
@@ -30,7 +34,7 @@ class Itemsets:
 
     @cached_property
     def first_cells(self) -> Ints:
-        """By length: where in `items` the sets that long start."""
+        """For each length, where the sets of that length start in `items`."""
         return first_cells_of(self.firsts)
 
     @cached_property
@@ -47,14 +51,11 @@ class Itemsets:
         return self.items, self.counts, self.firsts, self.first_cells, singles, index, starts
 
     def numbers(self, length: int) -> slice:
-        return (
-            slice(*self.firsts[length : length + 2])
-            if length <= self.longest
-            else slice(len(self.counts), len(self.counts))
-        )
+        end = len(self.counts)
+        return slice(*self.firsts[length : length + 2]) if length <= self.longest else slice(end, end)
 
     def matrix(self, length: int) -> Ints:
-        """The sets of one length, a row each."""
+        """The sets of one length, with a row for each."""
         cells = slice(*self.first_cells[length : length + 2]) if length <= self.longest else slice(0, 0)
         return self.items[cells].reshape(-1, length)
 
@@ -68,7 +69,7 @@ class Itemsets:
         return offsets, _items_of(self.items, self.firsts, self.first_cells, numbers, lengths, int(offsets[-1]))
 
     def labeller(self, numbers: Ints) -> Callable[[Ints], pl.Series]:
-        """Gives any of these sets as lists of labels. Each is labelled once, however many rules share it."""
+        """A function that gives any of these sets as lists of labels. A set is labelled once, however often used."""
         is_used = np.zeros(len(self.counts), bool)
         is_used[numbers] = True
         levels = [self.matrix(length)[is_used[self.numbers(length)]] for length in range(1, self.longest + 1)]
@@ -86,14 +87,9 @@ class Itemsets:
         def chunk(task: tuple[int, slice]) -> pl.DataFrame:
             length, rows = task
             counts = self.counts[self.numbers(length)][rows]
-            return pl.DataFrame(
-                {
-                    "items": as_lists(self.labels, self.matrix(length)[rows]),
-                    "length": np.full(len(counts), length),
-                    "count": counts.astype(np.int64),
-                    "support": counts / n_baskets,
-                }
-            )
+            items, lengths = as_lists(self.labels, self.matrix(length)[rows]), np.full(len(counts), length)
+            columns = {"items": items, "length": lengths, "count": counts.astype(np.int64)}
+            return pl.DataFrame(columns | {"support": counts / n_baskets})
 
         lengths = range(1, self.longest + 1)
         tasks = [(length, rows) for length in lengths for rows in chunk_slices(len(self.matrix(length)), _CHUNK_ROWS)]
@@ -101,7 +97,7 @@ class Itemsets:
 
 
 def as_lists(labels: pl.Series, matrix: Ints) -> pl.Series:
-    """Indexing a Series is several times quicker than its `gather`."""
+    """Each row of codes as a list of labels. Indexing a Series is several times quicker than `gather`."""
     if not len(matrix):
         return pl.Series([], dtype=pl.List(labels.dtype))
     return labels[pl.Series(matrix.ravel()).cast(pl.UInt32)].reshape(matrix.shape).cast(pl.List(labels.dtype))
@@ -120,3 +116,8 @@ def _items_of(items: Ints, firsts: Ints, first_cells: Ints, numbers: Ints, lengt
             taken[used + place] = items[cell + place]
         used += length
     return taken
+
+
+def too_many(what: str, limit: int, way_out: str = RAISE_THRESHOLD, *, adjustable: bool = True) -> LimitError:
+    more = ", or raise " + Option("max_results") + " if memory allows" if adjustable else ""
+    return LimitError(f"The search finds more than {limit:,} {what}, which is the limit. ", way_out, more, ".")

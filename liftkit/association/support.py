@@ -1,14 +1,15 @@
-"""The baskets that hold given sets of items, counted and totalled."""
+"""Support counting: each item's totals, and the baskets, customers and amounts of any given itemsets."""
 
 from collections.abc import Callable, Sequence
+from dataclasses import dataclass
 from functools import cached_property, partial
 
 import numpy as np
+import polars as pl
 
-from liftkit.association.incidence import Encoding, Rows
-from liftkit.association.item_totals import Items
+from liftkit.association.incidence import Incidence, RawBaskets, as_bitsets, popcount
 from liftkit.association.itemsets import Itemsets
-from liftkit.association.mining.eclat import as_bitsets, popcount
+from liftkit.columns.labels import Labels
 from liftkit.engine.arrays import Array, Floats, Ints, offsets_of
 from liftkit.engine.jit import inner_kernel, kernel
 from liftkit.engine.parallel import Result, Task, chunk_slices, run_all
@@ -16,27 +17,54 @@ from liftkit.engine.partitions import InMemory, Partitioned
 
 CUSTOMERS, SQUARES, LARGEST = 0, 1, 2
 
-_BITSET_SHARE = 128  # items in at least one basket of this many get a bitset, so bitsets grow with the lines
+_BITSET_SHARE = 128  # an item gets a bitset if one basket in this many holds it, which bounds the bitsets' memory
 _BASKETS_A_TASK = 2**25
 _CELLS_A_PASS = 2**22
 _WALKS_A_TASK = 256
 
 
+@dataclass(frozen=True)
+class ItemTotals:
+    """Items are in order of rank: commonest first, with ties in label order."""
+
+    labels: Labels
+    codes: Ints  # by rank: the item's place in `labels`
+    counts: Ints  # by rank
+    amounts: Floats | None  # by rank
+    by_size: Ints  # entry k is the number of baskets with k items
+
+    @cached_property
+    def n_baskets(self) -> int:
+        return int(self.by_size.sum())
+
+    @cached_property
+    def ranks(self) -> Ints:
+        """For each code, and for the code after the last: the item's rank, or -1 if no basket here holds it."""
+        ranks = np.full(len(self.labels.values) + 1, -1, np.int64)
+        ranks[self.codes] = np.arange(len(self.codes))
+        return ranks
+
+    def table(self) -> pl.DataFrame:
+        counts = self.counts.astype(np.int64)
+        table = {"item": self.labels.values[self.codes], "count": counts, "support": counts / self.n_baskets}
+        return pl.DataFrame(table if self.amounts is None else table | {"amount": self.amounts})
+
+
 class _Shard:
-    def __init__(self, encoding: Encoding, stratum_of_size: Ints) -> None:
-        self.encoding, self._stratum_of_size = encoding, stratum_of_size
-        self.sets_a_task = _sets_a_task(encoding.n_baskets)
+    def __init__(self, incidence: Incidence, stratum_of_size: Ints) -> None:
+        self.incidence, self._stratum_of_size = incidence, stratum_of_size
+        self.sets_a_task = _sets_a_task(incidence.n_baskets)
 
     @cached_property
     def arrays(self) -> tuple[Ints, ...]:
-        encoding = self.encoding
-        common = int(np.count_nonzero(encoding.counts.astype(np.int64) * _BITSET_SHARE >= encoding.n_baskets))
-        bits = as_bitsets(encoding.starts, encoding.items, common, common)
-        return encoding.starts, encoding.items, encoding.holder_starts, encoding.holders, bits
+        incidence = self.incidence
+        common = int(np.count_nonzero(incidence.counts.astype(np.int64) * _BITSET_SHARE >= incidence.n_baskets))
+        bits = as_bitsets(incidence.starts, incidence.items, common, common)
+        return incidence.starts, incidence.items, incidence.tid_starts, incidence.tid_lists, bits
 
     @cached_property
     def strata(self) -> Ints:
-        return self._stratum_of_size.take(self.encoding.sizes)
+        return self._stratum_of_size.take(self.incidence.sizes)
 
     def for_sets(self, work: Callable[..., Array], offsets: Ints, ranks: Ints, *more: object) -> Array:
         arrays, tasks = self.arrays, chunk_slices(len(offsets) - 1, self.sets_a_task) or [slice(0, 0)]
@@ -48,15 +76,15 @@ def _sets_a_task(baskets: int) -> int:
 
 
 def _baskets_with(shard: _Shard, ranks: Ints) -> Ints:
-    found = np.empty(shard.encoding.n_baskets + 1, np.uint32)
+    found = np.empty(shard.incidence.n_baskets + 1, np.uint32)
     return found[: _find(shard.arrays, ranks, found)]
 
 
 def _by_customer(ranks: Ints, shard: _Shard) -> Floats:
-    arrays, owners = shard.arrays, shard.encoding.owners
+    arrays, owners = shard.arrays, shard.incidence.owners
     walks = np.flatnonzero(np.append(True, (ranks[1:, 1:] != ranks[:-1, 1:]).any(axis=1)))
     tasks = np.split(ranks, walks[_WALKS_A_TASK::_WALKS_A_TASK])
-    return np.vstack(run_all(lambda some: _tally_customers(arrays, owners, some), tasks))
+    return np.vstack(run_all(lambda some: _count_customers(arrays, owners, some), tasks))
 
 
 def _with_largest(first: Floats, second: Floats) -> Floats:
@@ -66,49 +94,49 @@ def _with_largest(first: Floats, second: Floats) -> Floats:
 
 
 class SupportCounter:
-    def __init__(self, items: Items, shards: Partitioned[Encoding]) -> None:
-        self._items, self._is_whole = items, isinstance(shards, InMemory)
-        self.sizes = np.flatnonzero(items.by_size)  # that baskets have, rising
+    def __init__(self, items: ItemTotals, shards: Partitioned[Incidence]) -> None:
+        self._items, self._is_in_memory = items, isinstance(shards, InMemory)
+        self.sizes = np.flatnonzero(items.by_size)  # the sizes that baskets have, ascending
         stratum_of_size = (np.cumsum(items.by_size > 0) - 1).astype(np.uint32)
-        self._shards = shards.map(lambda encoding: _Shard(encoding, stratum_of_size))
-        self.sets_a_task = _sets_a_task(items.n_baskets) if self._is_whole else _CELLS_A_PASS // len(self.sizes)
+        self._shards = shards.map(lambda incidence: _Shard(incidence, stratum_of_size))
+        self.sets_a_task = _sets_a_task(items.n_baskets) if self._is_in_memory else _CELLS_A_PASS // len(self.sizes)
 
     def run(self, task: Callable[[Task], Result], tasks: Sequence[Task]) -> list[Result]:
-        """Tasks that each ask about `sets_a_task` sets: on threads, unless each is a pass that uses them itself."""
-        return run_all(task, tasks) if self._is_whole else list(map(task, tasks))
+        """Run tasks of `sets_a_task` sets each. Over shards they go one at a time, since each pass is parallel."""
+        return run_all(task, tasks) if self._is_in_memory else list(map(task, tasks))
 
     def count(self, codes: Ints) -> int:
         ranks = self._items.ranks[codes]
         return self._shards.reduce(lambda shard: len(_baskets_with(shard, ranks)))
 
-    def rows(self, codes: Ints) -> Partitioned[Rows]:
+    def baskets_with(self, codes: Ints) -> Partitioned[RawBaskets]:
         """The baskets that hold these items."""
         ranks = self._items.ranks[codes]
-        return self._shards.map(lambda shard: shard.encoding.rows(_baskets_with(shard, ranks)))
+        return self._shards.map(lambda shard: shard.incidence.to_raw(_baskets_with(shard, ranks)))
 
     def by_size(self, offsets: Ints, codes: Ints) -> Ints:
         """For each set, how many baskets of each size hold it."""
         ranks, count = self._items.ranks[codes], len(self.sizes)
-        return self._shards.reduce(lambda shard: shard.for_sets(_tally, offsets, ranks, shard.strata, count))
+        return self._shards.reduce(lambda shard: shard.for_sets(_count_by_stratum, offsets, ranks, shard.strata, count))
 
     def amounts(self, sets: Itemsets, numbers: Ints) -> Floats:
-        """For each set, over the baskets that hold it: the amount of its own items, and of everything."""
+        """For each set, total two amounts over its baskets: that of its own items, and that of all items."""
         offsets, codes = sets.flat(numbers)
         ranks = self._items.ranks[codes]
 
         def totals(shard: _Shard) -> Floats:
-            own = shard.encoding
+            own = shard.incidence
             by_basket = np.bincount(np.repeat(np.arange(own.n_baskets), own.sizes), own.amounts, own.n_baskets)
-            return shard.for_sets(_total, offsets, ranks, own.amounts, by_basket.astype(np.float64, copy=False))
+            return shard.for_sets(_sum_amounts, offsets, ranks, own.amounts, by_basket.astype(np.float64, copy=False))
 
         return self._shards.reduce(totals)
 
     def by_customer(self, sets: Itemsets, numbers: Ints) -> Floats:
-        """For each set, over its customers' counts of baskets: how many they are, their squares' sum and the largest.
+        """For each set, count each customer's baskets. Returns the customers, the sum of squares and the largest.
 
-        `numbers` rise. Sets that differ only in their commonest item share one walk over the other items' baskets.
+        `numbers` must ascend. Sets that differ only in their commonest item share one walk over the others' baskets.
         """
-        tallies = np.zeros((len(numbers), 3))
+        sums = np.zeros((len(numbers), 3))
         for length in range(1, sets.longest + 1):
             own = sets.numbers(length)
             rows = np.arange(*np.searchsorted(numbers, [own.start, own.stop]))
@@ -117,40 +145,38 @@ class SupportCounter:
                 ranks = np.sort(self._items.ranks[sets.matrix(length)[numbers[rows] - own.start]], axis=1)
                 small = np.min_scalar_type(len(self._items.codes))  # which numpy sorts by radix
                 order = np.lexsort(ranks.T[min(1, length - 1) :].astype(small))
-                tallies[rows[order]] = self._shards.reduce(partial(_by_customer, ranks[order]), _with_largest)
-        return tallies
+                sums[rows[order]] = self._shards.reduce(partial(_by_customer, ranks[order]), _with_largest)
+        return sums
 
     def collect(self, matrices: Sequence[Ints]) -> tuple[Itemsets, list[Ints]]:
-        """Any sets, given as matrices with sorted rows, counted; and the number that each row has among them."""
+        """Count any sets, given as matrices with sorted rows. Also returns each row's number in the result."""
         longest = max((matrix.shape[1] for matrix in matrices), default=0)
         numbers: list[Ints] = [np.empty(len(matrix), np.int64) for matrix in matrices]
         levels = [np.empty((0, 0), np.uint32)]
         for length in range(1, longest + 1):
             alike = [place for place, matrix in enumerate(matrices) if matrix.shape[1] == length]
-            rows = np.vstack([np.empty((0, length), np.uint32), *(matrices[place] for place in alike)]).astype(
-                np.uint32
-            )
+            rows = np.vstack([np.empty((0, length), int), *(matrices[place] for place in alike)]).astype(np.uint32)
             order = np.lexsort(rows.T[::-1])
             is_new = np.append(True, np.diff(rows[order], axis=0).any(axis=1))[: len(rows)]
             found = np.empty(len(rows), np.int64)
             found[order] = np.cumsum(is_new) - 1 + sum(map(len, levels))
-            for place, first in zip(
-                alike, offsets_of(np.array([len(matrices[each]) for each in alike], int)), strict=False
-            ):
-                numbers[place] = found[first : first + len(matrices[place])]
+            for place in alike:
+                numbers[place], found = np.split(found, [len(matrices[place])])
             levels.append(rows[order[is_new]])
 
         items, heights = np.concatenate([level.ravel() for level in levels]), np.array(list(map(len, levels)))
         offsets, ranks = offsets_of(np.repeat(np.arange(len(levels)), heights)), self._items.ranks[items]
         counts = self._shards.reduce(
-            lambda shard: shard.for_sets(_tally, offsets, ranks, np.zeros(shard.encoding.n_baskets, np.uint32), 1)
+            lambda shard: shard.for_sets(
+                _count_by_stratum, offsets, ranks, np.zeros(shard.incidence.n_baskets, np.uint32), 1
+            )
         )
         return Itemsets(self._items.labels.values, items, counts.ravel(), offsets_of(heights)), numbers
 
 
 @inner_kernel
 def _place_in(starts: Ints, items: Ints, basket: int, rank: int) -> int:
-    """Where a basket has this item, or -1."""
+    """The place in `items` where a basket has this item, or -1."""
     low, high = starts[basket], starts[basket + 1]
     while low < high:
         middle = (low + high) // 2
@@ -161,7 +187,7 @@ def _place_in(starts: Ints, items: Ints, basket: int, rank: int) -> int:
 @inner_kernel
 def _find(arrays: tuple[Ints, ...], ranks: Ints, found: Ints) -> int:
     """Write the baskets that hold all of these items, and return how many."""
-    starts, items, holder_starts, holders, bits = arrays
+    starts, items, tid_starts, tid_lists, bits = arrays
     rarest = used = 0
     for rank in ranks:
         if rank < 0:
@@ -177,7 +203,7 @@ def _find(arrays: tuple[Ints, ...], ranks: Ints, found: Ints) -> int:
                 found[used] = 64 * word + popcount(lower & ~shared)
                 used, shared = used + 1, shared & lower
         return used
-    for basket in holders[holder_starts[rarest] : holder_starts[rarest + 1]]:
+    for basket in tid_lists[tid_starts[rarest] : tid_starts[rarest + 1]]:
         holds = True
         for rank in ranks:
             if rank < len(bits):
@@ -190,16 +216,18 @@ def _find(arrays: tuple[Ints, ...], ranks: Ints, found: Ints) -> int:
 
 
 @kernel
-def _tally(arrays: tuple[Ints, ...], offsets: Ints, ranks: Ints, strata: Ints, stratum_count: int) -> Ints:
-    tallies, found = np.zeros((len(offsets) - 1, stratum_count), np.uint32), np.empty(len(strata) + 1, np.uint32)
-    for row in range(len(tallies)):
+def _count_by_stratum(arrays: tuple[Ints, ...], offsets: Ints, ranks: Ints, strata: Ints, stratum_count: int) -> Ints:
+    sums, found = np.zeros((len(offsets) - 1, stratum_count), np.uint32), np.empty(len(strata) + 1, np.uint32)
+    for row in range(len(sums)):
         for basket in found[: _find(arrays, ranks[offsets[row] : offsets[row + 1]], found)]:
-            tallies[row, strata[basket]] += 1
-    return tallies
+            sums[row, strata[basket]] += 1
+    return sums
 
 
 @kernel
-def _total(arrays: tuple[Ints, ...], offsets: Ints, ranks: Ints, amounts: Floats, basket_totals: Floats) -> Floats:
+def _sum_amounts(
+    arrays: tuple[Ints, ...], offsets: Ints, ranks: Ints, amounts: Floats, basket_totals: Floats
+) -> Floats:
     totals, found = np.zeros((len(offsets) - 1, 2)), np.empty(len(basket_totals) + 1, np.uint32)
     for row in range(len(totals)):
         own = ranks[offsets[row] : offsets[row + 1]]
@@ -211,12 +239,12 @@ def _total(arrays: tuple[Ints, ...], offsets: Ints, ranks: Ints, amounts: Floats
 
 
 @kernel
-def _tally_customers(arrays: tuple[Ints, ...], owners: Ints, ranks: Ints) -> Floats:
-    """`ranks` has a row a set, commonest item first. Rows that agree in the other items stand together."""
-    starts, items, holder_starts = arrays[0], arrays[1], arrays[2]
-    tallies, found = np.zeros((len(ranks), 3)), np.empty(len(owners) + 1, np.uint32)
+def _count_customers(arrays: tuple[Ints, ...], owners: Ints, ranks: Ints) -> Floats:
+    """`ranks` has a row for each set, commonest item first. Rows that agree in the other items must be adjacent."""
+    starts, items, tid_starts = arrays[0], arrays[1], arrays[2]
+    sums, found = np.zeros((len(ranks), 3)), np.empty(len(owners) + 1, np.uint32)
     # By item: its latest customer, that customer's baskets so far, the customers, and the largest count.
-    seen, squares = np.zeros((len(holder_starts), 4), np.uint32), np.zeros(len(holder_starts), np.uint64)
+    seen, squares = np.zeros((len(tid_starts), 4), np.uint32), np.zeros(len(tid_starts), np.uint64)
     first = 0
     while first < len(ranks):
         last, highest, is_alike = first, 0, True
@@ -241,7 +269,7 @@ def _tally_customers(arrays: tuple[Ints, ...], owners: Ints, ranks: Ints) -> Flo
                 squares[other] += np.uint64(2) * before + np.uint64(1)
         for row in range(first, last):
             item = ranks[row, 0]
-            tallies[row, CUSTOMERS], tallies[row, LARGEST] = seen[item, 2], seen[item, 3]
-            tallies[row, SQUARES] = squares[item]
+            sums[row, CUSTOMERS], sums[row, LARGEST] = seen[item, 2], seen[item, 3]
+            sums[row, SQUARES] = squares[item]
         first = last
-    return tallies
+    return sums

@@ -1,154 +1,139 @@
-"""A transaction log's lines, read and checked for a panel."""
+"""The reader of order lines under baskets and panels: times, quantities, amounts, and what counts as a return."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass, replace
+from functools import cached_property, partial
 
 import numpy as np
 import polars as pl
 
 from liftkit.columns.dates import to_datetimes
-from liftkit.columns.durations import DAY
 from liftkit.columns.factorize import safely_named
-from liftkit.columns.labels import Labels, check_label_type, comparable_ids, encode_labels
 from liftkit.columns.names import as_names, name_key
 from liftkit.columns.numbers import to_numbers
 from liftkit.columns.outcomes import flags_of
-from liftkit.data.dataset import Dataset
+from liftkit.columns.parse_options import ParseOptions
+from liftkit.data.dataset import Dataset, Reader
 from liftkit.data.expressions import Computed, columns_in, computing
-from liftkit.engine.arrays import Array, Ints
-from liftkit.engine.partitions import Partitioned
+from liftkit.engine.arrays import Flags, Floats
 from liftkit.errors import DataError
 from liftkit.io.table import Table
-from liftkit.messages import Count, Message
-from liftkit.notes import merged_notes
-from liftkit.phrases import counted, listed
+from liftkit.messages import Count, Option, PythonAdvice
+from liftkit.notes import note
+from liftkit.phrases import listed
+
+Readers = dict[str, Reader[pl.Series]]
 
 
 @dataclass(frozen=True)
+class OrderColumns:
+    ids: list[str]  # such as the customer and the order number, which the caller reads as they are
+    labels: list[str]  # such as the item, whose distinct values the caller will ask for
+    time: str | None
+    quantity: str | None  # may be "auto"
+    amount: Computed | None
+    event: Computed | None = None
+
+
 class OrderLines:
-    frame: pl.DataFrame  # id, time, bought and, if asked for, event, amount, basket and category
-    notes: list[str]
+    """An opened table of order lines.
+
+    With `local_time`, a column with a time zone is read as the clock in that zone shows it, and otherwise in UTC.
+    With `in_utc`, a text time with an offset is moved to UTC.
+    """
+
+    def __init__(self, table: Table, columns: OrderColumns, *, local_time: bool = False, in_utc: bool = False) -> None:
+        self.columns = columns = replace(columns, quantity=quantity_column(table, columns.quantity))
+        inputs = [*columns_in(table, columns.event), *columns_in(table, columns.amount)]
+        names = [*columns.ids, *columns.labels, *as_names(columns.time), *as_names(columns.quantity), *inputs]
+        self.dataset = Dataset(table, names, labels=columns.labels, passing=set(columns.ids) - set(inputs))
+        dtype = self.dataset.empty.get_column(columns.time).dtype if columns.time else None
+        self.zone = dtype.time_zone if local_time and isinstance(dtype, pl.Datetime) else None
+        self._in_utc = in_utc
+
+    @cached_property
+    def readers(self) -> Readers:
+        """For each of "time", "quantity", "amount" and "event" that was named, a function that reads a partition.
+
+        The functions hold no rows, so they can be sent to Spark's workers.
+        """
+        dataset, table, readers = self.dataset, self.dataset.table, Readers()
+        if (time := self.columns.time) is not None:
+            options = replace(dataset.date_spelling(time), in_utc=self._in_utc)
+            readers["time"] = partial(_read_times, time, options, self.zone)
+        for role, wanted in (("quantity", self.columns.quantity), ("amount", self.columns.amount)):
+            if wanted is not None:
+                is_column = isinstance(wanted, str) and table.matches(wanted)
+                options = dataset.number_spelling(table.resolve(str(wanted))) if is_column else table.spelling
+                readers[role] = partial(_read_numbers, computing(dataset, wanted, role), options)
+        if self.columns.event is not None:
+            readers["event"] = computing(dataset, self.columns.event, "event")
+        return readers
 
 
-@dataclass(frozen=True)
-class OrderLog:
-    parts: Partitioned[OrderLines]
-    size: int  # in bytes
-    rows: int
-    days: Ints  # those with a line, in order
-    first_sales: Ints  # by category, as a time
-    categories: Labels | None
-    zone: str | None
-    empty_ids: pl.Series
-    notes: list[str]
+def _read_times(name: str, options: ParseOptions, zone: str | None, frame: pl.DataFrame) -> pl.Series:
+    times = safely_named(frame.get_column(name))
+    return to_datetimes(times.dt.replace_time_zone(None) if zone else times, options).alias(name)
 
 
-def read_log(
-    table: Table,
-    customer: str,
-    time: str,
-    event: Computed | None,
-    amount: Computed | None,
-    basket: str | None,
-    category: str | None,
-    quantity: str | None,
-    *,
-    in_utc: bool,
-) -> OrderLog:
-    """`in_utc` moves text times with an offset to UTC."""
-    customer, quantity = table.resolve(customer), quantity_column(table) if quantity == "auto" else quantity
-    named = [customer, time, *as_names(basket), *as_names(category), *as_names(quantity)]
-    inputs = [*columns_in(table, event), *columns_in(table, amount)]
-    passing = {customer, *as_names(basket)} - set(inputs)
-    batches = Dataset(table, [*named, *inputs], labels=as_names(category), passing=passing)
-    check_label_type(batches.empty.get_column(customer))
-    dtype, clock = batches.empty.get_column(time).dtype, replace(batches.date_spelling(time), in_utc=in_utc)
-    zone = dtype.time_zone if isinstance(dtype, pl.Datetime) else None
-    kinds = None if category is None else batches.tally(category)
-    categories = None if kinds is None else encode_labels(kinds)
-    quantities = table.spelling if quantity is None else batches.number_spelling(quantity)
-    is_column = isinstance(amount, str) and table.matches(amount)
-    money = batches.number_spelling(table.resolve(str(amount))) if is_column else table.spelling
-    amounts_of = None if amount is None else computing(batches, amount, "amount")
-    events_of = None if event is None else computing(batches, event, "event")
-
-    def lines(frame: pl.DataFrame) -> OrderLines:
-        times = safely_named(frame.get_column(time))
-        times, notes = to_datetimes(times.dt.replace_time_zone(None) if zone else times, clock), list[str]()
-        if times.has_nulls():
-            raise DataError(
-                f"{time!r} is null in {counted(times.null_count(), 'line')}, which no window can place. "
-                f"Date them, or pass data.drop_nulls({time!r})."
-            )
-        columns: dict[str, pl.Series | Array] = {"id": frame.get_column(customer), "time": times.to_physical()}
-        is_return = pl.repeat(False, frame.height, eager=True)
-        if quantity is not None:
-            is_return = (to_numbers(frame.get_column(quantity), quantities) <= 0).fill_null(False)
-        if amounts_of is not None:
-            amounts = _amounts(to_numbers(amounts_of(frame), money), notes)
-            columns["amount"] = (-amounts.abs()).zip_with(is_return, amounts) if is_return.any() else amounts
-            is_return |= amounts < 0
-        if is_return.any():
-            effect = "lower spend but are" if amounts_of else "are"
-            after = f" with a negative amount or no quantity) {effect} not purchases."
-            notes.append(Message("Returns (", Count(is_return.sum(), "line"), after))
-        columns["bought"] = ~is_return
-        if events_of is not None:
-            columns["event"] = flags_of(events_of(frame), "event")
-        if basket is not None:
-            ids = comparable_ids(frame.get_column(basket))
-            columns["basket"] = ids.hash().set(ids.is_null(), None) if ids.has_nulls() else ids.hash()
-        if kinds is not None and categories is not None:
-            columns["category"] = kinds.spread(frame, categories.codes)
-        return OrderLines(pl.DataFrame(columns), notes)
-
-    size, parts, count = (
-        batches.size_of(set(named + inputs)),
-        batches.converted(lines),
-        len(categories.values) if categories else 0,
-    )
-    days, first_sales, events, rows, notes = zip(*parts.collect(lambda part: _summary(part, count)), strict=True)
-    met, bought = np.sum(events, axis=0)
-    if met and not bought:
-        raise DataError(
-            "event is met only by returns, and the outcome counts purchases. Pass quantity=None, and no amount."
-        )
-    return OrderLog(
-        parts,
-        size,
-        sum(rows),
-        np.unique(np.concatenate(days)),
-        np.min(first_sales, axis=0),
-        categories,
-        zone,
-        batches.empty.get_column(customer),
-        merged_notes(notes) + (categories.notes if categories else []),
-    )
+def _read_numbers(read: Reader[pl.Series], options: ParseOptions, frame: pl.DataFrame) -> pl.Series:
+    return to_numbers(read(frame), options)
 
 
-def _amounts(amounts: pl.Series, notes: list[str]) -> pl.Series:
-    amounts = amounts.fill_nan(None)
-    if amounts.is_infinite().any():
-        raise DataError(f"The amount is infinite in {counted(amounts.is_infinite().sum(), 'line')}. Mend those.")
-    if amounts.has_nulls():
-        notes.append(Message("The amount is null in ", Count(amounts.null_count(), "line"), ", which add no spend."))
-    return amounts.fill_null(0)
-
-
-def _summary(lines: OrderLines, categories: int) -> tuple[Ints, Ints, tuple[int, int], int, list[str]]:
-    frame, first_sales = lines.frame, np.full(categories + 1, np.iinfo(np.int64).max)
-    if categories:
-        firsts = frame.group_by("category").agg(pl.col("time").min())
-        first_sales[firsts["category"].to_numpy()] = firsts["time"].to_numpy()
-    events = frame["event"] if "event" in frame.columns else frame["bought"].clear()
-    met = int(events.sum()), int((events & frame["bought"].head(len(events))).sum())
-    return (frame["time"] // DAY).unique().to_numpy(), first_sales[:-1], met, frame.height, lines.notes
-
-
-_QUANTITY_NAMES = ("quantity", "qty")
-
-
-def quantity_column(table: Table) -> str | None:
-    named = [name for name in table.columns if name_key(name) in _QUANTITY_NAMES]
+def quantity_column(table: Table, quantity: str | None = "auto") -> str | None:
+    """The column that `quantity=` means. "auto" means one named quantity or qty, if the table has one."""
+    if not (isinstance(quantity, str) and quantity == "auto"):
+        return None if quantity is None else table.resolve(quantity)
+    named = [name for name in table.columns if name_key(name) in ("quantity", "qty")]
     if len(named) > 1:
-        raise DataError(f"Either of {listed(named)} could be the quantity. Name one with quantity=.")
+        either = f"Either of {listed(named)} could be the quantity. Name one with "
+        raise DataError(either, Option("quantity", ...), ".", columns=named)
     return named[0] if named else None
+
+
+def is_return(quantities: Floats) -> Flags:
+    """A line whose quantity is zero or less is a return. A line with no quantity (NaN) is not."""
+    return quantities <= 0
+
+
+def note_lines(code: str, lines: Flags, after: str, columns: Iterable[object], before: str = "") -> list[str]:
+    """A note that counts the flagged lines, if there are any. Only the names among `columns` are recorded."""
+    count, names = np.count_nonzero(lines), [name for name in columns if isinstance(name, str)]
+    return [note(code, before, Count(count, "line"), after, columns=names)] if count else []
+
+
+def read_purchases(
+    frame: pl.DataFrame, columns: OrderColumns, readers: Readers
+) -> tuple[dict[str, pl.Series], list[str]]:
+    """A partition's `time` (in microseconds) and `bought`, with `amount` and `event` if they were named; and notes.
+
+    This is the reading for customers' histories. Returns stay in, with negative amounts, and are not `bought`.
+    A line with a negative amount is a return too.
+    """
+    times, notes = readers["time"](frame), list[str]()
+    if nulls := times.null_count():
+        where = f"{times.name!r} is null in " + Count(nulls, "line") + ", which no window can place. Date them, or "
+        advice = PythonAdvice(f"pass data.drop_nulls({times.name!r})")
+        raise DataError(where, advice, ".", code="null_time", columns=[times.name])
+    values, returns = {"time": times.to_physical()}, np.zeros(frame.height, bool)
+    if "quantity" in readers:
+        returns = is_return(readers["quantity"](frame).to_numpy())
+    if "amount" in readers:
+        amounts = readers["amount"](frame).to_numpy()
+        if infinite := np.count_nonzero(np.isinf(amounts)):
+            names = [columns.amount] if isinstance(columns.amount, str) else []
+            raise DataError("The amount is infinite in ", Count(infinite, "line"), ". Mend those.", columns=names)
+        is_null = np.isnan(amounts)
+        notes += note_lines(
+            "null_amounts", is_null, ", which add no spend.", [columns.amount], "The amount is null in "
+        )
+        amounts = np.where(is_null, 0.0, amounts)
+        amounts[returns] = -np.abs(amounts[returns])
+        values["amount"], returns = pl.Series(amounts), returns | (amounts < 0)
+    effect = "lower spend but are" if "amount" in readers else "are"
+    after = f" with a negative amount or no quantity) {effect} not purchases."
+    notes += note_lines("returns", returns, after, [columns.quantity, columns.amount], "Returns (")
+    values["bought"] = pl.Series(~returns)
+    if "event" in readers:
+        values["event"] = pl.Series(flags_of(readers["event"](frame), "event"))
+    return values, notes

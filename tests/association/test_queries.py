@@ -112,7 +112,7 @@ def test_measures_pick_columns():
 def test_plain_measures_do_no_adjusting():
     loaded = shop()
     loaded.rules(min_count=5, measures="plain")
-    assert "chance" not in vars(loaded._loaded.each[0])
+    assert "null_model" not in vars(loaded._loaded.by_group[0])
 
 
 def test_bought_with_is_one_products_pairs_best_first():

@@ -1,1 +1,1 @@
-"""From a table of transactions to encoded baskets."""
+"""Loading baskets from a table or a file of transactions."""

@@ -1,4 +1,4 @@
-"""Order lines that do not fit in memory, dealt into shards that each hold whole customers of one group."""
+"""Order lines that do not fit in memory are shuffled into shards. A shard holds whole customers of one group."""
 
 from collections import Counter
 from collections.abc import Iterator
@@ -8,106 +8,101 @@ from operator import itemgetter
 import numpy as np
 import polars as pl
 
-from liftkit.association.incidence import Rows
-from liftkit.association.load.basket_keys import basket_keys, order_keys
-from liftkit.association.load.lines import Columns, Grouped, Sharded, grouped, long_lines
-from liftkit.association.load.returns import NO_REFUNDS, totalled
+from liftkit.association.incidence import RawBaskets
+from liftkit.association.load.basket_keys import BasketColumns, basket_keys, order_keys
+from liftkit.association.load.grouping import LoadedBaskets, LoadSummary, group_lines
+from liftkit.association.load.returns import NO_REFUNDS, drop_returns
 from liftkit.columns.labels import encode_labels
 from liftkit.columns.names import as_names
-from liftkit.columns.numbers import to_numbers
 from liftkit.data.customers import UNKNOWN, ZERO
-from liftkit.data.dataset import Dataset, Reader, hash_partition
+from liftkit.data.dataset import hash_partition
+from liftkit.data.order_lines import OrderLines
 from liftkit.engine import progress
 from liftkit.engine.arrays import offsets_of
+from liftkit.engine.partitions import Partitioned
 from liftkit.notes import merged_notes
 
 _BYTES_A_LINE = 16
 
+_Partition = tuple[int, dict[int, RawBaskets], LoadSummary]  # its key, its baskets by group, and its summary
 
-def sharded(batches: Dataset, columns: Columns, times_of: Reader[pl.Series | None]) -> Sharded:
-    tally = batches.tally(str(columns.item))
-    labels = encode_labels(tally)
-    groups, groups_of = batches.groups(columns.by) if columns.by else (None, None)
-    numbers = {role: name for role, name in (("quantity", columns.quantity), ("amount", columns.amount)) if name}
-    spellings = {role: batches.number_spelling(name) for role, name in numbers.items()}
+
+def load_partitioned(order_lines: OrderLines, columns: BasketColumns) -> LoadedBaskets:
+    dataset, readers, order_columns = order_lines.dataset, order_lines.readers, order_lines.columns
+    item_counts = dataset.tally(str(columns.item))
+    labels = encode_labels(item_counts)
+    groups, groups_of = dataset.groups(columns.by) if columns.by else (None, None)
     ids = {f"id {place}": name for place, name in enumerate(columns.basket)}
-    size = _BYTES_A_LINE * batches.rows + batches.size_of(
-        [*columns.basket, *as_names(columns.customer), *as_names(columns.time)]
-    )
-    keys, item_codes = batches.partitions_for(size), labels.codes
+    size = _BYTES_A_LINE * dataset.rows + dataset.size_of([*order_columns.ids, *as_names(columns.time)])
+    n_keys, item_codes = dataset.partitions_for(size), labels.codes
 
-    def coded(frame: pl.DataFrame) -> pl.DataFrame:
-        lines = {role: to_numbers(frame.get_column(name), spellings[role]) for role, name in numbers.items()}
-        lines |= {own: frame.get_column(name) for own, name in ids.items()}
+    def read(frame: pl.DataFrame) -> pl.DataFrame:
+        lines = {role: reader(frame) for role, reader in readers.items()}
+        lines |= {role: frame.get_column(name) for role, name in ids.items()}
         lines |= {"group": pl.Series(groups_of(frame))} if groups_of else {}
         lines |= {"customer": frame.get_column(columns.customer)} if columns.customer else {}
-        lines |= {} if (times := times_of(frame)) is None else {"time": times}
-        return pl.DataFrame(lines | {"item": pl.Series(tally.spread(frame, item_codes))})
+        return pl.DataFrame(lines | {"item": pl.Series(item_counts.spread(frame, item_codes))})
 
-    def roles_in(frame: pl.DataFrame) -> tuple[list[pl.Series], pl.Series | None, pl.Series | None]:
+    def key_columns(frame: pl.DataFrame) -> tuple[list[pl.Series], pl.Series | None, pl.Series | None]:
+        """The basket ids, the customers and the times, under the user's names for the sake of messages."""
         roles = ("customer", columns.customer), ("time", columns.time)
         customers, times = (frame[role].alias(name) if name else None for role, name in roles)
-        return [frame[own].alias(name) for own, name in ids.items()], customers, times
+        return [frame[role].alias(name) for role, name in ids.items()], customers, times
 
     def with_owners(key: int, pieces: Iterator[pl.DataFrame]) -> tuple[pl.DataFrame, list[str]]:
-        """Only all of an id's lines show whose basket it is. A basket with no customer stands for one."""
+        """It takes all of an id's lines to find its customer. A basket with no customer is its own `owner`."""
         frame = pl.concat(pieces, rechunk=True)
-        own_ids, customers, times = roles_in(frame)
-        found, run_lengths = order_keys(own_ids, [], frame.height, customers, times)
-        assert found.customers is not None
-        codes = np.repeat(found.baskets, 1 if run_lengths is None else run_lengths)
+        basket_ids, customers, times = key_columns(frame)
+        keys, run_lengths = order_keys(basket_ids, [], frame.height, customers, times)
+        assert keys.customers is not None
+        codes = np.repeat(keys.baskets, 1 if run_lengths is None else run_lengths)
         frame, codes = frame.filter(codes >= 0), codes[codes >= 0]
-        baskets = pl.Series(codes.astype(np.uint64)) * keys + key
-        customers = pl.Series(found.customers.take(codes)).replace([UNKNOWN, ZERO], [None, 0])  # as ids again
+        baskets = pl.Series(codes.astype(np.uint64)) * n_keys + key
+        customers = pl.Series(keys.customers.take(codes)).replace([UNKNOWN, ZERO], [None, 0])  # keys become ids again
         known = {"basket": baskets, "customer": customers, "owner": customers.fill_null(baskets)}
-        return frame.drop(*ids, "time", strict=False).with_columns(**known), found.notes
+        return frame.drop(*ids, "time", strict=False).with_columns(**known), keys.notes
 
-    def gather(key: int, pieces: Iterator[pl.DataFrame]) -> tuple[int, Grouped]:
+    def gather(key: int, pieces: Iterator[pl.DataFrame]) -> _Partition:
         frame = pl.concat(pieces, rechunk=True)
-        by = [frame["group"]] if groups_of else []
-        if columns.customer:
-            found = basket_keys([frame["basket"]], by, frame.height, frame["customer"])
-        else:
-            own_ids, _, times = roles_in(frame)
-            found = basket_keys(own_ids, by, frame.height, None, times)
-        quantities, amounts = (frame[role].to_numpy() if role in numbers else None for role in ("quantity", "amount"))
-        part = grouped(long_lines(found, frame["item"].to_numpy(), quantities, amounts, columns))
-        if found.groups:
-            numbered = found.groups.keys.to_series().cast(pl.Int64)
-            rows = {numbered[own]: rows for own, rows in part.rows.items()}
-            part = replace(part, rows=rows, refunds=part.refunds.with_columns(numbered[part.refunds["group"]]))
-        return key, part
+        by, items = [frame["group"]] if groups_of else [], frame["item"].to_numpy()
+        basket_ids, customers, times = (
+            ([frame["basket"]], frame["customer"], None) if columns.customer else key_columns(frame)
+        )
+        keys = basket_keys(basket_ids, by, frame.height, customers, times)
+        if keys.groups:  # number them as in the whole table, which keeps their order
+            numbers = keys.groups.keys.to_series().cast(pl.Int64).to_numpy()
+            keys = replace(keys, groups=replace(keys.groups, codes=numbers.take(keys.groups.codes)))
+        return key, *group_lines(keys, items, *drop_returns(keys, items, frame.to_dict(), order_columns))
 
     progress.begin("Gathering baskets")
-    frames, together, notes = batches.map(coded), list(ids), list[str]()
+    frames, together, notes = dataset.map(read), list(ids), list[str]()
     if columns.customer:
-        owned = frames.shuffle(lambda frame: hash_partition(frame, list(ids), keys), with_owners, keys, size).cache()
+        owned = frames.shuffle(lambda each: hash_partition(each, list(ids), n_keys), with_owners, n_keys, size).cache()
         frames, together, notes = owned.map(itemgetter(0)), ["owner"], merged_notes(owned.collect(itemgetter(1)))
-    parts = frames.shuffle(lambda frame: hash_partition(frame, together, keys), gather, keys, size).cache()
-    found = list(parts.collect(lambda part: _summary(part[1])))
-    lines = sum((Counter(sizes) for _, sizes in found), Counter[int]())
-    notes += merged_notes(part.notes for part, _ in found)
-    unfilled = sum(part.unfilled for part, _ in found)
-    refunds = totalled(pl.concat([NO_REFUNDS, *(part.refunds for part, _ in found)]))
-    if groups is None:
-        shards = parts.map(lambda part: part[1].rows.get(0) or Rows.none(columns.amount is not None))
-        return Sharded(
-            labels, None, {0: (shards, len(found))} if lines else {}, notes, unfilled, lines.total(), refunds
-        )
-    counts = {group: min(parts.partitions_for(_BYTES_A_LINE * lines[group]), keys) for group in sorted(lines)}
+    parts = frames.shuffle(lambda frame: hash_partition(frame, together, n_keys), gather, n_keys, size).cache()
+    summaries: list[LoadSummary] = list(parts.collect(itemgetter(2)))
+    summary = LoadSummary(
+        notes + merged_notes(each.notes for each in summaries) + (groups.notes if groups else []),
+        sum(each.empty_baskets for each in summaries),
+        sum((Counter(each.lines) for each in summaries), Counter[int]()),
+        pl.concat([NO_REFUNDS, *(each.refunds for each in summaries)]).group_by("group", "item").sum(),
+    )
+    if groups is not None:
+        return LoadedBaskets(labels, groups, _shuffle_by_group(parts, summary.lines, n_keys), summary)
+    shards = parts.map(lambda part: part[1].get(0) or RawBaskets.empty(columns.amount is not None))
+    return LoadedBaskets(labels, None, {0: (shards, len(summaries))} if summary.lines else {}, summary)
+
+
+def _shuffle_by_group(
+    parts: Partitioned[_Partition], lines: dict[int, int], n_keys: int
+) -> dict[int, tuple[Partitioned[RawBaskets], int]]:
+    """Give each group shards of its own, as many as its `lines` need."""
+    counts = {group: min(parts.partitions_for(_BYTES_A_LINE * lines[group]), n_keys) for group in sorted(lines)}
     firsts = dict(zip(counts, offsets_of(np.array(list(counts.values()), int)).tolist(), strict=False))
 
-    def by_group(part: tuple[int, Grouped]) -> Iterator[tuple[int, Rows]]:
-        return ((firsts[group] + part[0] % counts[group], rows) for group, rows in part[1].rows.items())
+    def split(part: _Partition) -> Iterator[tuple[int, RawBaskets]]:
+        return ((firsts[group] + part[0] % counts[group], baskets) for group, baskets in part[1].items())
 
-    total = _BYTES_A_LINE * lines.total()
-    shards = parts.shuffle(
-        by_group, lambda _, pieces: Rows.joined(list(pieces)), sum(counts.values()) or 1, total
-    ).cache()
-    own = {group: (shards.only(range(firsts[group], firsts[group] + count)), count) for group, count in counts.items()}
-    return Sharded(labels, groups, own, notes + groups.notes, unfilled, lines.total(), refunds)
-
-
-def _summary(part: Grouped) -> tuple[Grouped, dict[int, int]]:
-    """Without its rows; and each group's lines."""
-    return replace(part, rows={}), {group: len(rows.codes) for group, rows in part.rows.items()}
+    size, n_shards = _BYTES_A_LINE * sum(lines.values()), sum(counts.values()) or 1
+    shards = parts.shuffle(split, lambda _, pieces: RawBaskets.concat(list(pieces)), n_shards, size).cache()
+    return {group: (shards.only(range(firsts[group], firsts[group] + count)), count) for group, count in counts.items()}

@@ -1,127 +1,43 @@
-"""The frequent-itemset search, as kernels.
+"""Eclat: the kernels that search for frequent, closed and maximal itemsets.
 
-Items are ranked commonest first, and a set grows only by items ranked ahead of its last. Each step keeps just the
-baskets that hold the set so far, and in them just the items that are still frequent: as lists while those are
-sparse, and as bitsets once they are dense. An item in every one of those baskets is not searched: the sets with
-it are copies of the sets without.
+Items are ranked commonest first, and a set grows only by items ranked ahead of its last. Each step keeps only the
+baskets that hold the set so far, and in them only the items that are still frequent. These are kept as tid lists while
+they are sparse, and as bitsets once they are dense. An item that is in all of those baskets is not searched, because
+the sets with it are copies of the sets without it.
 
-Sets come out depth first, as rows of (length, last item, count). A set's other items are the last items of the
-nearest shorter rows above it.
-
-A search for closed or maximal sets also keeps the items ranked behind. If one of them is in every basket, the set
-and all under it belong to another branch; if none is frequent, and none ahead, the set is maximal. Rows that only
-lead to such sets have a count of zero.
+A search for closed or maximal sets also keeps the items ranked behind. If one of them is in every basket, the set and
+all sets under it belong to another branch. If no item behind or ahead is frequent, the set is maximal.
 """
 
 from typing import Any
 
 import numpy as np
-from numba import types
-from numba.extending import intrinsic
 
+from liftkit.association.incidence import as_bitsets, popcount, transpose
+from liftkit.association.mining.result_buffer import (
+    CHARGE_EVERY,
+    CHARGED,
+    COUNT,
+    ITEM,
+    LENGTH,
+    WRITTEN,
+    add_copies,
+    add_path,
+    charge,
+    drop_dead_end,
+    grow,
+)
 from liftkit.engine.arrays import Ints
 from liftkit.engine.jit import inner_kernel, kernel
 
-LENGTH, ITEM, COUNT = 0, 1, 2
 CLOSED, MAXIMAL = 1, 2
 
 _UNUSED = np.uint32(2**32 - 1)
-_DEEPEST = 64  # a search for all frequent sets gets this deep only after finding 2**64
-_CHARGE_EVERY = 4096
-_FOUND, _CHARGED = 0, 1  # rows written; and those paid for, or free because their count is zero
-
-
-@intrinsic  # type: ignore[untyped-decorator]
-def popcount(typing_context: Any, word: Any) -> Any:
-    return types.int64(types.uint64), lambda context, builder, signature, arguments: builder.ctpop(arguments[0])
-
-
-@intrinsic  # type: ignore[untyped-decorator]
-def _subtract_atomically(typing_context: Any, cell: Any, amount: Any) -> Any:
-    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-        address = context.make_array(signature.args[0])(context, builder, arguments[0]).data
-        return builder.atomic_rmw("sub", address, arguments[1], "monotonic")
-
-    return types.int64(cell, types.int64), generate
+_MAX_DEPTH = 64  # a search for all frequent sets gets this deep only after finding 2**64
 
 
 @kernel
-def transpose(starts: Ints, values: Ints, sizes: Ints) -> tuple[Ints, Ints]:
-    """Rows of values as, for each value, the rows that hold it, in order. `sizes` has how many those are."""
-    new_starts, cursors = np.empty(len(sizes) + 1, np.int64), np.empty(len(sizes), np.uint64)
-    new_starts[0] = 0
-    for value in range(len(sizes)):
-        cursors[value] = new_starts[value]
-        new_starts[value + 1] = new_starts[value] + sizes[value]
-    rows = np.empty(new_starts[-1], np.uint32)
-    for row in range(len(starts) - 1):
-        for place in range(np.uint64(starts[row]), np.uint64(starts[row + 1])):
-            value = values[place]
-            rows[cursors[value]] = row
-            cursors[value] += np.uint64(1)
-    return new_starts, rows
-
-
-@kernel
-def _grown(matrix: Ints, used: int, needed: int) -> Ints:
-    larger = np.empty((2 * needed, matrix.shape[1]), matrix.dtype)
-    old, new = matrix.ravel(), larger.ravel()
-    for cell in range(used * matrix.shape[1]):
-        new[cell] = old[cell]
-    return larger
-
-
-@inner_kernel
-def _charge(tally: Ints, budget: Ints) -> None:
-    """The threads share one budget of sets. Overdrawn, by them or by Ctrl-C, it stops them all."""
-    _subtract_atomically(budget, tally[_FOUND] - tally[_CHARGED])
-    tally[_CHARGED] = tally[_FOUND]
-
-
-@kernel
-def _add_copies(found: Ints, tally: Ints, budget: Ints, parent: int, items: Ints, max_len: int) -> Ints:
-    """Extend the set in row `parent`, and every set under it, by items that all of its baskets hold."""
-    for item in items:
-        end = used = tally[_FOUND]
-        if 2 * end - parent > len(found):
-            found = _grown(found, end, 2 * end - parent)
-        for row in range(parent, end):
-            found[used, LENGTH] = found[row, LENGTH] + 1
-            found[used, ITEM], found[used, COUNT] = found[row, ITEM], found[row, COUNT]
-            used += found[row, LENGTH] < max_len
-        found[end, ITEM] = item
-        tally[_FOUND] = used
-        if used - tally[_CHARGED] > _CHARGE_EVERY:
-            _charge(tally, budget)
-            if budget[0] < 0:
-                break
-    return found
-
-
-@kernel
-def _add_path(found: Ints, tally: Ints, length: int, item: int, always: Ints, count: int) -> Ints:
-    """Rows for an item and those that always come with it. Only the last stands for a set, and only if counted."""
-    row = tally[_FOUND]
-    if row + 1 + len(always) > len(found):
-        found = _grown(found, row, row + 1 + len(always))
-    for step in range(1 + len(always)):
-        found[row + step, LENGTH], found[row + step, COUNT] = length + step, 0
-        found[row + step, ITEM] = always[step - 1] if step else item
-    found[row + len(always), COUNT] = count
-    tally[_FOUND] += 1 + len(always)
-    tally[_CHARGED] += len(always) + (count == 0)
-    return found
-
-
-@inner_kernel
-def _drop_dead_end(found: Ints, tally: Ints, first_row: int) -> None:
-    if found[tally[_FOUND] - 1, COUNT] == 0:
-        tally[_CHARGED] -= tally[_FOUND] - first_row
-        tally[_FOUND] = first_row
-
-
-@kernel
-def _companions(
+def _frequent_companions(
     starts: Ints, items: Ints, baskets: Ints, limit: int, min_count: int, counts: Ints, frequent: Ints
 ) -> tuple[Ints, Ints, int]:
     """The items ranked under `limit` that are frequent in these baskets, their counts, and the lines read.
@@ -160,7 +76,7 @@ def _companions(
 
 @kernel
 def _project(starts: Ints, items: Ints, baskets: Ints, limit: int, lines: int, slots: Ints) -> tuple[Ints, Ints, int]:
-    """The baskets left with two or more items that have a slot, renumbered; and the pairs within them."""
+    """Keep only the items that have a slot, and the baskets left with two or more. Also counts their pairs."""
     new_starts, new_items = np.empty(len(baskets) + 1, np.int64), np.empty(lines + 1, np.uint32)
     new_starts[0] = kept = pairs = 0
     last = np.uint32(limit)
@@ -179,21 +95,6 @@ def _project(starts: Ints, items: Ints, baskets: Ints, limit: int, lines: int, s
     return new_starts[: kept + 1], new_items[: new_starts[kept]], pairs
 
 
-@kernel
-def as_bitsets(starts: Ints, items: Ints, width: int, room: int) -> Ints:
-    """A row for each of the first `width` items, with rows to spare. Rows are whole vectors long."""
-    bits = np.empty((room, (len(starts) + 510) // 512 * 8), np.uint64)
-    for slot in range(width):
-        for word in range(bits.shape[1]):
-            bits[slot, word] = 0
-    for basket in range(len(starts) - 1):
-        for place in range(np.uint64(starts[basket]), np.uint64(starts[basket + 1])):
-            if items[place] >= width:
-                break
-            bits[items[place], basket >> 6] |= np.uint64(1) << np.uint64(basket & 63)
-    return bits
-
-
 @inner_kernel
 def _intersect(bits: Ints, first: Any, second: Any, into: Any) -> int:
     shared, left, right, result = 0, bits[np.uint64(first)], bits[np.uint64(second)], bits[np.uint64(into)]
@@ -206,11 +107,11 @@ def _intersect(bits: Ints, first: Any, second: Any, into: Any) -> int:
 @kernel
 def _frequent_in_bitsets(
     starts: Ints, items: Ints, first_names: Ints, first_counts: Ints, length: int, min_count: int, max_len: int,
-    found: Ints, tally: Ints, budget: Ints,
+    found: Ints, row_counts: Ints, budget: Ints,
 ) -> Ints:  # fmt: skip
-    """Everything under a set of `length` items, given its projected baskets."""
+    """Find every frequent set that extends a set of `length` items, given that set's projected baskets."""
     width = len(first_names)
-    deepest = min(width, max_len - length, _DEEPEST)
+    deepest = min(width, max_len - length, _MAX_DEPTH)
     room = width * deepest + 1
     bits = as_bitsets(starts, items, width, room)
     names, counts, always = np.empty(room, np.uint32), np.empty(room, np.uint32), np.empty(room, np.uint32)
@@ -220,31 +121,31 @@ def _frequent_in_bitsets(
     # Each depth has its candidates in slots low to high, and its always-present items on top of `always`.
     stack = np.empty((deepest + 1, 5), np.int64)
     depth = low = slot = always_low = always_high = parent = 0
-    high, used = width, tally[_FOUND]
+    high, used = width, row_counts[WRITTEN]
     if used + width > len(found):
-        found = _grown(found, used, used + width)
+        found = grow(found, used, used + width)
     while budget[0] >= 0:
         if slot == high:
             if depth == 0:
                 break
             if always_high > always_low:
-                tally[_FOUND] = used
-                found = _add_copies(found, tally, budget, parent, always[always_low:always_high], max_len)
-                used, always_high = tally[_FOUND], always_low
+                row_counts[WRITTEN] = used
+                found = add_copies(found, row_counts, budget, parent, always[always_low:always_high], max_len)
+                used, always_high = row_counts[WRITTEN], always_low
             depth -= 1
             low, high, slot = stack[depth, 0], stack[depth, 1], stack[depth, 2]
             always_low, parent = stack[depth, 3], stack[depth, 4]
             continue
         if used == len(found):
-            found = _grown(found, used, used + 1)
+            found = grow(found, used, used + 1)
         own, count = np.uint64(slot), counts[slot]
         found[used, LENGTH], found[used, ITEM], found[used, COUNT] = length + depth + 1, names[slot], count
         used, slot = used + 1, slot + 1
         if slot - 1 == low or length + depth + 1 == max_len:
             continue
-        if used - tally[_CHARGED] > _CHARGE_EVERY:
-            tally[_FOUND] = used
-            _charge(tally, budget)
+        if used - row_counts[CHARGED] > CHARGE_EVERY:
+            row_counts[WRITTEN] = used
+            charge(row_counts, budget)
 
         stack[depth, 0], stack[depth, 1], stack[depth, 2] = low, high, slot
         stack[depth, 3], stack[depth, 4] = always_low, parent
@@ -256,13 +157,13 @@ def _frequent_in_bitsets(
             always_high += shared == count
             top += np.uint64((shared >= min_count) & (shared < count))
         low, slot, high = high, high, int(np.int64(top))
-    tally[_FOUND] = used
+    row_counts[WRITTEN] = used
     return found
 
 
 @inner_kernel
 def _sort_by_count(entries: Ints, low: int, high: int) -> None:
-    """Rarest first keeps the tree narrow."""
+    """Sort the entries rarest first, which keeps the search tree narrow."""
     for place in range(low + 1, high):
         while place > low and entries[place - 1, 2] > entries[place, 2]:
             for field in range(3):
@@ -272,10 +173,10 @@ def _sort_by_count(entries: Ints, low: int, high: int) -> None:
 
 @inner_kernel
 def _all_together(bits: Ints, entries: Ints, low: int, high: int, min_count: int) -> int:
-    """The count of all these items together if that is frequent, with their baskets left in row `high`; else 0."""
+    """Count the baskets with all of these items, and leave them in row `high`. Returns 0 if they are too few."""
     so_far, shared = np.int64(entries[low, 0]), 0
     for place in range(low + 1, high):
-        into = high + (high - 1 - place) % 2  # two rows take turns, and the last turn is `high`'s
+        into = high + (high - 1 - place) % 2  # two rows alternate, ending with row `high`
         shared, so_far = _intersect(bits, so_far, entries[place, 0], into), np.int64(into)
         if shared < min_count:
             return 0
@@ -285,7 +186,7 @@ def _all_together(bits: Ints, entries: Ints, low: int, high: int, min_count: int
 @kernel
 def _closed_in_bitsets(
     bits: Ints, first_names: Ints, first_counts: Ints, first: int, ahead: int, length: int, min_count: int,
-    max_len: int, kind: int, found: Ints, tally: Ints, budget: Ints,
+    max_len: int, kind: int, found: Ints, row_counts: Ints, budget: Ints,
 ) -> Ints:  # fmt: skip
     """The closed or maximal sets under a set of `length` items whose next item ranks from `first` up to `ahead`."""
     width = len(first_names)
@@ -301,13 +202,13 @@ def _closed_in_bitsets(
         if place == (high if depth else width - first):
             if depth == 0:
                 break
-            _drop_dead_end(found, tally, first_row)
+            drop_dead_end(found, row_counts, first_row)
             depth -= 1
             low, high, place = stack[depth, 0], stack[depth, 1], stack[depth, 2]
             length, first_row = stack[depth, 3], stack[depth, 4]
             continue
         if 2 * high - low + 1 >= len(bits):
-            bits, entries = _grown(bits, high, 2 * high), _grown(entries, high, 2 * high)
+            bits, entries = grow(bits, high, 2 * high), grow(entries, high, 2 * high)
         own, name, count = entries[place, 0], entries[place, 1], entries[place, 2]
         top, behind, always_count, is_elsewhere = high, high, 0, False
         for other in range(low, high):
@@ -338,10 +239,10 @@ def _closed_in_bitsets(
             continue
         is_wanted = kind == CLOSED or top == high
         if is_wanted or top > behind:
-            row = tally[_FOUND]
-            found = _add_path(found, tally, length + 1, name, always[:always_count], count * is_wanted)
-            if tally[_FOUND] - tally[_CHARGED] > _CHARGE_EVERY:
-                _charge(tally, budget)
+            row = row_counts[WRITTEN]
+            found = add_path(found, row_counts, length + 1, name, always[:always_count], count * is_wanted)
+            if row_counts[WRITTEN] - row_counts[CHARGED] > CHARGE_EVERY:
+                charge(row_counts, budget)
             if top > behind:
                 stack[depth, 0], stack[depth, 1], stack[depth, 2] = low, high, place
                 stack[depth, 3], stack[depth, 4] = length, first_row
@@ -354,59 +255,61 @@ def _closed_in_bitsets(
 def search_dense(
     bits: Ints, names: Ints, counts: Ints, first: int, last: int, min_count: int, max_len: int, kind: int, budget: Ints
 ) -> Ints:
-    """As `search`, for closed or maximal sets where the baskets are dense from the start."""
-    found, tally = np.empty((1024, 3), np.uint32), np.zeros(2, np.int64)
-    own_bits = _grown(bits, len(names), 2 * len(names))
-    rows = _closed_in_bitsets(own_bits, names, counts, first, last, 0, min_count, max_len, kind, found, tally, budget)
-    _charge(tally, budget)
-    return rows[: tally[_FOUND]]
+    """Like `search`, for closed or maximal sets where the baskets are dense from the start."""
+    found, row_counts = np.empty((1024, 3), np.uint32), np.zeros(2, np.int64)
+    own_bits = grow(bits, len(names), 2 * len(names))
+    rows = _closed_in_bitsets(
+        own_bits, names, counts, first, last, 0, min_count, max_len, kind, found, row_counts, budget
+    )
+    charge(row_counts, budget)
+    return rows[: row_counts[WRITTEN]]
 
 
 @kernel
 def search(
-    starts: Ints, items: Ints, holder_starts: Ints, holders: Ints, names: Ints, counts: Ints,
+    starts: Ints, items: Ints, tid_starts: Ints, tid_lists: Ints, names: Ints, counts: Ints,
     first: int, last: int, min_count: int, max_len: int, kind: int | None, budget: Ints,
 ) -> Ints:  # fmt: skip
-    """The sets whose rarest item ranks from `first` up to `last`, among the frequent items that `names` names.
+    """Find the sets whose rarest item ranks from `first` up to `last`. `names` has the codes of the frequent items.
 
-    `starts` and `items` give each basket's items in rank order; `holder_starts` and `holders`, each item's baskets.
-    `kind` is None for all frequent sets, which spares compiling the other search.
+    The first four arrays are those of an `Incidence`. `kind` is None for all frequent sets, which spares numba
+    compiling the search for closed ones.
     """
     found: Ints = np.empty((1024, 3), np.uint32)
-    tally, scratch = np.zeros(2, np.int64), np.zeros(len(names), np.uint32)
+    row_counts, scratch = np.zeros(2, np.int64), np.zeros(len(names), np.uint32)
     frequent, slots = np.empty((2, len(names) + 1), np.uint32), np.full(len(names), _UNUSED)
-    stack = [(starts, items, holder_starts, holders, names, counts, names[:0])]
+    stack = [(starts, items, tid_starts, tid_lists, names, counts, names[:0])]
     # For each depth: the next item and the last, the length of the set so far, and its first row.
-    cursors, ends, lengths, rows = np.zeros((4, _DEEPEST), np.int64)
+    cursors, ends, lengths, rows = np.zeros((4, _MAX_DEPTH), np.int64)
     cursors[0], ends[0] = first, last
     while len(stack) and budget[0] >= 0:
         depth = len(stack) - 1
-        starts, items, holder_starts, holders, names, counts, always = stack[-1]
+        starts, items, tid_starts, tid_lists, names, counts, always = stack[-1]
         item, length = cursors[depth], lengths[depth] + 1
         if item == ends[depth]:
             if kind is None:
-                found = _add_copies(found, tally, budget, rows[depth], always, max_len)
+                found = add_copies(found, row_counts, budget, rows[depth], always, max_len)
             elif depth:
-                _drop_dead_end(found, tally, rows[depth])
+                drop_dead_end(found, row_counts, rows[depth])
             stack.pop()
             continue
         cursors[depth] += 1
-        if tally[_FOUND] - tally[_CHARGED] > _CHARGE_EVERY:
-            _charge(tally, budget)
+        if row_counts[WRITTEN] - row_counts[CHARGED] > CHARGE_EVERY:
+            charge(row_counts, budget)
 
         limit = len(names) if kind is not None else item if length < max_len else 0
-        baskets = holders[holder_starts[item] : holder_starts[item + 1] if limit else 0]
-        others, shared, lines = _companions(starts, items, baskets, limit, min_count, scratch, frequent)
-        row = tally[_FOUND]
+        baskets = tid_lists[tid_starts[item] : tid_starts[item + 1] if limit else 0]
+        others, shared, lines = _frequent_companions(starts, items, baskets, limit, min_count, scratch, frequent)
+        row = row_counts[WRITTEN]
         if kind is None:
-            found = _add_path(found, tally, length, names[item], names[:0], counts[item])
+            found = add_path(found, row_counts, length, names[item], names[:0], counts[item])
             if len(others) < 2 or length + 1 == max_len:
                 if row + 1 + len(others) > len(found):
-                    found = _grown(found, row + 1, row + 1 + len(others))
+                    found = grow(found, row + 1, row + 1 + len(others))
                 for leaf, other in enumerate(others, row + 1):
                     found[leaf, LENGTH], found[leaf, ITEM] = length + 1, names[other]
                     found[leaf, COUNT] = shared[leaf - row - 1]
-                tally[_FOUND] += len(others)
+                row_counts[WRITTEN] += len(others)
                 continue
 
         sub_names, sub_counts, always = np.empty((3, len(others)), np.uint32)
@@ -423,33 +326,33 @@ def search(
             if is_elsewhere or length + always_count > max_len:
                 ahead = 0
             elif kind == CLOSED or width == 0 or ahead:
-                found = _add_path(
-                    found, tally, length, names[item], always, counts[item] * (kind == CLOSED or width == 0)
+                found = add_path(
+                    found, row_counts, length, names[item], always, counts[item] * (kind == CLOSED or width == 0)
                 )
             length += always_count
         sub_starts, sub_items, pairs = _project(starts, items, baskets if ahead else baskets[:0], limit, lines, slots)
         for other in others:
             slots[other] = _UNUSED
 
-        # Rough cycles for the next level each way. This also keeps bitsets within a multiple of the lines.
+        # Compare the rough cost of the next level as bitsets and as lists. This also bounds the bitsets' memory.
         is_dense = width * width * (len(sub_starts) // 512 + 4) <= 3 * pairs + 30 * len(sub_items) + 200 * width
-        if ahead and not is_dense and depth + 1 < _DEEPEST:
+        if ahead and not is_dense and depth + 1 < _MAX_DEPTH:
             sizes = np.zeros(width, np.uint32)
             for slot in sub_items:
                 sizes[slot] += 1
-            holder_starts, holders = transpose(sub_starts, sub_items, sizes)
-            stack.append((sub_starts, sub_items, holder_starts, holders, sub_names, sub_counts, always))
+            tid_starts, tid_lists = transpose(sub_starts, sub_items, sizes)
+            stack.append((sub_starts, sub_items, tid_starts, tid_lists, sub_names, sub_counts, always))
             cursors[depth + 1], ends[depth + 1], lengths[depth + 1], rows[depth + 1] = 0, ahead, length, row
         elif kind is None:
             found = _frequent_in_bitsets(
-                sub_starts, sub_items, sub_names, sub_counts, length, min_count, max_len, found, tally, budget
+                sub_starts, sub_items, sub_names, sub_counts, length, min_count, max_len, found, row_counts, budget
             )
-            found = _add_copies(found, tally, budget, row, always, max_len)
+            found = add_copies(found, row_counts, budget, row, always, max_len)
         elif ahead:
             bits = as_bitsets(sub_starts, sub_items, width, 4 * width)
             found = _closed_in_bitsets(
-                bits, sub_names, sub_counts, 0, ahead, length, min_count, max_len, kind, found, tally, budget
+                bits, sub_names, sub_counts, 0, ahead, length, min_count, max_len, kind, found, row_counts, budget
             )  # fmt: skip
-            _drop_dead_end(found, tally, row)
-    _charge(tally, budget)
-    return found[: tally[_FOUND]]
+            drop_dead_end(found, row_counts, row)
+    charge(row_counts, budget)
+    return found[: row_counts[WRITTEN]]

@@ -1,21 +1,22 @@
-"""The search run on threads, and what it finds put in order."""
+"""`mine`, which runs the search for frequent itemsets on threads or over shards, and sorts what it finds."""
 
 from dataclasses import replace
 
 import numpy as np
 import polars as pl
 
-from liftkit.association.incidence import Encoding
-from liftkit.association.itemsets import Itemsets, first_cells_of
-from liftkit.association.mining.eclat import CLOSED, COUNT, ITEM, LENGTH, MAXIMAL, as_bitsets, search, search_dense
-from liftkit.association.mining.partitioned import Query, search_shards
+from liftkit.association.incidence import Incidence, as_bitsets
+from liftkit.association.itemsets import RAISE_THRESHOLD, Itemsets, first_cells_of, too_many
+from liftkit.association.mining.eclat import CLOSED, MAXIMAL, search, search_dense
+from liftkit.association.mining.partitioned import ItemsetQuery, search_shards
+from liftkit.association.mining.result_buffer import COUNT, ITEM, LENGTH
 from liftkit.association.transactions import Transactions
 from liftkit.engine import progress
 from liftkit.engine.arrays import Ints, offsets_of
 from liftkit.engine.config import thread_count
 from liftkit.engine.jit import kernel
 from liftkit.engine.parallel import chunk_slices, run_all
-from liftkit.errors import LimitError
+from liftkit.messages import Option
 
 KINDS = {"frequent": None, "closed": CLOSED, "maximal": MAXIMAL}
 
@@ -25,42 +26,42 @@ _MOST_BUCKETS = 2**20
 _STOP = -(2**62)
 
 
-def too_many(what: str, limit: int, way_out: str, *, adjustable: bool = True) -> LimitError:
-    more = ", or raise max_results if memory allows" if adjustable else ""
-    return LimitError(f"The search finds more than {limit:,} {what}, which is the limit. {way_out}{more}.")
-
-
-def mine(population: Transactions, min_count: int, max_len: int | None, limit: int, kind: str = "frequent") -> Itemsets:
+def mine(
+    transactions: Transactions, min_count: int, max_len: int | None, limit: int, kind: str = "frequent"
+) -> Itemsets:
     progress.begin("Searching for itemsets")
-    frequent = int(np.count_nonzero(population.items.counts >= min_count))
-    query = Query(frequent, min_count, min(max_len or frequent, frequent), KINDS[kind], min(limit, -_STOP))
-    if population.shard_count > 1:
-        parts = search_shards(population, query)
+    frequent = int(np.count_nonzero(transactions.items.counts >= min_count))
+    query = ItemsetQuery(frequent, min_count, min(max_len or frequent, frequent), KINDS[kind], min(limit, -_STOP))
+    if transactions.shard_count > 1:
+        parts = search_shards(transactions, query)
     else:
-        parts = next(population.shards.collect(lambda encoding: _search(encoding, query)))
+        parts = next(transactions.shards.collect(lambda incidence: _search(incidence, query)))
     if parts is None:
-        way_out = "Raise min_support or min_count" + ("" if query.longest <= 2 else ", set max_len")
-        raise too_many("itemsets", limit, way_out)
-    return _arranged(parts, population.items.labels.values, min_count, query.longest)
+        raise too_many(
+            "itemsets", limit, RAISE_THRESHOLD + ("" if query.longest <= 2 else ", set " + Option("max_len"))
+        )
+    return _sort_itemsets(parts, transactions.items.labels.values, min_count, query.longest)
 
 
-def _search(encoding: Encoding, query: Query) -> list[Ints] | None:
+def _search(incidence: Incidence, query: ItemsetQuery) -> list[Ints] | None:
     frequent, min_count, longest, closure = query.frequent, query.min_count, query.longest, query.closure
-    names, budget = encoding.codes[:frequent], np.array([query.limit], np.int64)
-    is_dense = closure and frequent * encoding.n_baskets <= _DENSE_CELLS_A_LINE * int(encoding.counts[:frequent].sum())
-    bits = as_bitsets(encoding.starts, encoding.items, frequent, frequent) if is_dense else None
+    names, budget = incidence.codes[:frequent], np.array([query.limit], np.int64)
+    is_dense = closure and frequent * incidence.n_baskets <= _DENSE_CELLS_A_LINE * int(
+        incidence.counts[:frequent].sum()
+    )
+    bits = as_bitsets(incidence.starts, incidence.items, frequent, frequent) if is_dense else None
 
     def task(ranks: slice) -> Ints:
         if closure and bits is not None:
             return search_dense(
-                bits, names, encoding.counts, ranks.start, ranks.stop, min_count, longest, closure, budget
+                bits, names, incidence.counts, ranks.start, ranks.stop, min_count, longest, closure, budget
             )
         return search(
-            encoding.starts, encoding.items, encoding.holder_starts, encoding.holders, names, encoding.counts,
+            incidence.starts, incidence.items, incidence.tid_starts, incidence.tid_lists, names, incidence.counts,
             ranks.start, ranks.stop, min_count, longest, closure, budget,
         )  # fmt: skip
 
-    # Rarer items have more items ahead of them and so, on dense data, far more work: they go first.
+    # Rarer items have more items ahead of them and so, on dense data, far more work. They are started first.
     tasks = chunk_slices(frequent, frequent // (_TASKS_A_THREAD * thread_count()) + 1)[::-1]
     try:
         parts = run_all(task, tasks)[::-1]
@@ -70,8 +71,8 @@ def _search(encoding: Encoding, query: Query) -> list[Ints] | None:
     return None if budget[0] < 0 else parts
 
 
-def _arranged(parts: list[Ints], labels: pl.Series, min_count: int, longest: int) -> Itemsets:
-    """A counting sort by length and count. Ties keep the search's order, which the items' ranks alone decide."""
+def _sort_itemsets(parts: list[Ints], labels: pl.Series, min_count: int, longest: int) -> Itemsets:
+    """A counting sort by length and count. Ties keep the search's order, which depends only on the items' ranks."""
     highest = np.full(longest + 1, min_count - 1, np.int64)
     for part in parts:
         _raise_highest(part, highest)
@@ -79,7 +80,7 @@ def _arranged(parts: list[Ints], labels: pl.Series, min_count: int, longest: int
         levels = np.unique(np.concatenate([[0], *(part[:, COUNT] for part in parts)])).astype(np.uint32)
         for part in parts:
             part[:, COUNT] = np.searchsorted(levels, part[:, COUNT])
-        found = _arranged(parts, labels, 1, longest)
+        found = _sort_itemsets(parts, labels, 1, longest)
         return replace(found, counts=levels[found.counts])
     highest = highest[: np.flatnonzero(highest >= min_count).max(initial=0) + 1]
     first_buckets = offsets_of(highest - min_count + 1)
@@ -92,7 +93,9 @@ def _arranged(parts: list[Ints], labels: pl.Series, min_count: int, longest: int
     first_cells = first_cells_of(firsts)
     items, counts = np.empty(first_cells[-1], np.min_scalar_type(len(labels))), np.empty(firsts[-1], np.uint32)
     run_all(
-        lambda place: _spell_out(parts[place], ranks[place], tops, bucket_starts, firsts, first_cells, items, counts),
+        lambda place: _write_itemsets(
+            parts[place], ranks[place], tops, bucket_starts, firsts, first_cells, items, counts
+        ),
         range(len(parts))[::-1],
     )
     return Itemsets(labels, items, counts, firsts)
@@ -117,7 +120,7 @@ def _rank_in_bucket(found: Ints, tops: Ints, sizes: Ints) -> Ints:
 
 
 @kernel
-def _spell_out(
+def _write_itemsets(
     found: Ints,
     ranks: Ints,
     tops: Ints,
@@ -127,6 +130,7 @@ def _spell_out(
     items: Ints,
     counts: Ints,
 ) -> None:
+    """Expand the search's rows into whole sets, and write each at its sorted place."""
     # Row k holds the current set of k items, in order.
     path = np.zeros((len(firsts), len(firsts)), np.uint32)
     for row in range(len(found)):

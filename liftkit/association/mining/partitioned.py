@@ -1,7 +1,7 @@
-"""The search over baskets that lie in many shards, partitioned by item.
+"""The search for frequent itemsets over baskets in many shards, partitioned by item.
 
-The search for the sets whose rarest item is `a`, their anchor, reads only the baskets that hold `a`, and in them only
-the items that are frequent beside it. So one shuffle adds up the pairs, and a second brings each anchor those lines.
+A set's anchor is its rarest item. The search for an anchor's sets reads only the baskets that hold the anchor, and in
+them only the items that are frequent with it. One shuffle adds up the pairs, and a second brings each anchor its lines.
 """
 
 from collections.abc import Callable, Iterator
@@ -11,8 +11,9 @@ from typing import TypeVar
 
 import numpy as np
 
-from liftkit.association.incidence import Encoding
-from liftkit.association.mining.eclat import COUNT, ITEM, LENGTH, search
+from liftkit.association.incidence import Incidence
+from liftkit.association.mining.eclat import search
+from liftkit.association.mining.result_buffer import COUNT, ITEM, LENGTH
 from liftkit.association.transactions import Transactions
 from liftkit.engine import progress
 from liftkit.engine.arrays import Array, Ints, offsets_of
@@ -24,63 +25,65 @@ Piece = TypeVar("Piece")
 
 
 @dataclass(frozen=True)
-class Query:
-    frequent: int  # items, the commonest
+class ItemsetQuery:
+    frequent: int  # the number of frequent items
     min_count: int
     longest: int
-    closure: int | None
+    closure: int | None  # CLOSED, MAXIMAL, or None for all frequent sets
     limit: int
 
 
-def search_shards(population: Transactions, query: Query) -> list[Ints] | None:
-    """The rows that one search over all the baskets would give; None if they pass the limit."""
-    items = population.items
+def search_shards(transactions: Transactions, query: ItemsetQuery) -> list[Ints] | None:
+    """Returns the rows that one search over all the baskets would give, or None if they pass the limit."""
+    items = transactions.items
     names, counts = items.codes[: query.frequent], items.counts[: query.frequent]
     pairs: Ints | None = np.empty((0, 3), np.uint32)
     if query.frequent > 1 and (query.longest > 1 or query.closure):
-        pairs = _frequent_pairs(population, query, max(query.limit, MAX_RESULTS) if query.closure else query.limit)
+        pairs = _frequent_pairs(transactions, query, max(query.limit, MAX_RESULTS) if query.closure else query.limit)
     if pairs is None:
         return None
     if query.closure is None and query.longest <= 2:
         return [_short_sets(pairs, names, counts)] if len(pairs) + len(names) <= query.limit else None
-    if query.closure:  # which also looks at the items ranked behind
+    if query.closure:  # a search for closed sets also needs the items ranked behind
         pairs = np.vstack([pairs, pairs[:, [1, 0, 2]]])
         pairs = pairs[np.argsort(pairs[:, 0], kind="stable")]
     starts, others = offsets_of(np.bincount(pairs[:, 0], minlength=len(names))), pairs[:, 1].copy()
     progress.begin("Searching for itemsets")
 
-    def project(shard: Encoding, first: int, last: int) -> tuple[Ints, Ints, Ints]:
-        return _projected(shard.starts, shard.items, shard.holder_starts, shard.holders, starts, others, first, last)
+    def project(shard: Incidence, first: int, last: int) -> tuple[Ints, Ints, Ints]:
+        return _project_by_anchor(
+            shard.starts, shard.items, shard.tid_starts, shard.tid_lists, starts, others, first, last
+        )
 
     def find(first: int, last: int, pieces: Iterator[tuple[Ints, Ints, Ints]]) -> Ints | None:
         anchors, sizes, lines = map(np.concatenate, zip(*pieces, strict=True))
-        holders, budget = np.argsort(anchors, kind="stable").astype(np.uint32), np.array([query.limit], np.int64)
-        holder_starts = offsets_of(np.bincount(anchors, minlength=last))
+        tid_lists, budget = np.argsort(anchors, kind="stable").astype(np.uint32), np.array([query.limit], np.int64)
+        tid_starts = offsets_of(np.bincount(anchors, minlength=last))
         found = search(
-            offsets_of(sizes), lines, holder_starts, holders, names, counts, first, last, query.min_count,
+            offsets_of(sizes), lines, tid_starts, tid_lists, names, counts, first, last, query.min_count,
             query.longest, query.closure, budget,
         )  # fmt: skip
         return None if budget[0] < 0 else found
 
-    # Each line, and for its basket an anchor, a size and their working copies.
+    # The bytes cover each line, its basket's anchor and size, and working copies of them.
     costs = 24 * np.bincount(pairs[:, 0], pairs[:, 2], len(names))
-    return _by_anchor(population, costs, project, find, query.limit)
+    return _by_anchor(transactions, costs, project, find, query.limit)
 
 
-def _frequent_pairs(population: Transactions, query: Query, limit: int) -> Ints | None:
-    """Rows of anchor, other item and count, in that order. Items are ranks."""
+def _frequent_pairs(transactions: Transactions, query: ItemsetQuery, limit: int) -> Ints | None:
+    """Returns sorted rows of (anchor, other item, count). Items are given by rank."""
     progress.begin("Counting pairs")
     min_count, ranks = query.min_count, np.arange(query.frequent)
-    most = np.minimum(population.lines_ahead[: query.frequent], ranks * population.shard_count)
+    most = np.minimum(transactions.lines_ahead[: query.frequent], ranks * transactions.shard_count)
 
-    def count(shard: Encoding, first: int, last: int) -> tuple[Ints, Ints]:
-        return _pair_counts(shard.starts, shard.items, shard.holder_starts, shard.holders, first, last)
+    def count(shard: Incidence, first: int, last: int) -> tuple[Ints, Ints]:
+        return _pair_counts(shard.starts, shard.items, shard.tid_starts, shard.tid_lists, first, last)
 
     def add(first: int, last: int, pieces: Iterator[tuple[Ints, Ints]]) -> Ints:
         sizes, rows = zip(*pieces, strict=True)
-        return _added_pairs(offsets_of(np.concatenate(sizes)), np.vstack(rows), first, last, min_count)
+        return _sum_pairs(offsets_of(np.concatenate(sizes)), np.vstack(rows), first, last, min_count)
 
-    found = _by_anchor(population, 8.0 * most, count, add, limit)
+    found = _by_anchor(transactions, 8.0 * most, count, add, limit)
     return None if found is None else np.vstack(found)
 
 
@@ -89,16 +92,16 @@ class _TooMany(LimitError):
 
 
 def _by_anchor(
-    population: Transactions,
+    transactions: Transactions,
     costs: Array,
-    cut: Callable[[Encoding, int, int], Piece],
+    cut: Callable[[Incidence, int, int], Piece],
     merge: Callable[[int, int, Iterator[Piece]], Ints | None],
     limit: int,
 ) -> list[Ints] | None:
-    """A shuffle into ranges of anchors, whose `costs` are in bytes. Each range gives rows that end in a count."""
+    """Shuffle into ranges of anchors, balanced by their `costs` in bytes. `merge` gives rows that end in a count."""
     running = np.cumsum(costs)
     size = float(running[-1]) if len(running) else 0.0
-    count = population.shards.partitions_for(size)
+    count = transactions.shards.partitions_for(size)
     edges = np.searchsorted(running, np.arange(1, count) * size / count, "right")
     ranges = list(pairwise(np.unique([0, *edges, len(costs)]).tolist()))
     if not ranges:
@@ -109,11 +112,11 @@ def _by_anchor(
             raise _TooMany
         return rows
 
-    def deal(shard: Encoding) -> Iterator[tuple[int, Piece]]:
+    def split(shard: Incidence) -> Iterator[tuple[int, Piece]]:
         return ((key, cut(shard, *anchors)) for key, anchors in enumerate(ranges))
 
     try:
-        found = population.shards.shuffle(deal, merged, len(ranges), size).cache()
+        found = transactions.shards.shuffle(split, merged, len(ranges), size).cache()
         is_within = found.reduce(lambda rows: int(np.count_nonzero(rows[:, -1]))) <= limit
     except _TooMany:
         return None
@@ -121,7 +124,7 @@ def _by_anchor(
 
 
 def _short_sets(pairs: Ints, names: Ints, counts: Ints) -> Ints:
-    """Each item, followed by its pairs."""
+    """The search's rows for sets of at most two items: each item, followed by its pairs."""
     rows = np.full((len(names) + len(pairs), 3), 2, np.uint32)
     singles = np.searchsorted(pairs[:, 0], np.arange(len(names))) + np.arange(len(names))
     doubles = np.arange(len(pairs)) + pairs[:, 0] + 1
@@ -132,9 +135,9 @@ def _short_sets(pairs: Ints, names: Ints, counts: Ints) -> Ints:
 
 @kernel
 def _pair_counts(
-    starts: Ints, items: Ints, holder_starts: Ints, holders: Ints, first: int, last: int
+    starts: Ints, items: Ints, tid_starts: Ints, tid_lists: Ints, first: int, last: int
 ) -> tuple[Ints, Ints]:
-    """For each anchor, how many items ahead of it share a basket with it; and those items with their counts."""
+    """For each anchor, count the commoner items that share a basket with it, and list them with their counts."""
     sizes, counts, used = np.empty(last - first, np.uint32), np.zeros(last, np.uint32), 0
     rows = np.empty((4 * last + 1, 2), np.uint32)
     for anchor in range(first, last):
@@ -143,7 +146,7 @@ def _pair_counts(
             for row in range(used):
                 rows[row, 0], rows[row, 1] = old[row, 0], old[row, 1]
         begin = used
-        for basket in holders[holder_starts[anchor] : holder_starts[anchor + 1]]:
+        for basket in tid_lists[tid_starts[anchor] : tid_starts[anchor + 1]]:
             place = np.uint64(starts[basket])
             while items[place] < anchor:
                 rows[used, 0] = other = items[place]
@@ -157,8 +160,8 @@ def _pair_counts(
 
 
 @kernel
-def _added_pairs(starts: Ints, rows: Ints, first: int, last: int, min_count: int) -> Ints:
-    """`starts` runs over each shard's anchors in turn."""
+def _sum_pairs(starts: Ints, rows: Ints, first: int, last: int, min_count: int) -> Ints:
+    """Add up the shards' pair counts and keep the frequent pairs. `starts` runs over each shard's anchors in turn."""
     counts, frequent = np.zeros(last, np.uint32), np.empty(last + 1, np.uint32)
     pairs, used = np.empty((len(rows), 3), np.uint32), 0
     for anchor in range(first, last):
@@ -178,18 +181,18 @@ def _added_pairs(starts: Ints, rows: Ints, first: int, last: int, min_count: int
 
 
 @kernel
-def _projected(
+def _project_by_anchor(
     starts: Ints,
     items: Ints,
-    holder_starts: Ints,
-    holders: Ints,
+    tid_starts: Ints,
+    tid_lists: Ints,
     other_starts: Ints,
     others: Ints,
     first: int,
     last: int,
 ) -> tuple[Ints, Ints, Ints]:
-    """For each anchor, its baskets cut down to it and its `others`: their anchors, their sizes and their items."""
-    is_kept, room = np.zeros(len(other_starts), np.bool_), holder_starts[last] - holder_starts[first]
+    """Cut each anchor's baskets down to it and its `others`. Returns the baskets' anchors, sizes and items."""
+    is_kept, room = np.zeros(len(other_starts), np.bool_), tid_starts[last] - tid_starts[first]
     anchors, sizes, lines = np.empty(room + 1, np.uint32), np.empty(room + 1, np.uint32), np.empty(2**16, np.uint32)
     kept = used = 0
     for anchor in range(first, last):
@@ -197,7 +200,7 @@ def _projected(
         for other in own:
             is_kept[other], highest = True, max(highest, other)
         is_kept[anchor] = True
-        for basket in holders[holder_starts[anchor] : holder_starts[anchor + 1] if len(own) else 0]:
+        for basket in tid_lists[tid_starts[anchor] : tid_starts[anchor + 1] if len(own) else 0]:
             if used + starts[basket + 1] - starts[basket] >= len(lines):
                 lines = np.concatenate((lines, lines))
             end = used

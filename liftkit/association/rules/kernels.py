@@ -1,12 +1,12 @@
-"""Frequent itemsets split into an antecedent and a consequent, as kernels.
+"""Kernels that split frequent itemsets into an antecedent and a consequent, and that find a rule's sub-rules.
 
-Both sides of a frequent set are frequent, so they are looked up among the sets already found: by a hash that is
-the sum of the items' own, and then item by item. `sets` is `Itemsets.lookup`.
+Both sides of a frequent set are frequent, so they are looked up among the sets already found. A set's hash is the sum
+of its items' hashes, and a match is confirmed item by item. `sets` is `Itemsets.lookup`.
 """
 
 import numpy as np
 
-from liftkit.association.mining.eclat import popcount
+from liftkit.association.incidence import popcount
 from liftkit.engine.arrays import Floats, Ints
 from liftkit.engine.jit import inner_kernel, kernel
 
@@ -18,18 +18,18 @@ def _hash(item: int) -> np.uint64:
 
 
 @kernel
-def _home(total: np.uint64, size: int) -> np.uint64:
+def _home_slot(total: np.uint64, size: int) -> np.uint64:
     return ((total >> np.uint64(32)) * np.uint64(size)) >> np.uint64(32)
 
 
 @kernel
 def fill_index(matrix: Ints, index: Ints) -> None:
-    """Enter sets of one length, as their rows counted from 1, in a zeroed table with room to spare."""
+    """Enter sets of one length in a zeroed hash table that has room to spare. Entries are rows, counted from 1."""
     for row in range(len(matrix)):
         total = np.uint64(0)
         for place in range(matrix.shape[1]):
             total += _hash(matrix[row, place])
-        slot = np.int64(_home(total, len(index)))
+        slot = np.int64(_home_slot(total, len(index)))
         while index[slot]:
             slot = (slot + 1) % len(index)
         index[slot] = row + 1
@@ -37,12 +37,12 @@ def fill_index(matrix: Ints, index: Ints) -> None:
 
 @inner_kernel
 def _number_of(sets: tuple[Ints, ...], cell: int, length: int, chosen: int, size: int, total: np.uint64) -> int:
-    """The set made of those of `length` items from `cell` on whose bits are in `chosen`."""
+    """The number of a subset. The bits of `chosen` pick its `size` items from the set of `length` at `cell`."""
     items, _, firsts, first_cells, singles, index, index_starts = sets
     if size == 1:
         return int(singles[items[cell + popcount(np.uint64(chosen - 1))]])
     low, high = index_starts[size], index_starts[size + 1]
-    slot = low + np.int64(_home(total, high - low))
+    slot = low + np.int64(_home_slot(total, high - low))
     while True:
         row = np.int64(index[slot]) - 1
         other, differences = first_cells[size] + row * size, 0
@@ -79,7 +79,7 @@ def split(
                 moves, missing = moves | (item == items[cell + place]) << place, missing - (item == items[cell + place])
         if missing + len(left) + len(right):
             continue
-        # Depth first over consequents. Moving one more item across never raises the confidence.
+        # Depth first over consequents. Moving one more item into the consequent never raises the confidence.
         size = place = chosen = 0
         while size or place < length:
             if place == length:
@@ -111,7 +111,7 @@ def _locate(sets: tuple[Ints, ...], number: int) -> tuple[int, int]:
 
 @inner_kernel
 def _sub_rule(sets: tuple[Ints, ...], cell: int, length: int, left: int, right: int) -> tuple[int, int]:
-    """The numbers of the items in `left`, with and without those in `right`."""
+    """The numbers of two subsets, given as bits: `left` together with `right`, and `left` alone."""
     left_hash = right_hash = np.uint64(0)
     left_size = right_size = 0
     for place in range(length):
@@ -136,9 +136,9 @@ def _sides(sets: tuple[Ints, ...], whole: int, consequent: int) -> tuple[int, in
 
 @kernel
 def best_sub_rules(sets: tuple[Ints, ...], rules: Ints, stop_at_own: bool) -> Floats:
-    """The highest confidence among each rule's sub-rules: the same consequent from part of the antecedent.
+    """The highest confidence among each rule's sub-rules.
 
-    With `stop_at_own`, any that reaches the rule's own will do.
+    With `stop_at_own`, the search stops at the first sub-rule that reaches the rule's own confidence.
     """
     counts, best = sets[1], np.zeros(len(rules))
     for rule in range(len(rules)):
@@ -154,7 +154,7 @@ def best_sub_rules(sets: tuple[Ints, ...], rules: Ints, stop_at_own: bool) -> Fl
 
 @kernel
 def sub_rules(sets: tuple[Ints, ...], rules: Ints, count: int) -> Ints:
-    """All `count` sub-rules of some rules, as (the rule's row, set, antecedent)."""
+    """List all `count` sub-rules of some rules, as (the rule's row, set, antecedent)."""
     found, used = np.empty((count, 3), np.int64), 0
     for rule in range(len(rules)):
         cell, length, left, right = _sides(sets, rules[rule, 0], rules[rule, 2])

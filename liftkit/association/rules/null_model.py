@@ -1,4 +1,4 @@
-"""What chance alone would put together, when every basket keeps its size and every item keeps its total.
+"""The null model behind adjusted lift: the counts that chance gives if baskets keep their sizes and items their totals.
 
 This is conditional Poisson sampling: a basket of size k is a set of k items, drawn with probability proportional to
 the product of their weights. With e_k the weights' elementary symmetric polynomials and r_k = e_k / e_(k-1), an item of
@@ -10,26 +10,26 @@ import math
 
 import numpy as np
 
-from liftkit.association.item_totals import Items
+from liftkit.association.support import ItemTotals
 from liftkit.engine import progress
 from liftkit.engine.arrays import Floats, Ints
 from liftkit.engine.jit import inner_kernel, kernel, summing_kernel
 from liftkit.engine.parallel import chunk_slices, run_all
 
-_TOLERANCE = 1e-7  # in each item's expected count, relative to its own
+_TOLERANCE = 1e-7  # the relative error allowed in each item's expected total
 _MAX_ROUNDS = 300  # reached only where the totals force some items in or out, and then the weights are near enough
-_DAMPING = 0.85  # once full steps stop paying; they can swing for ever between two classes
+_DAMPING = 0.85  # used once full steps stop helping, since they can swing for ever between two classes
 _LARGEST_STEP = 2.0
 _SAME_WEIGHT = 1e-7
 _STEPS_A_TASK = 2**17
 
 
 class NullModel:
-    def __init__(self, sold: Items) -> None:
+    def __init__(self, sold: ItemTotals) -> None:
         progress.begin("Working out what chance would give")
         n_baskets = sold.n_baskets
         totals, class_of_rank, members = np.unique(sold.counts, return_inverse=True, return_counts=True)
-        # An item in every basket is no matter of chance. It only takes up room.
+        # An item in every basket is not there by chance. It only takes one of each basket's places.
         self.ever_present = int(members[totals == n_baskets].sum())
         totals, members = totals[totals < n_baskets], members[totals < n_baskets]
         by_size = sold.by_size[self.ever_present :].astype(np.float64)
@@ -47,22 +47,23 @@ class NullModel:
         cells: Ints = self._class_of_code.take(first) * len(self._pairs) + self._class_of_code.take(second)
         return self._pairs.take(cells)
 
-    def joining(
-        self, sizes: Ints, held: Ints, given: tuple[Ints, Ints], joining: tuple[Ints, Ints], given_of_row: Ints
+    def expected_counts(
+        self, sizes: Ints, held: Ints, given: tuple[Ints, Ints], added: tuple[Ints, Ints], given_of_row: Ints
     ) -> Floats:
-        """For each row: how many of the baskets that hold some given items are expected to hold the joining ones too.
+        """For each row, how many of the baskets with the `given` items are expected to hold the `added` items too.
 
-        `held` counts those baskets by size, a row for each set of given items. Sets are offsets and codes.
+        `held` counts those baskets by size, with a row for each set of given items. Sets are passed as offsets and
+        codes.
         """
         weights = np.append(self._weights, [np.inf, 0.0])[self._class_of_code]
-        return _joining(
+        return _expected_counts(
             self._ratios, self._free_items, sizes - self.ever_present, held, given[0], weights[given[1]],
-            joining[0], weights[joining[1]], given_of_row,
+            added[0], weights[added[1]], given_of_row,
         )  # fmt: skip
 
 
 def _fit(totals: Ints, members: Ints, by_size: Floats) -> tuple[Floats, Floats, Floats]:
-    """Weights under which each class's expected total is its own; their ratios; and those expected totals."""
+    """Fit weights that make each class's expected total its real one. Also returns the ratios and those totals."""
     weights, items, largest = totals / by_size.sum(), int(members.sum()), len(by_size) - 1
     damping, worst = 1.0, np.inf
     for _ in range(_MAX_ROUNDS):
@@ -114,10 +115,8 @@ def _totals_by_class(weights: Floats, ratios: Floats, items: int, by_size: Float
         _include(weight, ratios, _reach(largest, items), largest, inside, outside)
         mean = variance = 0.0
         for size in range(largest + 1):
-            mean, variance = (
-                mean + by_size[size] * inside[size],
-                variance + by_size[size] * inside[size] * outside[size],
-            )
+            mean += by_size[size] * inside[size]
+            variance += by_size[size] * inside[size] * outside[size]
         totals[0, kind], totals[1, kind] = mean, variance
     return totals
 
@@ -146,7 +145,7 @@ def _include(weight: float, ratios: Floats, top: int, needed: int, inside: Float
 
 @inner_kernel
 def _remove(weight: float, ratios: Floats, top: int, inside: Floats, outside: Floats) -> int:
-    """Turn the ratios into those of the other items, and return their new top."""
+    """Take one item out of the ratios, in place, and return their new top."""
     _include(weight, ratios, top, top, inside, outside)
     for size in range(1, top + 1):
         ratios[size] = weight * outside[size] / inside[size]
@@ -177,11 +176,11 @@ def _pair_expectations(
 
 
 @kernel
-def _joining(
-    all_ratios: Floats, items: int, sizes: Ints, held: Ints, given_starts: Ints, given: Floats, joining_starts: Ints,
-    joining: Floats, given_of_row: Ints,
+def _expected_counts(
+    all_ratios: Floats, items: int, sizes: Ints, held: Ints, given_starts: Ints, given: Floats, added_starts: Ints,
+    added: Floats, given_of_row: Ints,
 ) -> Floats:  # fmt: skip
-    """Rows with the same given items come together, and share the work of taking those out."""
+    """Rows with the same given items must be adjacent. They share the work of removing those items from the ratios."""
     expected = np.zeros(len(given_of_row))
     without_given, ratios, inside, outside = np.zeros((4, len(all_ratios)))
     shares = np.empty(len(sizes))
@@ -201,14 +200,14 @@ def _joining(
         for stratum in range(strata):
             shares[stratum] = held[own, stratum]
         used, top, current = taken, given_top, without_given
-        for place in range(joining_starts[row], joining_starts[row + 1] if strata else 0):
-            weight, room = joining[place], sizes[strata - 1] - used
+        for place in range(added_starts[row], added_starts[row + 1] if strata else 0):
+            weight, room = added[place], sizes[strata - 1] - used
             if weight == np.inf:
                 continue
             if weight == 0 or room < 1:
                 shares[:strata] = 0.0
                 break
-            if place + 1 < joining_starts[row + 1]:
+            if place + 1 < added_starts[row + 1]:
                 for size in range(top + 2):
                     ratios[size] = current[size]
                 current, top = ratios, _remove(weight, ratios, top, inside, outside)

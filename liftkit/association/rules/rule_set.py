@@ -1,4 +1,4 @@
-"""Rules as numbers into a collection of itemsets, with whatever has been worked out for each."""
+"""`Rules`, which holds rules as numbers of itemsets, and `recount`, which makes them from any given sides."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
@@ -18,38 +18,41 @@ SET, ANTECEDENT, CONSEQUENT = 0, 1, 2
 
 @dataclass(frozen=True)
 class Rules:
-    population: Transactions
+    transactions: Transactions
     sets: Itemsets
-    numbers: Ints  # a row a rule: its whole set, its antecedent and its consequent
-    known: dict[str, Array] = field(default_factory=dict)
-    min_confidence: float = 0.0  # of the query that found them
+    numbers: Ints  # for each rule, the numbers in `sets` of all its items, its antecedent and its consequent
+    known: dict[str, Array] = field(default_factory=dict)  # the values computed so far, by name
+    min_confidence: float = 0.0  # that of the query that found these rules
 
     def __len__(self) -> int:
         return len(self.numbers)
 
     def __getitem__(self, rows: Ints | Flags | slice) -> "Rules":
         if isinstance(rows, slice):
-            return replace(
-                self, numbers=self.numbers[rows], known={name: each[rows] for name, each in self.known.items()}
-            )
+            known = {name: each[rows] for name, each in self.known.items()}
+            return replace(self, numbers=self.numbers[rows], known=known)
         places = np.flatnonzero(rows) if rows.dtype == bool else rows
         known = {name: each.take(places) for name, each in self.known.items()}
         return replace(self, numbers=_rows(self.numbers, places.astype(np.int64, copy=False)), known=known)
 
-    def knowing(self, **values: Array) -> "Rules":
+    def with_known(self, **values: Array) -> "Rules":
         return replace(self, known=self.known | values)
 
-    def counts(self) -> Floats:
-        """Three rows: the baskets with both sides, with the antecedent and with the consequent.
+    def has_several(self, side: int) -> Flags:
+        """Whether each rule has two or more items on this side."""
+        return np.asarray(self.numbers[:, side] >= self.sets.numbers(1).stop)
 
-        As floats, counts are exact, their products cannot wrap, and a ratio of them is correctly rounded. That
-        makes `7 / 25 >= 0.28` true, which is how thresholds come out as they would on integers.
+    def counts(self) -> Floats:
+        """Three rows that count the baskets with both sides, with the antecedent and with the consequent.
+
+        As floats, counts are exact, their products cannot wrap, and a ratio of them is correctly rounded. That makes `7
+        / 25 >= 0.28` true, so thresholds come out as they would on integers.
         """
         return _counts(self.sets.counts, self.numbers)
 
 
-def recount(population: Transactions, sides: Sequence[tuple[Ints, Ints]], *, with_subsets: bool = False) -> Rules:
-    """Any rules, given as matrices of antecedents and consequents. Looking at sub-rules needs `with_subsets`."""
+def recount(transactions: Transactions, sides: Sequence[tuple[Ints, Ints]], *, with_subsets: bool = False) -> Rules:
+    """Count rules given as matrices of antecedents and consequents. Measures of sub-rules need `with_subsets`."""
     matrices = [np.sort(each, axis=1) for left, right in sides for each in (np.hstack([left, right]), left, right)]
     subsets = []
     if with_subsets:
@@ -61,9 +64,9 @@ def recount(population: Transactions, sides: Sequence[tuple[Ints, Ints]], *, wit
             for size in range(1, whole.shape[1])
             for part in combinations(range(whole.shape[1]), size)
         ]
-    sets, numbers = population.holding.collect(matrices + subsets)
+    sets, numbers = transactions.counter.collect(matrices + subsets)
     rows = [np.column_stack(numbers[first : first + 3]) for first in range(0, len(matrices), 3)]
-    return Rules(population, sets, np.vstack([np.empty((0, 3), int), *rows]).astype(np.uint32))
+    return Rules(transactions, sets, np.vstack([np.empty((0, 3), int), *rows]).astype(np.uint32))
 
 
 @kernel
@@ -77,7 +80,7 @@ def _counts(counts: Ints, numbers: Ints) -> Floats:
 
 @kernel
 def _rows(numbers: Ints, places: Ints) -> Ints:
-    """`numbers[places]`, which numpy is slow at for such short rows."""
+    """`numbers[places]`, which is slow in numpy for such short rows."""
     found = np.empty((len(places), 3), np.uint32)
     for row in range(len(places)):
         for part in range(3):

@@ -1,4 +1,4 @@
-"""Rules sorted, measured and labelled."""
+"""Turns rules into a table: sorts them, keeps the top, and adds their labels and measures."""
 
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -17,9 +17,7 @@ _CHUNK_ROWS = 2**15
 
 
 @dataclass(frozen=True)
-class View:
-    """How rules are shown."""
-
+class RuleView:
     columns: list[str]
     level: float
     sort: str | None = None
@@ -27,8 +25,8 @@ class View:
     single_items: bool = False
 
 
-def measured(rules: Rules, name: str, level: float) -> Floats:
-    """One measure of prepared rules."""
+def measure_values(rules: Rules, name: str, level: float) -> Floats:
+    """One measure of rules that have been through `compute_measures`."""
     values = np.empty(len(rules))
 
     def fill(rows: slice) -> None:
@@ -38,14 +36,14 @@ def measured(rules: Rules, name: str, level: float) -> Floats:
     return values
 
 
-def rule_table(rules: Rules, view: View, *, with_sides: bool = True) -> pl.DataFrame:
-    # A q-value depends on the other rules, so it comes before the cut; everything else can wait until after.
+def rule_table(rules: Rules, view: RuleView, *, with_sides: bool = True) -> pl.DataFrame:
+    # A q-value depends on the other rules, so it is computed before the cut to `top`. Other measures can wait.
     rules = compute_measures(rules, [*ON_TESTS.intersection(view.columns), view.sort or "count"])
     progress.begin("Making the table")
     if view.sort is None:
         order: Ints = np.arange(len(rules))
     else:
-        keys = measured(rules, view.sort, view.level)
+        keys = measure_values(rules, view.sort, view.level)
         order = descending_order(np.negative(keys, out=keys) if view.sort in LOWEST_FIRST else keys)
     if view.top is not None:
         rules, order = rules[order[: view.top]], np.arange(min(view.top, len(rules)))
@@ -66,13 +64,13 @@ def rule_table(rules: Rules, view: View, *, with_sides: bool = True) -> pl.DataF
         chosen = rules[order[rows]]
         measures = Measures(chosen, view.level)
         columns = [label(chosen.numbers[:, place]).alias(name) for name, place, label in sides]
-        return pl.DataFrame(columns + [column(name, measures[name]) for name in view.columns])
+        return pl.DataFrame(columns + [measure_column(name, measures[name]) for name in view.columns])
 
     return pl.concat(run_all(chunk, chunk_slices(len(order), _CHUNK_ROWS) or [slice(0)]))
 
 
-def column(name: str, values: Floats) -> pl.Series:
-    """Undefined or infinite as null."""
+def measure_column(name: str, values: Floats) -> pl.Series:
+    """A column in which undefined and infinite values are null."""
     if values.dtype.kind != "f" or np.isfinite(values).all():
         return pl.Series(name, values)
     return pl.Series(name, np.where(np.isfinite(values), values, np.nan), nan_to_null=True)

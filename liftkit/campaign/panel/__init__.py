@@ -1,1 +1,1 @@
-"""From an order log to a row for each customer and cut-off."""
+"""Panels: an order log as a row for each customer and cut-off."""

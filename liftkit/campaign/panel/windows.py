@@ -1,4 +1,4 @@
-"""The stretches of time before and after each cut-off, and whether a log covers them."""
+"""The lookback and horizon around each cut-off, and the check that the log covers them."""
 
 from collections.abc import Iterable
 from dataclasses import dataclass
@@ -19,9 +19,11 @@ from liftkit.columns.durations import (
 from liftkit.engine.arrays import Ints
 from liftkit.errors import DataError, LimitError
 from liftkit.limits import MAX_CUTOFFS
+from liftkit.messages import Option
+from liftkit.notes import note
 
 _LONG_GAP_DAYS = 14
-_BUSY_LINES = 5  # a day, from which a fortnight with none is no accident
+_BUSY_LINES = 5  # with this many lines a day, a fortnight with none is no accident
 
 
 @dataclass(frozen=True)
@@ -38,15 +40,15 @@ class Window:
         return all(is_midnight(moment) for moment in (self.cutoff, self.end or self.cutoff))
 
 
-def listed_cutoffs(cutoffs: object) -> list[datetime]:
+def parse_cutoffs(cutoffs: object) -> list[datetime]:
     several = cutoffs if isinstance(cutoffs, Iterable) and not isinstance(cutoffs, str) else [cutoffs]
     return [to_moment("cutoffs", each) for each in several]
 
 
-def windows_of(cutoffs: list[datetime], lookback: object, horizon: object, zone: str | None) -> list[Window]:
+def make_windows(cutoffs: list[datetime], lookback: object, horizon: object, zone: str | None) -> list[Window]:
     moments = sorted({on_the_clock("cutoffs", each, zone) for each in cutoffs})
     if not moments:
-        raise DataError("cutoffs needs at least one date, such as ['2025-03-01', '2025-06-01'].")
+        raise DataError(Option("cutoffs"), " needs at least one date, such as ['2025-03-01', '2025-06-01'].")
     if len(moments) > MAX_CUTOFFS:
         raise LimitError(
             f"That is {len(moments):,} cut-offs, past the limit of {MAX_CUTOFFS:,}. Space them further apart."
@@ -56,9 +58,9 @@ def windows_of(cutoffs: list[datetime], lookback: object, horizon: object, zone:
 
 
 def check_coverage(
-    windows: list[Window], days: Ints, lines: int, log_start: datetime | None, log_end: datetime | None
+    windows: list[Window], days: Ints, lines: int, log_start: datetime | None = None, log_end: datetime | None = None
 ) -> list[str]:
-    """`days` are those with a line, in order. A log covers its first and last days whole. Returns notes."""
+    """Refuse windows that pass the log's ends, and note long gaps. A log covers all of its first and last `days`."""
     first, last = (_EPOCH + timedelta(int(day)) for day in (days[0], days[-1]))
     start, end, notes = log_start or first, log_end or last + timedelta(1), []
     for window in windows:
@@ -66,30 +68,27 @@ def check_coverage(
         if window.start < start:
             raise DataError(
                 f"The lookback from {cutoff} starts on {format_moment(window.start)}, before the log does "
-                f"({format_moment(start)}), so "
-                "its customers would look less active than they were. Shorten the lookback or take a later cut-off. "
-                "If nothing was sold before that first line, say so with log_start."
+                f"({format_moment(start)}), so its customers would look less active than they were. Shorten the "
+                "lookback or take a later cut-off. If nothing was sold before that first line, say so with ",
+                Option("log_start") + ".",
+                code="log_too_short",
             )
         if reach > end:
-            what = (
-                f"The horizon from {cutoff} runs to {format_moment(reach)}"
-                if window.end
-                else f"The cut-off {cutoff} lies"
-            )
+            horizon = f"The horizon from {cutoff} runs to {format_moment(reach)},"
+            what, shorter = (horizon, " or a shorter horizon") if window.end else (f"The cut-off {cutoff} lies", "")
             raise DataError(
-                f"{what}{',' if window.end else ''} past the end of the log (its last line is on "
-                f"{format_moment(last)}), so "
-                f"purchases would be missed. Take an earlier cut-off{' or a shorter horizon' if window.end else ''}. "
-                "If "
-                "nothing was sold after that last line, say so with log_end."
+                f"{what} past the end of the log (its last line is on {format_moment(last)}), so purchases would be "
+                f"missed. Take an earlier cut-off{shorter}. If nothing was sold after that last line, say so with ",
+                Option("log_end") + ".",
+                code="log_too_short",
             )
         if lines >= _BUSY_LINES * len(days):
-            notes += _gaps(window, days, microseconds(log_start or window.start), log_end is not None)
+            notes += _check_gaps(window, days, microseconds(log_start or window.start), log_end is not None)
     return list(dict.fromkeys(notes))
 
 
-def _gaps(window: Window, days: Ints, earliest: int, is_vouched_for: bool) -> list[str]:
-    """A stray line with a late date must not pass for a log that runs that far."""
+def _check_gaps(window: Window, days: Ints, earliest: int, has_log_end: bool) -> list[str]:
+    """Note the longest gap in a window. Refuse it if only a few stray lines follow, since the log really ends there."""
     low = max(microseconds(window.start), earliest) // DAY
     cutoff, high = (microseconds(each) // DAY for each in (window.cutoff, window.end or window.cutoff))
     edges = np.concatenate([[low - 1], days[(days >= low) & (days < high)], [high]])
@@ -98,6 +97,7 @@ def _gaps(window: Window, days: Ints, earliest: int, is_vouched_for: bool) -> li
         return []
     first, last = (format_moment(_EPOCH + timedelta(int(day))) for day in (edges[longest] + 1, edges[longest + 1] - 1))
     gap = f"The log has no line from {first} to {last}, inside the windows of {format_moment(window.cutoff)}."
-    if edges[longest + 1] == high > cutoff and np.count_nonzero(days >= high) < 3 and not is_vouched_for:
-        raise DataError(f"{gap} It seems to end there. Take an earlier cut-off or, if nothing was sold, pass log_end.")
-    return [f"{gap} Check that none are missing."]
+    if edges[longest + 1] == high > cutoff and np.count_nonzero(days >= high) < 3 and not has_log_end:
+        advice = " It seems to end there. Take an earlier cut-off or, if nothing was sold, pass " + Option("log_end")
+        raise DataError(gap, advice, ".", code="log_too_short")
+    return [note("log_gap", f"{gap} Check that none are missing.")]
