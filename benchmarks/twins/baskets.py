@@ -4,13 +4,10 @@ from copy import copy
 from functools import partial
 
 import liftkit as lk
-from liftkit.association import support
 from liftkit.association.load.basket_keys import BasketColumns
 from liftkit.association.load.layouts import read_layout
 from liftkit.association.load.partitioned import load_partitioned
 from liftkit.association.mining.mine import mine
-from liftkit.association.rules.generate import RuleFilters, find_rules
-from liftkit.association.rules.significance import with_expectations
 from liftkit.data.order_lines import OrderColumns, OrderLines
 from liftkit.io.source import open_table
 from liftkit.limits import MAX_RESULTS
@@ -36,21 +33,8 @@ def _mining(transactions):
     return partial(counts, transactions), partial(counts, sharded)
 
 
-def _counting(transactions):
-    serial = copy(transactions)
-    serial.counter = counter = copy(transactions.counter)
-    counter._is_in_memory, counter.sets_a_task = False, support._CELLS_A_PASS // len(counter.sizes)
-
-    def expected_counts(rules):
-        return with_expectations(rules).known["expected_count"].tolist()
-
-    rules = [find_rules(each, RuleFilters(None, 20, 3, None)) for each in (transactions, serial)]
-    return [partial(expected_counts, each) for each in rules]
-
-
 def cases():
     lines = lk.synthetic_retailer(30_000, orders=220_000).order_lines
     transactions = lk.baskets(lines, "order_id", "product")._loaded.by_group[0]
     yield "baskets: collecting order lines", *_loading(lines)
     yield "baskets: mining itemsets", *_mining(transactions)
-    yield "baskets: expected counts of longer rules", *_counting(transactions)

@@ -95,11 +95,11 @@ class Baskets:
         level: float = 0.95,
         max_results: int = MAX_RESULTS,
     ) -> pl.DataFrame:
-        """What else do baskets with these items hold? A row a rule, best `sort` first.
+        """What else do baskets with these items hold? Each row is a rule, with the best by `sort` first.
 
         Columns: `antecedent` and `consequent` (lists), `count`, `antecedent_count`, `consequent_count`, `support`,
         `confidence`, `lift` and `adjusted_lift` with their intervals, and `q_value`; or those in `measures`.
-        With a customer, `customers` counts the different ones, and intervals and `q_value` allow for their repeats.
+        With a customer column, `customers` counts distinct customers, and intervals and `q_value` allow for repeats.
         `antecedent` and `consequent` name items that each side must hold. `redundant=False` drops a rule that a
         sub-rule matches in confidence; with `max_q`, a rule must beat each sub-rule significantly. The default `sort`
         is "lift". With `top` and no threshold it is "excess", the baskets beyond chance.
@@ -173,7 +173,7 @@ class Baskets:
         measures: MeasureNames = None,
         level: float = 0.95,
     ) -> pl.DataFrame:
-        """What sells with this product? Its pairs, those with the most baskets beyond chance first.
+        """What sells with this product? The pairs with the most baskets beyond chance come first.
 
         b.bought_with("whole milk", top=10)
         """
@@ -192,7 +192,7 @@ class Baskets:
         measures: MeasureNames = ("default", "expected_count"),
         level: float = 0.95,
     ) -> pl.DataFrame:
-        """What is bought with this product less than chance would have it, or never? The surest shortfall first.
+        """What is bought with this product less often than by chance, or never? The surest shortfall comes first.
 
         Here `q_value` tests for too few baskets. Without `item`, every pair is looked at, and listed once.
 
@@ -259,7 +259,7 @@ class Baskets:
         max_len: int | None = 2,
         max_q: float | None = 0.05,
     ) -> pl.DataFrame:
-        """Which rules grew stronger or weaker since `earlier`? The surest first.
+        """Which rules grew stronger or weaker since `earlier`? The surest change comes first.
 
         A rule that meets the threshold (default 5 baskets) in either period is counted in both. Columns: the sides;
         `count`, `confidence`, `lift` and `adjusted_lift`, each also `_earlier`; `change`, the ratio of the adjusted

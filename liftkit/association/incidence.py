@@ -32,6 +32,10 @@ class Incidence:
     def n_baskets(self) -> int:
         return len(self.starts) - 1
 
+    @property
+    def arrays(self) -> tuple[Ints, Ints, Ints, Ints]:
+        return self.starts, self.items, self.tid_starts, self.tid_lists
+
     @cached_property
     def sizes(self) -> Ints:
         return np.diff(self.starts)

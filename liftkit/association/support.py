@@ -12,8 +12,8 @@ from liftkit.association.itemsets import Itemsets
 from liftkit.columns.labels import Labels
 from liftkit.engine.arrays import Array, Floats, Ints, offsets_of
 from liftkit.engine.jit import inner_kernel, kernel
-from liftkit.engine.parallel import Result, Task, chunk_slices, run_all
-from liftkit.engine.partitions import InMemory, Partitioned
+from liftkit.engine.parallel import chunk_slices, run_all
+from liftkit.engine.partitions import Partitioned
 
 CUSTOMERS, SQUARES, LARGEST = 0, 1, 2
 
@@ -53,26 +53,23 @@ class ItemTotals:
 class _Shard:
     def __init__(self, incidence: Incidence, stratum_of_size: Ints) -> None:
         self.incidence, self._stratum_of_size = incidence, stratum_of_size
-        self.sets_a_task = _sets_a_task(incidence.n_baskets)
 
     @cached_property
     def arrays(self) -> tuple[Ints, ...]:
         incidence = self.incidence
         common = int(np.count_nonzero(incidence.counts.astype(np.int64) * _BITSET_SHARE >= incidence.n_baskets))
         bits = as_bitsets(incidence.starts, incidence.items, common, common)
-        return incidence.starts, incidence.items, incidence.tid_starts, incidence.tid_lists, bits
+        return *incidence.arrays, bits
 
     @cached_property
     def strata(self) -> Ints:
+        """For each basket, the place of its size in `SupportCounter.sizes`."""
         return self._stratum_of_size.take(self.incidence.sizes)
 
     def for_sets(self, work: Callable[..., Array], offsets: Ints, ranks: Ints, *more: object) -> Array:
-        arrays, tasks = self.arrays, chunk_slices(len(offsets) - 1, self.sets_a_task) or [slice(0, 0)]
+        sets_a_task = int(np.clip(_BASKETS_A_TASK // max(self.incidence.n_baskets, 1), 1, 256))
+        arrays, tasks = self.arrays, chunk_slices(len(offsets) - 1, sets_a_task) or [slice(0, 0)]
         return np.vstack(run_all(lambda sets: work(arrays, offsets[sets.start : sets.stop + 1], ranks, *more), tasks))
-
-
-def _sets_a_task(baskets: int) -> int:
-    return int(np.clip(_BASKETS_A_TASK // max(baskets, 1), 1, 2048))
 
 
 def _baskets_with(shard: _Shard, ranks: Ints) -> Ints:
@@ -95,15 +92,11 @@ def _with_largest(first: Floats, second: Floats) -> Floats:
 
 class SupportCounter:
     def __init__(self, items: ItemTotals, shards: Partitioned[Incidence]) -> None:
-        self._items, self._is_in_memory = items, isinstance(shards, InMemory)
+        self._items = items
         self.sizes = np.flatnonzero(items.by_size)  # the sizes that baskets have, ascending
         stratum_of_size = (np.cumsum(items.by_size > 0) - 1).astype(np.uint32)
         self._shards = shards.map(lambda incidence: _Shard(incidence, stratum_of_size))
-        self.sets_a_task = _sets_a_task(items.n_baskets) if self._is_in_memory else _CELLS_A_PASS // len(self.sizes)
-
-    def run(self, task: Callable[[Task], Result], tasks: Sequence[Task]) -> list[Result]:
-        """Run tasks of `sets_a_task` sets each. Over shards they go one at a time, since each pass is parallel."""
-        return run_all(task, tasks) if self._is_in_memory else list(map(task, tasks))
+        self.sets_a_pass = _CELLS_A_PASS // len(self.sizes)  # how many sets to give `by_size` at once
 
     def count(self, codes: Ints) -> int:
         ranks = self._items.ranks[codes]
@@ -166,12 +159,12 @@ class SupportCounter:
 
         items, heights = np.concatenate([level.ravel() for level in levels]), np.array(list(map(len, levels)))
         offsets, ranks = offsets_of(np.repeat(np.arange(len(levels)), heights)), self._items.ranks[items]
-        counts = self._shards.reduce(
-            lambda shard: shard.for_sets(
-                _count_by_stratum, offsets, ranks, np.zeros(shard.incidence.n_baskets, np.uint32), 1
-            )
-        )
-        return Itemsets(self._items.labels.values, items, counts.ravel(), offsets_of(heights)), numbers
+
+        def count(shard: _Shard) -> Ints:
+            return shard.for_sets(_count_by_stratum, offsets, ranks, np.zeros(shard.incidence.n_baskets, np.uint32), 1)
+
+        counts = self._shards.reduce(count).ravel()
+        return Itemsets(self._items.labels.values, items, counts, offsets_of(heights)), numbers
 
 
 @inner_kernel

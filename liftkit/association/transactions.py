@@ -43,9 +43,8 @@ class _ShardTotals:
     def __add__(self, other: "_ShardTotals") -> "_ShardTotals":
         amounts = None if self.amounts is None or other.amounts is None else self.amounts + other.amounts
         by_size, visits = _add_padded(self.by_size, other.by_size), _add_padded(self.visits, other.visits)
-        return _ShardTotals(
-            self.codes, self.counts + other.counts, amounts, by_size, self.repeats + other.repeats, visits
-        )
+        counts, repeats = self.counts + other.counts, self.repeats + other.repeats
+        return _ShardTotals(self.codes, counts, amounts, by_size, repeats, visits)
 
 
 def _add_padded(first: Ints, second: Ints) -> Ints:

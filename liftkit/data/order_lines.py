@@ -46,7 +46,8 @@ class OrderLines:
         self.columns = columns = replace(columns, quantity=quantity_column(table, columns.quantity))
         inputs = [*columns_in(table, columns.event), *columns_in(table, columns.amount)]
         names = [*columns.ids, *columns.labels, *as_names(columns.time), *as_names(columns.quantity), *inputs]
-        self.dataset = Dataset(table, names, labels=columns.labels, passing=set(columns.ids) - set(inputs))
+        passing = [name for name in columns.ids if name not in inputs]
+        self.dataset = Dataset(table, names, labels=columns.labels, passing=passing)
         dtype = self.dataset.empty.get_column(columns.time).dtype if columns.time else None
         self.zone = dtype.time_zone if local_time and isinstance(dtype, pl.Datetime) else None
         self._in_utc = in_utc

@@ -52,14 +52,10 @@ def _search(incidence: Incidence, query: ItemsetQuery) -> list[Ints] | None:
     bits = as_bitsets(incidence.starts, incidence.items, frequent, frequent) if is_dense else None
 
     def task(ranks: slice) -> Ints:
+        shared = names, incidence.counts, ranks.start, ranks.stop, min_count, longest
         if closure and bits is not None:
-            return search_dense(
-                bits, names, incidence.counts, ranks.start, ranks.stop, min_count, longest, closure, budget
-            )
-        return search(
-            incidence.starts, incidence.items, incidence.tid_starts, incidence.tid_lists, names, incidence.counts,
-            ranks.start, ranks.stop, min_count, longest, closure, budget,
-        )  # fmt: skip
+            return search_dense(bits, *shared, closure, budget)
+        return search(*incidence.arrays, *shared, closure, budget)
 
     # Rarer items have more items ahead of them and so, on dense data, far more work. They are started first.
     tasks = chunk_slices(frequent, frequent // (_TASKS_A_THREAD * thread_count()) + 1)[::-1]
@@ -92,12 +88,8 @@ def _sort_itemsets(parts: list[Ints], labels: pl.Series, min_count: int, longest
     firsts = bucket_starts[first_buckets]
     first_cells = first_cells_of(firsts)
     items, counts = np.empty(first_cells[-1], np.min_scalar_type(len(labels))), np.empty(firsts[-1], np.uint32)
-    run_all(
-        lambda place: _write_itemsets(
-            parts[place], ranks[place], tops, bucket_starts, firsts, first_cells, items, counts
-        ),
-        range(len(parts))[::-1],
-    )
+    sets = items, counts, firsts, first_cells
+    run_all(lambda part: _write_itemsets(parts[part], ranks[part], tops, bucket_starts, sets), range(len(parts))[::-1])
     return Itemsets(labels, items, counts, firsts)
 
 
@@ -120,17 +112,9 @@ def _rank_in_bucket(found: Ints, tops: Ints, sizes: Ints) -> Ints:
 
 
 @kernel
-def _write_itemsets(
-    found: Ints,
-    ranks: Ints,
-    tops: Ints,
-    bucket_starts: Ints,
-    firsts: Ints,
-    first_cells: Ints,
-    items: Ints,
-    counts: Ints,
-) -> None:
+def _write_itemsets(found: Ints, ranks: Ints, tops: Ints, bucket_starts: Ints, sets: tuple[Ints, ...]) -> None:
     """Expand the search's rows into whole sets, and write each at its sorted place."""
+    items, counts, firsts, first_cells = sets
     # Row k holds the current set of k items, in order.
     path = np.zeros((len(firsts), len(firsts)), np.uint32)
     for row in range(len(found)):

@@ -13,7 +13,7 @@ import numpy as np
 
 from liftkit.association.incidence import Incidence
 from liftkit.association.mining.eclat import search
-from liftkit.association.mining.result_buffer import COUNT, ITEM, LENGTH
+from liftkit.association.mining.result_buffer import COUNT, ITEM, LENGTH, grow
 from liftkit.association.transactions import Transactions
 from liftkit.engine import progress
 from liftkit.engine.arrays import Array, Ints, offsets_of
@@ -51,9 +51,7 @@ def search_shards(transactions: Transactions, query: ItemsetQuery) -> list[Ints]
     progress.begin("Searching for itemsets")
 
     def project(shard: Incidence, first: int, last: int) -> tuple[Ints, Ints, Ints]:
-        return _project_by_anchor(
-            shard.starts, shard.items, shard.tid_starts, shard.tid_lists, starts, others, first, last
-        )
+        return _project_by_anchor(shard.arrays, starts, others, first, last)
 
     def find(first: int, last: int, pieces: Iterator[tuple[Ints, Ints, Ints]]) -> Ints | None:
         anchors, sizes, lines = map(np.concatenate, zip(*pieces, strict=True))
@@ -77,7 +75,7 @@ def _frequent_pairs(transactions: Transactions, query: ItemsetQuery, limit: int)
     most = np.minimum(transactions.lines_ahead[: query.frequent], ranks * transactions.shard_count)
 
     def count(shard: Incidence, first: int, last: int) -> tuple[Ints, Ints]:
-        return _pair_counts(shard.starts, shard.items, shard.tid_starts, shard.tid_lists, first, last)
+        return _pair_counts(*shard.arrays, first, last)
 
     def add(first: int, last: int, pieces: Iterator[tuple[Ints, Ints]]) -> Ints:
         sizes, rows = zip(*pieces, strict=True)
@@ -142,9 +140,7 @@ def _pair_counts(
     rows = np.empty((4 * last + 1, 2), np.uint32)
     for anchor in range(first, last):
         if used + anchor >= len(rows):
-            rows, old = np.empty((2 * len(rows), 2), np.uint32), rows
-            for row in range(used):
-                rows[row, 0], rows[row, 1] = old[row, 0], old[row, 1]
+            rows = grow(rows, used, len(rows))
         begin = used
         for basket in tid_lists[tid_starts[anchor] : tid_starts[anchor + 1]]:
             place = np.uint64(starts[basket])
@@ -182,16 +178,10 @@ def _sum_pairs(starts: Ints, rows: Ints, first: int, last: int, min_count: int) 
 
 @kernel
 def _project_by_anchor(
-    starts: Ints,
-    items: Ints,
-    tid_starts: Ints,
-    tid_lists: Ints,
-    other_starts: Ints,
-    others: Ints,
-    first: int,
-    last: int,
+    arrays: tuple[Ints, ...], other_starts: Ints, others: Ints, first: int, last: int
 ) -> tuple[Ints, Ints, Ints]:
     """Cut each anchor's baskets down to it and its `others`. Returns the baskets' anchors, sizes and items."""
+    starts, items, tid_starts, tid_lists = arrays
     is_kept, room = np.zeros(len(other_starts), np.bool_), tid_starts[last] - tid_starts[first]
     anchors, sizes, lines = np.empty(room + 1, np.uint32), np.empty(room + 1, np.uint32), np.empty(2**16, np.uint32)
     kept = used = 0

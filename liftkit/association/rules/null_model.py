@@ -21,7 +21,7 @@ _MAX_ROUNDS = 300  # reached only where the totals force some items in or out, a
 _DAMPING = 0.85  # used once full steps stop helping, since they can swing for ever between two classes
 _LARGEST_STEP = 2.0
 _SAME_WEIGHT = 1e-7
-_STEPS_A_TASK = 2**17
+_STEPS_A_TASK, _ROWS_A_TASK = 2**17, 2**10
 
 
 class NullModel:
@@ -56,10 +56,13 @@ class NullModel:
         codes.
         """
         weights = np.append(self._weights, [np.inf, 0.0])[self._class_of_code]
-        return _expected_counts(
-            self._ratios, self._free_items, sizes - self.ever_present, held, given[0], weights[given[1]],
-            added[0], weights[added[1]], given_of_row,
-        )  # fmt: skip
+        model = self._ratios, self._free_items, sizes - self.ever_present, held, given[0], weights[given[1]]
+        starts, added_weights = added[0], weights[added[1]]
+
+        def task(rows: slice) -> Floats:
+            return _expected_counts(*model, starts[rows.start : rows.stop + 1], added_weights, given_of_row[rows])
+
+        return np.concatenate(run_all(task, chunk_slices(len(given_of_row), _ROWS_A_TASK)))
 
 
 def _fit(totals: Ints, members: Ints, by_size: Floats) -> tuple[Floats, Floats, Floats]:

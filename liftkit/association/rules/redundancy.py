@@ -12,6 +12,8 @@ from liftkit.engine.jit import kernel
 from liftkit.engine.parallel import chunk_slices, run_all
 from liftkit.stats.distributions import binomial_at_least
 
+_TESTS_A_TASK = 2**11
+
 
 def best_sub_rules(rules: Rules, *, stop_at_own: bool = False) -> Floats:
     lookup, tasks = rules.sets.lookup, chunk_slices(len(rules), max(2**20 >> rules.sets.longest, 64))
@@ -35,16 +37,21 @@ def improves_significantly(rules: Rules, max_q: float) -> Flags:
         numbers, counts = rules.numbers[longer[places]], sub_rule_counts[places]
         rule, whole, part = kernels.sub_rules(lookup, numbers, int(counts.sum())).T
         used, rows = np.unique(np.stack([part, whole, numbers[rule, ANTECEDENT]]), return_inverse=True)
-        fewest, most, mean = _overlap_ranges(counter.by_size(*sets.flat(used)), rows.reshape(3, -1))
-        seen = sets.counts[numbers[rule, SET]] - fewest
-        room, own = most - fewest, effects[longer[places][rule]]
-        p_values = binomial_at_least(seen / own, room / own, (mean - fewest) / np.maximum(room, 1))
+        by_size, rows = counter.by_size(*sets.flat(used)), rows.reshape(3, -1)
+
+        def test(tests: slice) -> Floats:
+            fewest, most, mean = _overlap_ranges(by_size, rows[:, tests].copy())
+            seen, room = sets.counts[numbers[rule[tests], SET]] - fewest, most - fewest
+            own = effects[longer[places[rule[tests]]]]
+            return binomial_at_least(seen / own, room / own, (mean - fewest) / np.maximum(room, 1))
+
+        p_values = np.concatenate(run_all(test, chunk_slices(len(rule), _TESTS_A_TASK)))
         return np.maximum.reduceat(p_values, offsets_of(counts)[:-1])
 
     keep = np.ones(len(rules), bool)
     if len(longer):
-        edges = np.flatnonzero(np.diff(np.cumsum(sub_rule_counts) // counter.sets_a_task)) + 1
-        weakest = np.concatenate(counter.run(task, np.split(np.arange(len(longer)), edges)))
+        edges = np.flatnonzero(np.diff(np.cumsum(sub_rule_counts) // counter.sets_a_pass)) + 1
+        weakest = np.concatenate(list(map(task, np.split(np.arange(len(longer)), edges))))
         keep[longer] = q_values_by_shape(rules, longer, np.maximum(weakest, rules.known["p_value"][longer])) <= max_q
     return keep
 

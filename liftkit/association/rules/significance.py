@@ -53,7 +53,7 @@ def _longer_expectations(rules: Rules) -> Floats:
         )
 
     expected = np.empty(len(rules))
-    expected[order] = np.concatenate(counter.run(task, chunk_slices(len(rules), counter.sets_a_task)))
+    expected[order] = np.concatenate(list(map(task, chunk_slices(len(rules), counter.sets_a_pass))))
 
     # The association within a consequent must not count either, so scale by its own count over its expected count.
     several = np.flatnonzero(rules.has_several(CONSEQUENT))

@@ -67,14 +67,11 @@ def panel(
     bounds = {"log_start": log_start, "log_end": log_end}
     bounds = {name: to_moment(name, value) for name, value in bounds.items() if value is not None}
     table = open_table(log, [customer, time, *as_names(basket), *as_names(category)])
-    customer, ids = table.resolve(customer), [] if basket is None else [basket]
-    table.resolve(time)  # the reader would accept None
+    customer, time, ids = table.resolve(customer), table.resolve(time), [] if basket is None else [basket]
     columns = OrderColumns([customer, *ids], [] if category is None else [category], time, quantity, amount, event)
     lines = OrderLines(table, columns, local_time=True, in_utc=any(each.tzinfo for each in moments))
-    order_log, windows = (
-        read_log(lines, customer, basket, category),
-        make_windows(moments, lookback, horizon, lines.zone),
-    )
+    order_log = read_log(lines, customer, basket, category)
+    windows = make_windows(moments, lookback, horizon, lines.zone)
     coverage = {name: on_the_clock(name, value, lines.zone) for name, value in bounds.items()}
     notes = order_log.notes + check_coverage(windows, order_log.days, order_log.rows, **coverage)
     shares, size = _share_names(order_log, windows[-1].cutoff), lines.dataset.size_of(lines.dataset.empty.columns)
@@ -99,7 +96,7 @@ def panel(
 
         example = parts.reduce(lambda part: part.rows.clear(), lambda first, _: first)
         return cast(pl.DataFrame, as_spark(parts.map(lambda part: part.rows), example))
-    found = list(parts.collect(lambda part: part.rows))
+    found = list(parts.collect(lambda part: part.rows))  # each partition is in order already
     return found[0] if len(found) == 1 else pl.concat(found).sort(pl.nth(1), pl.nth(0))
 
 
