@@ -52,10 +52,10 @@ def _search(incidence: Incidence, query: ItemsetQuery) -> list[Ints] | None:
     bits = as_bitsets(incidence.starts, incidence.items, frequent, frequent) if is_dense else None
 
     def task(ranks: slice) -> Ints:
-        shared = names, incidence.counts, ranks.start, ranks.stop, min_count, longest
+        first, last, counts = ranks.start, ranks.stop, incidence.counts
         if closure and bits is not None:
-            return search_dense(bits, *shared, closure, budget)
-        return search(*incidence.arrays, *shared, closure, budget)
+            return search_dense(bits, names, counts, first, last, min_count, longest, closure, budget)
+        return search(*incidence.arrays, names, counts, first, last, min_count, longest, closure, budget)
 
     # Rarer items have more items ahead of them and so, on dense data, far more work. They are started first.
     tasks = chunk_slices(frequent, frequent // (_TASKS_A_THREAD * thread_count()) + 1)[::-1]

@@ -137,7 +137,7 @@ def _pair_counts(
 ) -> tuple[Ints, Ints]:
     """For each anchor, count the commoner items that share a basket with it, and list them with their counts."""
     sizes, counts, used = np.empty(last - first, np.uint32), np.zeros(last, np.uint32), 0
-    rows = np.empty((4 * last + 1, 2), np.uint32)
+    rows: Ints = np.empty((4 * last + 1, 2), np.uint32)
     for anchor in range(first, last):
         if used + anchor >= len(rows):
             rows = grow(rows, used, len(rows))
