@@ -1,4 +1,4 @@
-"""Moments and lengths of time, as a caller writes them."""
+"""Parsing arguments that are a date, such as "2025-03-01", or a length of time, such as "90d"."""
 
 import calendar
 import re
@@ -10,7 +10,10 @@ from zoneinfo import ZoneInfo
 import numpy as np
 
 from liftkit.errors import DataError
+from liftkit.messages import Option
 
+DAY = 86_400_000_000  # in microseconds
+_EPOCH = datetime(1970, 1, 1)
 _MONTH_DAYS = (31, 28, 31, 30, 31, 30, 31, 31, 30, 31, 30, 31)
 _UNITS = {
     **dict.fromkeys(("h", "hour", "hours"), (0, 1)),
@@ -32,17 +35,17 @@ class Duration:
 
     @property
     def shortest(self) -> timedelta:
-        """The least that it can span, wherever in the calendar it starts."""
+        """The shortest time that this can span, wherever in the calendar it starts."""
         years, months = divmod(self.months, 12)
         days = min(sum((2 * _MONTH_DAYS)[first : first + months]) for first in range(12))
         return timedelta(365 * years + days) + self.exact
 
     def days_before(self, moment: datetime) -> int:
-        """How many whole days it spans, counted back from a moment."""
+        """Count the whole days that this spans when it ends at `moment`."""
         return (moment - self.after(moment, -1)).days
 
     def after(self, moment: datetime, times: int = 1) -> datetime:
-        """A month after 31 January is the last day of February. Negative `times` go back."""
+        """Add this to a moment. A month after 31 January is the last day of February. Negative `times` go back."""
         year, month = divmod(moment.year * 12 + moment.month - 1 + times * self.months, 12)
         try:
             day = min(moment.day, calendar.monthrange(year, month + 1)[1])
@@ -52,20 +55,18 @@ class Duration:
 
 
 def to_duration(name: str, value: object, *, may_be_zero: bool = False) -> Duration:
-    """From "90d", "13 weeks", "6mo", "1y", a number of days or a timedelta."""
+    """Accept "90d", "13 weeks", "6mo", "1y", a number of days or a timedelta."""
     duration = Duration(0, value) if isinstance(value, timedelta) else None
-    found = re.fullmatch(
-        r"\s*([0-9]{1,6})\s*([a-z]*)\s*", str(value).lower() if isinstance(value, str | Integral) else ""
-    )
+    found = isinstance(value, str | Integral) and re.fullmatch(r"\s*([0-9]{1,6})\s*([a-z]*)\s*", str(value).lower())
     if found and (unit := _UNITS.get(found[2] or "d")):
         duration = Duration(int(found[1]) * unit[0], timedelta(hours=int(found[1]) * unit[1]))
     if duration is None or duration.exact < timedelta() or not (duration or may_be_zero):
-        raise DataError(f"{name} must be a length of time, such as '90d', '13w', '6mo' or '1y'; got {value!r}.")
+        raise DataError(Option(name), f" must be a length of time, such as '90d', '13w', '6mo' or '1y'; got {value!r}.")
     return duration
 
 
 def to_moment(name: str, value: object) -> datetime:
-    """From a date, a datetime or ISO text. A date is its first instant."""
+    """Accept a date, a datetime or ISO text. A date means the midnight at its start."""
     if isinstance(value, np.datetime64):
         value = value.astype("M8[us]").item()
     if isinstance(value, datetime) and value == value:  # pandas' NaT is a datetime too
@@ -75,7 +76,7 @@ def to_moment(name: str, value: object) -> datetime:
     try:
         return datetime.fromisoformat(value.strip() if isinstance(value, str) else "")
     except ValueError:
-        raise DataError(f"{name} must be a date, written like 2025-03-01; got {value!r}.") from None
+        raise DataError(Option(name), f" must be a date, written like 2025-03-01; got {value!r}.") from None
 
 
 def is_midnight(moment: datetime) -> bool:
@@ -87,15 +88,10 @@ def format_moment(moment: datetime) -> str:
 
 
 def on_the_clock(name: str, value: object, zone: str | None) -> datetime:
-    """A moment as a clock in that zone shows it."""
+    """Convert a moment that has an offset to local time in `zone`."""
     moment = to_moment(name, value)
     return moment.astimezone(ZoneInfo(zone or "UTC")).replace(tzinfo=None) if moment.tzinfo else moment
 
 
 def microseconds(moment: datetime) -> int:
     return (moment - _EPOCH) // timedelta(microseconds=1)
-
-
-DAY = 86_400_000_000  # in microseconds
-
-_EPOCH = datetime(1970, 1, 1)

@@ -1,4 +1,4 @@
-"""A column's distinct values, and which of them each row has."""
+"""Factorizing a column: finding its distinct values, and an integer code for each row."""
 
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -17,7 +17,7 @@ _TEXT_ROWS = 2**17
 
 @dataclass(frozen=True)
 class Distinct:
-    """Values, null among them, in order of first appearance."""
+    """The values are in order of first appearance, and may include null."""
 
     values: pl.Series
     counts: Ints
@@ -25,17 +25,18 @@ class Distinct:
 
 
 def safely_named(column: pl.Series) -> pl.Series:
-    """Most methods of a Series select it by name, and fail on one such as `^a$`, which polars takes for a pattern.
+    """Add a space to a name such as `^a$`, which polars takes for a pattern.
 
-    A space at its end mends that, and leaves it fit for messages.
+    Most methods of a Series select it by name, and so fail on such a name. With the space it still reads well in
+    messages.
     """
     return column.alias(f"{column.name} ") if column.name.startswith("^") and column.name.endswith("$") else column
 
 
 def distinct(column: pl.Series, rows: Ints | None = None) -> Distinct:
-    """Rows are matched by hash, then checked against their value; a collision costs one more try.
+    """Match rows by hash, then check them against their value. A collision costs one more try.
 
-    `rows` says how many rows each stands for.
+    `rows` gives the number of rows that each element stands for.
     """
     physical = safely_named(column).to_physical()
     for seed in count():
@@ -48,7 +49,7 @@ def distinct(column: pl.Series, rows: Ints | None = None) -> Distinct:
 
 
 def in_chunks(work: Callable[[pl.Series], pl.Series], column: pl.Series) -> pl.Series:
-    """polars gives an operation on one column one thread."""
+    """Run `work` on chunks in parallel, because polars uses only one thread for an operation on one column."""
     if len(column) <= _TEXT_ROWS:
         return work(column)
     return pl.concat(run_all(lambda rows: work(column[rows]), chunk_slices(len(column), _TEXT_ROWS)))
@@ -68,10 +69,10 @@ def _rows_match(column: pl.Series, values: pl.Series, codes: Ints) -> bool:
 
 @kernel
 def _number_hashes(hashes: Ints) -> tuple[Ints, Ints, Ints]:
-    """Each row's code; and for each code, its first row and how many it has."""
+    """Return each row's code, each code's first row, and each code's number of rows."""
     codes, firsts, counts = np.empty(len(hashes), np.uint32), np.empty(0, np.uint32), np.empty(0, np.uint32)
     row = found = 0
-    while row < len(hashes):  # once for each size of the table
+    while row < len(hashes):  # each turn enlarges the hash table
         room = max(1024, 4 * found)
         firsts, old_firsts, counts, old_counts = np.empty(room, np.uint32), firsts, np.zeros(room, np.uint32), counts
         keys, slots, mask = np.empty(room, np.uint64), np.zeros(4 * room, np.uint32), np.uint64(4 * room - 1)

@@ -1,4 +1,4 @@
-"""The groups that `by=` names."""
+"""Numbering the groups that the `by` columns define."""
 
 from dataclasses import dataclass
 
@@ -10,6 +10,7 @@ from liftkit.columns.labels import combine_codes, encode_labels, in_natural_orde
 from liftkit.columns.value_counts import ValueCounts
 from liftkit.engine.arrays import Ints
 from liftkit.errors import DataError
+from liftkit.messages import Option
 
 
 @dataclass(frozen=True)
@@ -17,13 +18,15 @@ class Groups:
     """Groups come in sorted order, with null as the last."""
 
     codes: Ints
-    keys: pl.DataFrame  # a row a group
+    keys: pl.DataFrame  # one row for each group
     notes: list[str]
 
     def beside(self, table: pl.DataFrame, group_of_row: Ints) -> pl.DataFrame:
-        """A result table with each row's group in front."""
+        """Put the keys of each row's group in front of a result table."""
         if clashes := [name for name in self.keys.columns if name in table.columns]:
-            raise DataError(f"by={clashes[0]!r} has the name of a result column. Rename it first.")
+            raise DataError(
+                Option("by", clashes[0]), " has the name of a result column. Rename it first.", columns=clashes
+            )
         return self.keys[group_of_row].hstack(table)
 
 

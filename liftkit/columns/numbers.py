@@ -1,4 +1,4 @@
-"""Numbers from text, where the column can be read only one way."""
+"""Parsing numbers from text: decimal commas, thousands separators, currencies and percentages."""
 
 import re
 from dataclasses import dataclass, replace
@@ -10,7 +10,7 @@ from liftkit.columns.labels import is_text, narrowed
 from liftkit.columns.parse_options import ParseOptions
 from liftkit.columns.value_counts import ValueCounts, as_value_counts
 from liftkit.errors import AmbiguityError, DataError
-from liftkit.phrases import counted
+from liftkit.messages import Count, Option
 
 NATIVE_NUMBERS = (pl.Float64, pl.Float32, pl.Int64, pl.Int32, pl.Int16, pl.Int8, pl.UInt32, pl.UInt16, pl.UInt8)
 NULL_WORDS = ["", "-", ".", "\\n", "na", "n/a", "#n/a", "nan", "null", "none"]
@@ -18,7 +18,7 @@ NULL_WORDS = ["", "-", ".", "\\n", "na", "n/a", "#n/a", "nan", "null", "none"]
 CURRENCY = r"(?:[A-Z]{0,2}\p{Sc}|^\\|원|kr\.?|zł|USD|EUR|GBP|KRW|JPY|CNY|CHF|CAD|AUD|INR|BRL|SEK|NOK|DKK|PLN)"
 _DIGITS = "[\\d.,'\u2019 \u00a0\u202f]+"
 SURELY_DECIMAL = r"^-?(?:0\.\d+|\d+\.(?:\d\d?|\d{4,}))$"
-_GLANCE = 1000
+_SAMPLE_ROWS = 1000
 _EITHER_WAY = r"^[+-]?[1-9]\d{0,2}\.\d{3}$"
 
 
@@ -30,23 +30,22 @@ class ParsedNumbers:
 
     @property
     def is_stray(self) -> pl.Series:
-        """Which text is neither."""
+        """Which rows hold text that is neither blank nor a number."""
         return self.values.is_null() & self.text.is_not_null()
 
     @property
     def first_stray(self) -> str | None:
         return self.text.filter(self.is_stray)[0] if self.values.null_count() > self.text.null_count() else None
 
-    def stray_message(self, tally: ValueCounts) -> str:
-        return (
-            f"{self.values.name!r} is not a number in {counted(tally.rows(self.is_stray), 'row')} of {tally.rows():,}, "
-            f"such as {self.first_stray!r}."
-        )
+    def stray_error(self, counts: ValueCounts, advice: str = "") -> DataError:
+        name, extent = self.values.name, Count(counts.rows(self.is_stray)) + f" of {counts.rows():,}"
+        finding = f"{name!r} is not a number in " + extent + f", such as {self.first_stray!r}."
+        return DataError(finding, advice, code="not_a_number", columns=[name])
 
 
-def infer_decimal_mark(witnesses: pl.Series, spelling: ParseOptions) -> ParseOptions:
-    """With the decimal mark that these values of a column call for."""
-    return replace(spelling, decimal=parse_numbers(witnesses, spelling).decimal)
+def infer_decimal_mark(values: pl.Series, spelling: ParseOptions) -> ParseOptions:
+    """Return the options with the decimal mark that these values use."""
+    return replace(spelling, decimal=parse_numbers(values, spelling).decimal)
 
 
 def parse_numbers(column: pl.Series, spelling: ParseOptions) -> ParsedNumbers:
@@ -57,13 +56,12 @@ def parse_numbers(column: pl.Series, spelling: ParseOptions) -> ParsedNumbers:
             _check_points_are_decimal(column.name, text, spelling.points_may_group)
         return ParsedNumbers(plain.alias(column.name), text, ".")
 
-    text = narrowed(text).str.strip_chars()
-    text = text.set(text.str.to_lowercase().is_in(NULL_WORDS).fill_null(False), None)
-    bare, decimal = _bare(text), spelling.decimal or "."
+    text = trim_text(text)
+    bare, decimal = _strip_symbols(text), spelling.decimal or "."
     if spelling.decimal is not None:
-        values = _read(bare, spelling.decimal)
+        values = _parse_with(bare, spelling.decimal)
     else:
-        values, with_comma = _read(bare, "."), _read(bare, ",")
+        values, with_comma = _parse_with(bare, "."), _parse_with(bare, ",")
         if with_comma.count() > values.count():
             values, decimal = with_comma, ","
         elif with_comma.count() == values.count():
@@ -77,20 +75,26 @@ def parse_numbers(column: pl.Series, spelling: ParseOptions) -> ParsedNumbers:
     return ParsedNumbers(values.alias(column.name), text, decimal)
 
 
-def _bare(text: pl.Series) -> pl.Series:
-    """Without currency or percent sign, and with any minus in front."""
+def trim_text(text: pl.Series) -> pl.Series:
+    """Trim spaces, convert full-width characters, and turn words such as NA into null."""
+    text = narrowed(text.alias("text")).str.strip_chars()
+    return text.set(text.str.to_lowercase().is_in(NULL_WORDS).fill_null(False), None)
+
+
+def _strip_symbols(text: pl.Series) -> pl.Series:
+    """Remove currency and percent signs, and move any minus to the front."""
     bare = text.str.replace_all(rf"\s*(?:{CURRENCY}|%)\s*", "").str.replace("\u2212", "-", literal=True)
     bare = bare.str.replace(r"(\d)([.,])[-\u2013\u2014]+$", "${1}${2}00")  # 50,- is a whole 50
-    bare = bare.str.replace(r"^-$", "0")  # the accounting format's $ -; a dash alone is null by now
+    bare = bare.str.replace(r"^-$", "0")  # accounts write zero as `$ -`; a dash alone is already null
     return bare.str.replace(rf"^\(({_DIGITS})\)$|^({_DIGITS})-$", "-${1}${2}").str.strip_chars()
 
 
 def has_decimal_commas(text: pl.Series) -> bool:
-    bare = _bare(text.str.strip_chars())
-    return _read(bare, ",").count() > _read(bare, ".").count()
+    bare = _strip_symbols(text.str.strip_chars())
+    return _parse_with(bare, ",").count() > _parse_with(bare, ".").count()
 
 
-def _read(text: pl.Series, decimal: str) -> pl.Series:
+def _parse_with(text: pl.Series, decimal: str) -> pl.Series:
     grouping = "[" + ("," if decimal == "." else ".") + " '\u2019\u00a0\u202f]"
     whole = rf"(?:[1-9]\d{{0,2}}(?:{grouping}\d{{3}})+|\d*)"
     valid = text.str.contains(rf"(?i)^[+-]?(?:{whole}(?:[{decimal}]\d*)?(?:e[+-]?\d+)?|inf|infinity)$")
@@ -99,10 +103,10 @@ def _read(text: pl.Series, decimal: str) -> pl.Series:
 
 
 def _check_points_are_decimal(name: str, text: pl.Series, is_likely: bool) -> None:
-    """1.234 is a decimal number, unless no value rules out 1234 and something speaks for it, such as a 950 nearby."""
+    """Refuse 1.234 if no value rules out 1234 and something suggests it, such as a 950 in the column."""
     if any(re.fullmatch(SURELY_DECIMAL, each or "") for each in text.head(3)):
         return
-    for part in (text[:_GLANCE], text):
+    for part in (text[:_SAMPLE_ROWS], text):
         with_point = part.filter(in_chunks(lambda each: each.str.contains(".", literal=True), part))
         if not with_point.str.contains(_EITHER_WAY).all():
             return
@@ -114,15 +118,14 @@ def _check_points_are_decimal(name: str, text: pl.Series, is_likely: bool) -> No
 
 def _ambiguous(name: str, example: str) -> DataError:
     mark, other = (",", ".") if "," in example else (".", ",")
-    return AmbiguityError(
-        f"{name!r} holds numbers such as {example!r}, which can be read two ways. Name the decimal mark: "
-        f"lk.source(path, decimal={other!r}) reads that as {example.replace(mark, '')}, and "
-        f"lk.source(path, decimal={mark!r}) as {example.replace(mark, '.')}."
-    )
+    whole = Option("decimal", other, of="source") + f" reads that as {example.replace(mark, '')}, and "
+    fraction = Option("decimal", mark, of="source") + f" as {example.replace(mark, '.')}."
+    finding = f"{name!r} holds numbers such as {example!r}, which can be read two ways. Name the decimal mark: "
+    return AmbiguityError(finding, whole, fraction, code="ambiguous_number", columns=[name])
 
 
 def to_numbers(source: pl.Series | ValueCounts, spelling: ParseOptions) -> pl.Series:
-    """A column that must hold numbers, as floats."""
+    """Convert a column that must hold numbers to floats."""
     column = safely_named(as_value_counts(source).values)
     if is_text(column):
         parsed = parse_numbers(column, spelling)
@@ -130,13 +133,15 @@ def to_numbers(source: pl.Series | ValueCounts, spelling: ParseOptions) -> pl.Se
             words = column.cast(pl.String).str.strip_chars().str.to_lowercase()
             if words.drop_nulls().is_in(["true", "false"]).all():
                 return (words == "true").cast(pl.Float64)
-            raise DataError(f"{parsed.stray_message(as_value_counts(source))} Mend those values, or drop their rows.")
+            raise parsed.stray_error(as_value_counts(source), " Mend those values, or drop their rows.")
         return parsed.values
     if not (column.dtype.is_numeric() or column.dtype in (pl.Boolean, pl.Null)):
-        raise DataError(f"{column.name!r} holds {column.dtype}, and numbers are needed. Name another column.")
+        raise DataError(
+            f"{column.name!r} holds {column.dtype}, and numbers are needed. Name another column.", columns=[column.name]
+        )
     return column.cast(pl.Float64)
 
 
 def looks_like_codes(text: pl.Series) -> bool:
-    """Whether digits hold what a number would lose: a leading zero, or more places than a float keeps."""
+    """Whether any value would lose something as a number: a leading zero, or more digits than a float keeps."""
     return bool(safely_named(text).cast(pl.String).str.contains(r"^\s*(?:0\d+|\d{16,})\s*$").any())

@@ -1,7 +1,8 @@
-"""An outcome column as events and non-events, or as several classes."""
+"""Reading an outcome column as events and non-events, or as several classes."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 import polars as pl
@@ -21,7 +22,8 @@ from liftkit.engine.arrays import Flags, Ints
 from liftkit.engine.parallel import SCAN_ROWS, chunk_slices, run_all, run_both
 from liftkit.errors import DataError, LimitError
 from liftkit.limits import MAX_CLASSES
-from liftkit.phrases import counted, listed
+from liftkit.messages import Count, Option, PythonAdvice, RowNumber
+from liftkit.phrases import listed
 
 
 @dataclass(frozen=True)
@@ -42,12 +44,12 @@ class Classes:
 
 
 def truth_of(labels: Labels) -> list[bool | None]:
-    """What each label means as a yes or a no; None for any other word."""
+    """Return True for each label that means yes, False for each that means no, and None for any other."""
     return [TRUTH_WORDS.get(word.lower()) for word in as_text(labels.values)]
 
 
 def binary_outcome(source: pl.Series | ValueCounts, positive: object = None) -> Outcome:
-    """Refuses nulls, one class, and more than two."""
+    """Read a yes/no outcome. A null, a single class, or more than two classes is an error."""
     column = as_value_counts(source).values
     if positive is None and (events := _plain_events(column)) is not None and events.any() and not events.all():
         return Outcome(events, "true" if column.dtype == pl.Boolean else "1", [])
@@ -63,58 +65,57 @@ def binary_outcome(source: pl.Series | ValueCounts, positive: object = None) -> 
         rarest = int(np.argmin(counts))
         raise DataError(
             f"The outcome {name!r} has {classes:,} classes, and two are needed: {listed(labels.values)}. The rarest, "
-            f"{labels.values[rarest]!r}, is in {counted(counts[rarest], 'row')}. Filter or recode it to two."
+            f"{labels.values[rarest]!r}, is in " + Count(counts[rarest]) + ". Filter or recode it to two.",
+            code="too_many_classes",
+            columns=[name],
         )
     if positive is None and not spelled_as_truth:
-        raise DataError(
-            f"The outcome {name!r} holds {listed(labels.values)}, and either could be the event. "
-            f"Name it, as in positive={labels.values[1]!r}."
-        )
+        finding = f"The outcome {name!r} holds {listed(labels.values)}, and either could be the event. Name it, as in "
+        raise DataError(finding, Option("positive", labels.values[1]), ".", code="unknown_event", columns=[name])
     wanted = True if positive is None else positive
     if spelled_as_truth:
         is_event = [truth == TRUTH_WORDS.get(label_text(wanted).strip().lower()) for truth in truths]
     else:
         is_event = [code in labels.find([wanted]) for code in range(2)]
     if not any(is_event):
-        raise DataError(f"positive={positive!r} is not a class of {name!r}, which holds {listed(labels.values)}.")
+        finding = f" is not a class of {name!r}, which holds {listed(labels.values)}."
+        raise DataError(Option("positive", positive), finding, columns=[name])
     return Outcome(np.array(is_event).take(labels.codes), as_text(labels.values)[is_event.index(True)], labels.notes)
 
 
 def flags_of(column: pl.Series, role: str) -> Flags:
-    """A yes/no column, in which a null is no."""
+    """Read the yes/no column of the argument `role`. A null means no."""
     if column.dtype == pl.Boolean:
         return column.fill_null(False).to_numpy()
     labels = encode_labels(column)
     truths = truth_of(labels)
     if None in truths:
-        example = labels.values[truths.index(None)]
-        raise DataError(
-            f"{role} needs yes or no in every row, and {column.name!r} holds {example!r}. Give a condition."
-        )
+        finding = f" needs yes or no in every row, and {column.name!r} holds {labels.values[truths.index(None)]!r}."
+        raise DataError(Option(role), finding, " Give a condition.", columns=[column.name])
     return np.array([*truths, False], bool).take(labels.codes)
 
 
 def complete_labels(source: pl.Series | ValueCounts, null_words: Sequence[str] = (), role: str = "outcome") -> Labels:
-    """The labels of a column that needs one in every row."""
-    tally, labels = as_value_counts(source), encode_labels(source)
+    """Encode a column that needs a label in every row."""
+    counts, labels = as_value_counts(source), encode_labels(source)
     is_blank = as_text(labels.values).str.to_lowercase().is_in(list(null_words)).to_numpy()
     is_null = np.append(is_blank, True).take(labels.codes)
     if is_null.any():
-        name, first = tally.values.name, f", first in row {np.argmax(is_null) + 1:,}" if tally.counts is None else ""
-        raise DataError(
-            f"The {role} {name!r} is null in {tally.rows(is_null):,} of {counted(tally.rows(), 'row')}{first}. "
-            f"Fill it in, or pass data.drop_nulls({name!r})."
-        )
+        name, extent = counts.values.name, f"{counts.rows(is_null):,} of " + Count(counts.rows())
+        place = ", first in row " + RowNumber(np.argmax(is_null) + 1) if counts.counts is None else ""
+        advice = ". Fill it in, or " + PythonAdvice(f"pass data.drop_nulls({name!r})") + "."
+        raise DataError(f"The {role} {name!r} is null in ", extent, place, advice, code="null_label", columns=[name])
     return labels
 
 
 def class_labels(column: pl.Series | ValueCounts, role: str = "outcome") -> Labels:
-    """A class in every row. "None" may be a class, but NA or a dash is not."""
+    """Encode a column that needs a class in every row. "None" may be a class, but NA or a dash is not."""
     labels = in_natural_order(complete_labels(column, [word for word in NULL_WORDS if word != "none"], role))
     if len(labels.values) > MAX_CLASSES:
         raise LimitError(
             f"The {role} {labels.values.name!r} has {len(labels.values):,} classes, such as {labels.values[0]!r}, "
-            f"past the limit of {MAX_CLASSES}. Group them, or name a column of classes."
+            f"past the limit of {MAX_CLASSES}. Group them, or name a column of classes.",
+            columns=[labels.values.name],
         )
     return labels
 
@@ -127,32 +128,30 @@ def class_outcome(column: pl.Series | ValueCounts, order: Sequence[object] | Non
         raise one_class(name, labels.values[0])
     if order is None:
         return Classes(labels.codes.astype(np.uint8), names, labels.notes)
-    places = find_classes(order, names)
+    places, refusal = find_classes(order, names), partial(DataError, Option("order"), columns=[name])
     if omitted := [each for place, each in enumerate(names) if place not in places]:
-        raise DataError(f"order omits {listed(omitted)}, which {name!r} holds. List every class, from the lowest up.")
+        raise refusal(f" omits {listed(omitted)}, which {name!r} holds. List every class, from the lowest up.")
     if absent := [each for each, place in zip(order, places, strict=True) if place is None]:
-        raise DataError(f"order names {listed(absent)}, which no row of {name!r} has. Take it out of order.")
+        raise refusal(f" names {listed(absent)}, which no row of {name!r} has. Take it out of ", Option("order"), ".")
     if len(places) > len(names):
-        raise DataError(f"order names a class twice: {listed(order, MAX_CLASSES)}. List each once.")
+        raise refusal(f" names a class twice: {listed(order, MAX_CLASSES)}. List each once.")
     ranks = np.argsort(np.array(places)).astype(np.uint8)
     return Classes(ranks.take(labels.codes), [names[place] for place in np.array(places)], labels.notes)
 
 
 def find_classes(wanted: Sequence[object], names: list[str]) -> list[int | None]:
-    """Where each class that a caller named stands among a column's own."""
+    """Return the index in `names` of each class that the caller named."""
     any_case = len({name.lower() for name in names}) == len(names)
     return match_labels(pl.Series([label_text(each) for each in wanted], dtype=pl.String), names, any_case=any_case)
 
 
 def one_class(name: str, label: object) -> DataError:
-    return DataError(
-        f"The outcome {name!r} has only one class, {label!r}. It takes both events and non-events: "
-        "check the column, the weights and any filter."
-    )
+    advice = "It takes both events and non-events: check the column, the weights and any filter."
+    return DataError(f"The outcome {name!r} has only one class, {label!r}. {advice}", code="one_class", columns=[name])
 
 
 def _plain_events(column: pl.Series) -> Flags | None:
-    """The events of a clean true/false or 0/1 column, found without encoding it."""
+    """Find the events of a clean true/false or 0/1 column without encoding it. Return None for any other."""
     if column.dtype == pl.String and column.first() in ("0", "1"):
         ones, zeros = run_both(lambda: column == "1", lambda: column == "0")
         column = ones if (ones | zeros).all() else column

@@ -1,4 +1,4 @@
-"""Tallies made from each part of a table, and added up."""
+"""Profiling a partitioned table: each partition's value counts, and how they add up."""
 
 import re
 from dataclasses import dataclass
@@ -14,9 +14,9 @@ from liftkit.engine.arrays import Floats
 from liftkit.errors import LimitError
 from liftkit.limits import MAX_LABELS
 
-_MOST_VALUES = 2**17  # past which a column that may not be labels is known by its shapes
+_MOST_VALUES = 2**17  # with more, a column that need not be labels is reduced to its shapes
 _MOST_BYTES = 2**23
-_GLANCE = 512
+_SAMPLE_ROWS = 512
 _EXAMPLES = 16
 _ISO_DAY = r"^\d{4}-\d\d-\d\d[ T]"
 _WORDS = r"\p{L}{5}|\p{L}.*\d.*\p{L}.*\d"
@@ -36,32 +36,29 @@ _TEXT_SHAPE = pl.coalesce(_TEXT.extract(_DAY), _TEXT.replace_all(r"\d", "1") + _
 class TableProfile:
     rows: int
     labels: set[str]
-    tallies: dict[str, ValueCounts]
+    counts: dict[str, ValueCounts]
 
     @staticmethod
     def of(labels: set[str], names: list[str], frame: pl.DataFrame) -> "TableProfile":
         for name in labels:
             check_label_type(frame.get_column(name))
-        tallies = {name: count_values(frame.get_column(name), as_labels=name in labels) for name in names}
-        return TableProfile(frame.height, labels, tallies)
+        counts = {name: count_values(frame.get_column(name), name in labels) for name in names}
+        return TableProfile(frame.height, labels, counts)
 
     def __add__(self, other: "TableProfile") -> "TableProfile":
-        tallies = {
-            name: merge_counts(each, other.tallies[name], as_labels=name in self.labels)
-            for name, each in self.tallies.items()
-        }
-        return TableProfile(self.rows + other.rows, self.labels, tallies)
+        counts = {name: merge_counts(own, other.counts[name], name in self.labels) for name, own in self.counts.items()}
+        return TableProfile(self.rows + other.rows, self.labels, counts)
 
 
-def count_values(column: pl.Series, *, as_labels: bool) -> ValueCounts:
-    """Of one part. That of labels is always complete."""
+def count_values(column: pl.Series, as_labels: bool) -> ValueCounts:
+    """Count the values of one partition. With `as_labels`, every value is kept."""
     if column.dtype.is_nested():
         return ValueCounts(column.head(1), np.array([len(column)]), False)
-    glance = column.head(_GLANCE)
-    is_measure = glance.n_unique() > _GLANCE // 2 and (
+    sample = column.head(_SAMPLE_ROWS)
+    is_measure = sample.n_unique() > _SAMPLE_ROWS // 2 and (
         column.dtype != pl.String
-        or glance.cast(pl.Float64, strict=False).count() == glance.count()
-        or glance.str.contains(_ISO_DAY).all()
+        or sample.cast(pl.Float64, strict=False).count() == sample.count()
+        or sample.str.contains(_ISO_DAY).all()
     )
     if is_measure and not as_labels:
         return shapes_of(ValueCounts(column))
@@ -69,26 +66,27 @@ def count_values(column: pl.Series, *, as_labels: bool) -> ValueCounts:
     return _within_limit(ValueCounts(found.values, found.counts.astype(np.int64)), as_labels)
 
 
-def merge_counts(first: ValueCounts, second: ValueCounts, *, as_labels: bool) -> ValueCounts:
+def merge_counts(first: ValueCounts, second: ValueCounts, as_labels: bool) -> ValueCounts:
     assert first.counts is not None and second.counts is not None
     if first.values.dtype.is_nested():
         return ValueCounts(first.values, first.counts + second.counts, False)
     values, counts = pl.concat([first.values, second.values]), np.append(first.counts, second.counts)
     if not (first.is_complete and second.is_complete):
         both = ValueCounts(values, counts, False)
-        return both if len(values) < max(_GLANCE, 4 * len(second.values)) else shapes_of(both)
+        return both if len(values) < max(_SAMPLE_ROWS, 4 * len(second.values)) else shapes_of(both)
     found = distinct(values, counts)
     return _within_limit(ValueCounts(found.values, found.counts), as_labels)
 
 
-def _within_limit(tally: ValueCounts, as_labels: bool) -> ValueCounts:
-    if as_labels and len(tally.values) > MAX_LABELS:
+def _within_limit(counts: ValueCounts, as_labels: bool) -> ValueCounts:
+    if as_labels and len(counts.values) > MAX_LABELS:
         raise LimitError(
-            f"{tally.values.name!r} has more than {MAX_LABELS:,} different values, which is the limit for classes, "
-            "groups, levels and items in a table this large. Name another column, or group its values."
+            f"{counts.values.name!r} has more than {MAX_LABELS:,} different values, which is the limit for classes, "
+            "groups, levels and items in a table this large. Name another column, or group its values.",
+            columns=[counts.values.name],
         )
-    is_small = len(tally.values) <= _MOST_VALUES and tally.values.estimated_size() <= _MOST_BYTES
-    return tally if as_labels or is_small else shapes_of(tally)
+    is_small = len(counts.values) <= _MOST_VALUES and counts.values.estimated_size() <= _MOST_BYTES
+    return counts if as_labels or is_small else shapes_of(counts)
 
 
 def _are_fractions(numbers: Floats) -> bool:
@@ -96,7 +94,7 @@ def _are_fractions(numbers: Floats) -> bool:
 
 
 def _text_kinds(values: pl.Series, is_text: pl.Series) -> list[tuple[pl.Series, pl.Expr | None]]:
-    """Ids and timestamps are the common ones, so they are set apart before the slow patterns run."""
+    """Ids and timestamps are the commonest text, so they are set apart before the slow patterns run."""
     is_iso = values.str.contains(_ISO_DAY).fill_null(False)
     is_other = is_text & ~is_iso
     if not is_other.any():
@@ -105,16 +103,16 @@ def _text_kinds(values: pl.Series, is_text: pl.Series) -> list[tuple[pl.Series, 
     return [(is_iso, _TEXT.head(10)), (is_words, None), (is_other & ~is_words, _TEXT_SHAPE)]
 
 
-def shapes_of(tally: ValueCounts) -> ValueCounts:
-    """One value for each way of writing one, which is all that decides how it reads; and a few examples."""
-    values = tally.values.alias("value")
+def shapes_of(counts: ValueCounts) -> ValueCounts:
+    """Keep one value of each shape, such as `dd.dd`, and a few examples. Parsing depends only on the shapes."""
+    values = counts.values.alias("value")
     kinds: list[tuple[pl.Series, pl.Expr | None]]
     if values.dtype == pl.String:
         numbers = values.cast(pl.Float64, strict=False)
-        # One number that can only be a decimal speaks for all fractions.
+        # One number that can only be a decimal shows how to read all fractions.
         is_decimal = any(re.fullmatch(SURELY_DECIMAL, each or "") for each in values.head(_EXAMPLES))
-        if is_decimal and tally.counts is None and len(values) > _GLANCE and _are_fractions(numbers.to_numpy()):
-            examples = tally.values.head(_GLANCE).unique(maintain_order=True).head(_EXAMPLES)
+        if is_decimal and counts.counts is None and len(values) > _SAMPLE_ROWS and _are_fractions(numbers.to_numpy()):
+            examples = counts.values.head(_SAMPLE_ROWS).unique(maintain_order=True).head(_EXAMPLES)
             return ValueCounts(examples, np.pad([len(values)], (0, len(examples) - 1)), False)
         is_plain, is_fraction = numbers.is_finite().fill_null(False), (numbers != numbers.floor()).fill_null(False)
         kinds = [(is_plain, _NUMBER_SHAPE), *([] if is_plain.all() else _text_kinds(values, ~is_plain))]
@@ -123,8 +121,8 @@ def shapes_of(tally: ValueCounts) -> ValueCounts:
     else:
         is_plain = (values.is_finite() if values.dtype.is_float() else values.is_not_null()).fill_null(False)
         kinds = [(is_plain, None), (~is_plain, pl.col("value").hash())]
-    frame = pl.DataFrame([values]) if tally.counts is None else pl.DataFrame({"value": values, "rows": tally.counts})
-    rows = (pl.len() if tally.counts is None else pl.col("rows").sum()).cast(pl.Int64).alias("rows")
+    frame = pl.DataFrame([values]) if counts.counts is None else pl.DataFrame({"value": values, "rows": counts.counts})
+    rows = (pl.len() if counts.counts is None else pl.col("rows").sum()).cast(pl.Int64).alias("rows")
     totals = pl.col("value").first(), rows
     shapes = [
         frame.filter(chosen).select(totals)
@@ -133,11 +131,7 @@ def shapes_of(tally: ValueCounts) -> ValueCounts:
         for chosen, shape in kinds
         if chosen.any()
     ]
-    examples = values.head(_GLANCE).filter(is_plain.head(_GLANCE)).unique(maintain_order=True).head(_EXAMPLES)
-    unweighted = (
-        pl.concat([examples, values.clear() if is_plain.all() else values.bottom_k(1)])
-        .to_frame()
-        .with_columns(rows=pl.lit(0, pl.Int64))
-    )
-    found = pl.concat([*shapes, unweighted])
-    return ValueCounts(found["value"].alias(tally.values.name), found["rows"].to_numpy(), False)
+    examples = values.head(_SAMPLE_ROWS).filter(is_plain.head(_SAMPLE_ROWS)).unique(maintain_order=True).head(_EXAMPLES)
+    examples = examples if is_plain.all() else pl.concat([examples, values.bottom_k(1)])
+    found = pl.concat([*shapes, examples.to_frame().with_columns(rows=pl.lit(0, pl.Int64))])
+    return ValueCounts(found["value"].alias(counts.values.name), found["rows"].to_numpy(), False)

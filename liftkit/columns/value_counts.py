@@ -1,7 +1,7 @@
-"""A column too long to hold, as its values and how many rows have each.
+"""`ValueCounts`, which stands in for a column that is too long to hold: its values, and how many rows have each.
 
-How to read a column depends on all of it: which mark is the decimal one, which spelling of a label is the commonest.
-A tally adds up over parts, and the readers take it in the column's place.
+How a column is parsed depends on all of its rows, such as which mark is the decimal one and which spelling of a label
+is the commonest. Value counts add up over partitions, and the parsers accept them in place of the column.
 """
 
 from collections.abc import Callable
@@ -19,11 +19,11 @@ from liftkit.errors import DataError
 class ValueCounts:
     values: pl.Series
     counts: Ints | None = None  # None if `values` is the column itself
-    is_complete: bool = True  # or else a value stands for all that are written like it
-    count_distinct: Callable[[], int] | None = None  # where it is not complete
+    is_complete: bool = True  # if not, each value stands for all that have its shape; see `shapes_of`
+    count_distinct: Callable[[], int] | None = None  # given when the values are not complete
 
     def rows(self, chosen: Flags | pl.Series | None = None) -> int:
-        """How many rows have these values, or any."""
+        """Count the rows that have the `chosen` values, or all rows."""
         if chosen is None:
             return len(self.values) if self.counts is None else int(self.counts.sum())
         return int(chosen.sum() if self.counts is None else self.counts[np.asarray(chosen)].sum())
@@ -37,28 +37,25 @@ class ValueCounts:
         return safely_named(self.values).is_not_null()
 
     def glance(self, size: int) -> pl.Series:
-        """The values of about so many rows, none null."""
+        """Return the values of up to `size` evenly spaced rows, without nulls."""
         if self.counts is None:
             present = safely_named(self.values).drop_nulls()
             return present if len(present) <= size else present[np.arange(0, len(present), len(present) // size + 1)]
         running = np.cumsum(self.counts * self._is_present.to_numpy())
-        return safely_named(self.values)[
-            np.searchsorted(running, np.arange(0, running[-1], running[-1] // size + 1), "right")
-        ]
+        rows = np.arange(0, running[-1], running[-1] // size + 1)
+        return safely_named(self.values)[np.searchsorted(running, rows, "right")]
 
     def places(self, column: pl.Series) -> Ints:
-        """Where each of some rows stands among the values."""
+        """Return the index in `values` of each row of `column`."""
         found = distinct(column)
-        known = pl.DataFrame({"value": self.values}).with_row_index()
-        places = pl.DataFrame({"value": found.values}).join(
-            known, "value", "left", nulls_equal=True, maintain_order="left"
-        )
+        wanted, known = found.values.to_frame("value"), self.values.to_frame("value").with_row_index()
+        places = wanted.join(known, "value", "left", nulls_equal=True, maintain_order="left")
         if places["index"].has_nulls():
-            raise DataError(f"{column.name!r} changed while it was being read. Run this again on a source at rest.")
+            raise DataError(f"{column.name!r} changed while it was being read. Run this again.", code="source_changed")
         return np.asarray(places["index"].to_numpy().take(found.codes))
 
     def spread(self, frame: pl.DataFrame, by_value: Array) -> Array:
-        """What was found for each value, for each of a part's rows."""
+        """Given a result for each value, return the result for each row of one partition."""
         return by_value if self.counts is None else by_value.take(self.places(frame.get_column(self.values.name)))
 
 

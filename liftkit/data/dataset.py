@@ -1,9 +1,10 @@
-"""Columns of any length: read whole if they fit and in parts if not, behind one way of working on them."""
+"""`Dataset`: the columns that an analysis uses, in memory if they fit and in partitions if not."""
 
 import re
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import replace
 from functools import cached_property, partial
+from operator import methodcaller
 from typing import TypeVar
 
 import numpy as np
@@ -25,7 +26,8 @@ from liftkit.engine.arrays import Flags, Floats, Ints
 from liftkit.engine.parallel import run_all
 from liftkit.engine.partitions import InMemory, Partitioned, keys_of, rows_by_key
 from liftkit.errors import DataError, LimitError
-from liftkit.io.table import FIRST_TEXTS, Batch, Table, no_rows
+from liftkit.io.table import Batch, Table, no_rows
+from liftkit.messages import Count, RowNumber
 from liftkit.phrases import counted, listed
 
 _TEXT_BYTES = 32
@@ -36,7 +38,7 @@ Reader = Callable[[pl.DataFrame], Result]
 
 
 class Dataset:
-    """Whatever depends on a whole column is settled here, so that each part then reads as it would among all rows."""
+    """Decides whatever depends on a whole column, so that a partition is parsed as it would be among all rows."""
 
     def __init__(
         self,
@@ -48,9 +50,9 @@ class Dataset:
         may_stream: bool = True,
         allow_empty: bool = False,
     ) -> None:
-        """Two hints spare work: which columns are sure to be `labels`, and which are only `passing` through."""
-        self._opened = (table if may_stream else replace(table, fetch_parts=None)).open(names)
-        parts, self.empty = self._opened.parts(list(names)), self._opened.empty
+        """Two hints save work. `labels` are sure to be labels, and `passing` columns are only passed through."""
+        self._scan = (table if may_stream else replace(table, fetch_parts=None)).open(names)
+        parts, self.empty = self._scan.parts(list(names)), self._scan.head.clear()
         self.table, self._parts, self._allow_empty = table.outline(), parts, allow_empty
         self.frame = parts.part.frame if isinstance(parts, InMemory) else None
         self._labels, self._passing = set(labels), set(passing) - set(labels)
@@ -59,10 +61,10 @@ class Dataset:
 
     @property
     def rows(self) -> int:
-        return self._survey.rows if self.frame is None else self.frame.height
+        return self._profile.rows if self.frame is None else self.frame.height
 
     def size_of(self, names: Iterable[str]) -> int:
-        """In bytes, roughly."""
+        """Estimate the bytes of these columns."""
         return self.rows * sum(_TEXT_BYTES if is_text(self.empty.get_column(name)) else 8 for name in names)
 
     def partitions_for(self, size: float) -> int:
@@ -73,40 +75,36 @@ class Dataset:
         return self.frame is not None
 
     def map(self, work: Reader[Result], names: list[str] | None = None) -> Partitioned[Result]:
-        """`names` are the only columns that the work needs."""
-        parts = self._parts if names is None or self.is_whole else self._opened.parts(names)
+        """Apply `work` to each partition's frame. If `names` is given, no other column needs to be read."""
+        parts = self._parts if names is None else self._scan.parts(names)
         return parts.map(partial(_on_batch, work, None if self.is_whole else self.table.title))
 
     def converted(self, work: Reader[Result]) -> Partitioned[Result]:
-        """For several passes."""
+        """Apply `work` once, and cache the results for several passes."""
         return self.map(work).cache()
 
     def for_columns(self, work: Callable[[str], Result], names: list[str]) -> list[Result]:
-        """On threads, unless a column may need a pass, which uses them itself."""
+        """Columns in memory are processed in parallel. Streamed ones go one at a time, as each pass is parallel."""
         return run_all(work, names) if self.is_whole else list(map(work, names))
 
     @cached_property
-    def _survey(self) -> TableProfile:
+    def _profile(self) -> TableProfile:
         def is_prose(name: str) -> bool:
-            """Such a column is most of the bytes and is seldom asked about, so it waits until it is."""
+            """A column of long text is most of the bytes and is seldom needed, so it is profiled only on demand."""
             return bool((self.first_texts(name).str.len_bytes() > _PROSE_BYTES).any())
 
         progress.begin(f"Reading {self.table.title}")
-        names = [
-            each.name
-            for each in self.empty
-            if each.name in self._labels
-            or (is_text(each) and each.name not in self._passing and not is_prose(each.name))
-        ]
+        texts = {each.name for each in self.empty if is_text(each)} - self._passing
+        names = [name for name in self.empty.columns if name in self._labels or (name in texts and not is_prose(name))]
         parts = self.map(partial(TableProfile.of, self._labels, names), names or self.empty.columns[:1])
-        found: TableProfile = parts.reduce(lambda survey: survey)
+        found: TableProfile = parts.reduce(lambda profile: profile)
         if not (found.rows or self._allow_empty):
             raise no_rows(self.table.title)
         return found
 
     @cached_property
-    def _present(self) -> dict[str, ValueCounts]:
-        """For each column, a value if it has any. Seldom does that take more than the first part."""
+    def _first_values(self) -> dict[str, ValueCounts]:
+        """Find the first value of each column that is not text. This seldom reads past the first partition."""
         found = {each.name: each for each in self.empty if not is_text(each)}
 
         def firsts(frame: pl.DataFrame) -> list[pl.Series]:
@@ -119,46 +117,38 @@ class Dataset:
                 break
         return {name: ValueCounts(each) for name, each in found.items()}
 
-    def _tallied(self, read: Reader[pl.Series], names: list[str] | None, *, as_labels: bool) -> ValueCounts:
+    def _count(self, read: Reader[pl.Series], names: list[str] | None, *, as_labels: bool) -> ValueCounts:
         add: Callable[[ValueCounts, ValueCounts], ValueCounts] = partial(merge_counts, as_labels=as_labels)
         return self.map(read, names).reduce(partial(count_values, as_labels=as_labels), add)
 
     def survey(self, name: str) -> ValueCounts:
-        """Enough to decide how a column reads."""
+        """Return enough of a column's values to decide how to parse it."""
         if self.frame is not None:
             return ValueCounts(self.frame.get_column(name))
-        if name not in self._survey.tallies:
-            self._survey.tallies[name] = self._tallied(lambda frame: frame.get_column(name), [name], as_labels=False)
-        tally = self._survey.tallies[name]
-        return tally if tally.is_complete else replace(tally, count_distinct=partial(self._count_distinct, name))
+        if name not in self._profile.counts:
+            self._profile.counts[name] = self._count(methodcaller("get_column", name), [name], as_labels=False)
+        counts = self._profile.counts[name]
+        return counts if counts.is_complete else replace(counts, count_distinct=partial(self._count_distinct, name))
 
     def tally(self, name: str, *, as_labels: bool = True) -> ValueCounts:
-        """Every value of a column of labels; of any other column, only if they are few."""
+        """Count every value of a column. Without `as_labels`, a column with many values is reduced to its shapes."""
         if not self.survey(name).is_complete:
-            self._survey.tallies[name] = self._tallied(
-                lambda frame: frame.get_column(name), [name], as_labels=as_labels
-            )
+            self._profile.counts[name] = self._count(methodcaller("get_column", name), [name], as_labels=as_labels)
         return self.survey(name)
 
     def _count_distinct(self, name: str) -> int:
-        keys = self._parts.partitions_for(8 * self.rows)
+        keys = self.partitions_for(size := 8 * self.rows)
 
-        def deal(frame: pl.DataFrame) -> Iterator[tuple[int, pl.DataFrame]]:
-            return hash_partition(
-                frame.get_column(name).alias("id").drop_nulls().hash().unique().to_frame(), ["id"], keys
-            )
+        def split(column: pl.Series) -> Iterator[tuple[int, pl.DataFrame]]:
+            return hash_partition(column.alias("id").drop_nulls().hash().unique().to_frame(), ["id"], keys)
 
-        counts = self.map(lambda frame: frame, [name]).shuffle(
-            deal, lambda _, pieces: pl.concat(pieces).n_unique(), keys, 8 * self.rows
-        )
-        return sum(counts.collect(int))
+        parts = self.map(methodcaller("get_column", name), [name])
+        return sum(parts.shuffle(split, lambda _, pieces: pl.concat(pieces).n_unique(), keys, size).collect(int))
 
     def first_texts(self, name: str) -> pl.Series:
-        """A few values of a text column, for no pass."""
-        if self.frame is not None:
-            column: pl.Series = safely_named(self.frame.get_column(name)).head(FIRST_TEXTS).drop_nulls()
-            return column
-        return safely_named(pl.Series(name, self._opened.first_texts.get(name, []), pl.String))
+        """Return the first few values of a text column, without a pass."""
+        column = safely_named(self._scan.head.get_column(name))
+        return column.drop_nulls() if column.dtype == pl.String else pl.Series(column.name, [], pl.String)
 
     def number_spelling(self, name: str) -> ParseOptions:
         return self._spelling(name, infer_decimal_mark, SURELY_DECIMAL)
@@ -166,36 +156,34 @@ class Dataset:
     def date_spelling(self, name: str) -> ParseOptions:
         return self._spelling(name, infer_date_order, ISO_DAY)
 
-    def _spelling(
-        self, name: str, settled: Callable[[pl.Series, ParseOptions], ParseOptions], proof: str
-    ) -> ParseOptions:
-        """One value like `proof` can be read only one way, and so spares a pass."""
+    def _spelling(self, name: str, infer: Callable[..., ParseOptions], proof: str) -> ParseOptions:
+        """A value that matches `proof` can be read only one way, so finding one in the first rows saves a pass."""
         if self.is_whole or not is_text(self.empty.get_column(name)):
             return self.table.spelling
         proofs = [text for text in self.first_texts(name) if re.match(proof, text)]
-        return settled(pl.Series(name, proofs) if proofs else self.survey(name).values, self.table.spelling)
+        return infer(pl.Series(name, proofs) if proofs else self.survey(name).values, self.table.spelling)
 
     def weights(self, name: str | None) -> Reader[Floats | None]:
         if name is None:
             return lambda _: None
         spelling = self.number_spelling(name)
-        if self.frame is not None:
-            whole = row_weights(self.frame.get_column(name), spelling)
-            return lambda _: whole
-        weights = self.map(lambda frame: row_weights(frame.get_column(name), spelling, may_be_none=True), [name])
-        if not weights.reduce(lambda each: bool(each.any())):
+
+        def read(frame: pl.DataFrame) -> Floats:
+            return row_weights(frame.get_column(name), spelling, may_be_none=True)
+
+        if not self.map(read, [name]).reduce(lambda weights: bool(weights.any())):
             raise no_weight(name)
-        return lambda frame: row_weights(frame.get_column(name), spelling, may_be_none=True)
+        return read
 
     def typed(
         self, name: str, *, categorical: bool, optional: bool
     ) -> tuple[TypedColumn, Reader[TypedColumn]] | LeftOut:
-        """What kind of column it is, and how to read a part of it."""
+        """Infer a column's type, and return it with a function that reads one partition as that type."""
         read = partial(read_column, spelling=self.table.spelling, categorical=categorical, optional=optional)
-        tally = self.tally(name) if categorical else self._evidence(name, optional)
-        found = read(tally)
-        if isinstance(found, CategoryColumn) and not tally.is_complete:
-            found = read(tally := self.tally(name))
+        counts = self.tally(name) if categorical else self._evidence(name, optional)
+        found = read(counts)
+        if isinstance(found, CategoryColumn) and not counts.is_complete:
+            found = read(counts := self.tally(name))
         if isinstance(found, LeftOut):
             return found
         kind, is_date = found, isinstance(found, NumberColumn) and found.is_date
@@ -203,22 +191,22 @@ class Dataset:
             return kind, lambda _: kind
         if isinstance(kind, CategoryColumn):
             labels = replace(kind.labels, values=kind.labels.values.clear(), spellings=None)
-            return kind, lambda frame: CategoryColumn(name, replace(labels, codes=tally.spread(frame, labels.codes)))
+            return kind, lambda frame: CategoryColumn(name, replace(labels, codes=counts.spread(frame, labels.codes)))
         spelling = self.date_spelling(name) if is_date else self.number_spelling(name)
         return kind, lambda frame: read_as_number(frame.get_column(name), spelling, is_date=is_date)
 
     def _evidence(self, name: str, optional: bool) -> ValueCounts:
-        """The least that shows what kind of column it is."""
+        """Return the cheapest summary that shows a column's type."""
         empty = self.empty.get_column(name)
-        if self.table.spelling.date_format == "%Y%m%d":  # only every value can show that all are dates
+        if self.table.spelling.date_format == "%Y%m%d":  # shapes cannot show that every value is a date
             return self.tally(name, as_labels=False)
         is_typed = empty.dtype.is_numeric() or empty.dtype.is_temporal()
         if self.is_whole or not is_typed or (optional and named_like_id(name)):
             return self.survey(name)
-        return self._present[name] if optional else ValueCounts(empty)
+        return self._first_values[name] if optional else ValueCounts(empty)
 
     def groups(self, names: list[str], kept: Reader[Flags | None] = lambda _: None) -> tuple[Groups, Reader[Ints]]:
-        """The groups that the rows `kept` fall in, and how to find those of a part's kept rows."""
+        """Return the groups of the `kept` rows, and a function that gives the group of each kept row of a partition."""
 
         def chosen(frame: pl.DataFrame) -> list[pl.Series]:
             rows = kept(frame)
@@ -227,38 +215,41 @@ class Dataset:
         if self.frame is not None:
             whole = find_groups(chosen(self.frame))
             return whole, lambda _: whole.codes
-        tallies = [self.tally(name) for name in names]
-        shape = [len(each.values) for each in tallies]
+        counts = [self.tally(name) for name in names]
+        shape = [len(each.values) for each in counts]
         if np.prod(shape, dtype=float) >= 2**63:
-            raise LimitError(f"{listed(names)} have too many values between them to be groups. Name fewer columns.")
+            raise LimitError(
+                f"{listed(names)} have too many values between them to be groups. Name fewer columns.", columns=names
+            )
 
-        def combined(frame: pl.DataFrame) -> pl.Series:
-            places = [each.places(column) for each, column in zip(tallies, chosen(frame), strict=True)]
+        def combine(frame: pl.DataFrame) -> pl.Series:
+            places = [each.places(column) for each, column in zip(counts, chosen(frame), strict=True)]
             return pl.Series(", ".join(names), np.ravel_multi_index(places, shape))
 
-        seen = self._tallied(combined, None, as_labels=True)
+        seen = self._count(combine, None, as_labels=True)
         places = np.unravel_index(seen.values.to_numpy(), shape)
-        groups = find_groups([each.values[own] for each, own in zip(tallies, places, strict=True)], seen.counts)
-        return groups, lambda frame: groups.codes.take(seen.places(combined(frame)))
+        groups = find_groups([each.values[own] for each, own in zip(counts, places, strict=True)], seen.counts)
+        return groups, lambda frame: groups.codes.take(seen.places(combine(frame)))
 
 
 def _on_batch(work: Reader[Result], title: str | None, batch: Batch) -> Result:
-    if title is None:
-        return work(batch.frame)
+    """If an error counts or numbers the rows of one partition, say which partition of the table `title` that is."""
     try:
         return work(batch.frame)
     except DataError as error:
-        if not re.search(r"\d (row|line)s?\b", message := str(error)):
+        if title is None or not any(isinstance(part, Count | RowNumber) for part in error.message.parts):
             raise
-        if batch.first is None:
-            raise DataError(f"Among some {counted(batch.frame.height, 'row')} of {title}: {message}") from None
-        first, last = batch.first, batch.first + batch.frame.height
-        message = re.sub(r"(?<= row )[\d,]*\d", lambda row: f"{int(row[0].replace(',', '')) + first:,}", message)
-        raise DataError(f"In rows {first + 1:,} to {last:,} of {title}: {message}") from None
+        first, height = batch.first or 0, batch.frame.height
+        rows = f"In rows {first + 1:,} to {first + height:,}"
+        rows = f"Among some {counted(height, 'row')}" if batch.first is None else rows
+        message = error.message.reworded(
+            lambda part: RowNumber(int(part.number) + first) if isinstance(part, RowNumber) else part
+        )
+        raise DataError(f"{rows} of {title}: ", message) from None
 
 
 def hash_partition(frame: pl.DataFrame, ids: list[str], count: int) -> Iterator[tuple[int, pl.DataFrame]]:
-    """Rows whose ids are the same label share a key. Those with no id, of which there may be many, are spread out."""
+    """Split rows by the hash of their ids, into `count` keys. Rows with no id may be many, so they are spread."""
     if count == 1:
         return iter([(0, frame)])
     hashes, is_null = np.zeros(frame.height, np.uint64), np.zeros(frame.height, bool)

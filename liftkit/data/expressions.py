@@ -1,6 +1,5 @@
-"""A column that a caller may name or compute."""
+"""Evaluating arguments that are a column's name, a polars expression or SQL, and running a report's queries."""
 
-import re
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import replace
@@ -11,7 +10,7 @@ import polars as pl
 
 from liftkit.columns.dates import names_zone, on_clock, to_datetimes
 from liftkit.columns.factorize import safely_named
-from liftkit.columns.infer import NumberColumn, read_as_number, read_column
+from liftkit.columns.infer import NumberColumn, infer_type, read_as_number
 from liftkit.columns.names import name_key, named_like_id
 from liftkit.columns.numbers import to_numbers
 from liftkit.data.dataset import Dataset, Reader
@@ -19,83 +18,94 @@ from liftkit.engine.arrays import Floats
 from liftkit.engine.partitions import only_part
 from liftkit.errors import AmbiguityError, DataError, LimitError
 from liftkit.io.duckdb import query_frames
-from liftkit.io.table import FIRST_TEXTS, Table
+from liftkit.io.sql_parser import parse_query
+from liftkit.io.table import HEAD_ROWS, Table
+from liftkit.messages import Option
+from liftkit.phrases import did_you_mean
 
 # A column's name, a polars expression, or SQL such as "quantity * price".
 Computed: TypeAlias = str | pl.Expr
 
 
 def columns_in(table: Table, wanted: Computed | None) -> list[str]:
-    """The columns to read for it."""
+    """Return the columns that must be read to evaluate `wanted`."""
     if wanted is None:
         return []
     if isinstance(wanted, pl.Expr):
         return [table.resolve(name) for name in wanted.meta.root_names()]
     if not isinstance(wanted, str) or table.matches(wanted) or wanted.replace(" ", "").isidentifier():
         return [table.resolve(wanted)]
-    return _mentioned(table, wanted) or [table.resolve(wanted)]
+    try:
+        names = _mentioned(table, _as_query(wanted))
+    except DataError as error:
+        hint = f" Nor is {wanted!r} a column of {table.title}.{did_you_mean(wanted, table.columns)}"
+        raise DataError(error.message, hint) from None
+    return names or [table.resolve(wanted)]
 
 
-def _mentioned(table: Table, sql: str) -> list[str]:
-    words = sql.replace('""', '"').casefold()
-    return [
-        name for name in table.columns if name and re.search(rf"(?<![\w$]){re.escape(name_key(name))}(?!\w)", words)
-    ]
+def _as_query(expression: str) -> str:
+    return f"SELECT ({expression}\n) FROM data"
+
+
+def _mentioned(table: Table, query: str) -> list[str]:
+    keys = set(map(name_key, parse_query(query).columns))
+    return [name for name in table.columns if name_key(name) in keys]
+
+
+def tables_in(query: str) -> list[str]:
+    """Return the names, as written, of the tables that a query reads. Its own CTEs are not among them."""
+    return list(dict.fromkeys(parse_query(query).tables))
 
 
 def query_tables(
     query: str, tables: Mapping[str, Table], parameters: Mapping[str, object], *, without_rows: bool = False
 ) -> pl.DataFrame:
-    """Reads only the columns that the query may use. `without_rows` tries it on their types alone."""
-    may_use_all, frames, faults = re.search(r"(?i)(select|distinct|[,.])\s*\*|columns\s*\(|^\s*from", query), {}, []
+    """Run a query, reading only the columns that it may use. `without_rows` tries it on their types alone."""
+    frames, faults = {}, list[str]()
     for name, table in tables.items():
-        names = table.columns if may_use_all else _mentioned(table, query) or table.columns[:1]
-        batches = Dataset(table, names, may_stream=False, allow_empty=True)
-        typed, own_faults = _typing(batches, names)
-        frames[name] = only_part(batches.map(typed))
-        faults += own_faults
-    zone = next((table.spelling.zone for table in tables.values()), None)
-    with _explaining(faults):
-        return query_frames(
-            query, {name: each.clear() if without_rows else each for name, each in frames.items()}, parameters, zone
-        )
+        names = table.columns if parse_query(query).uses_all_columns else _mentioned(table, query) or table.columns[:1]
+        dataset = Dataset(table, names, may_stream=False, allow_empty=True)
+        frame = only_part(dataset.map(_type_columns(dataset, names, faults)))
+        frames[name] = frame.clear() if without_rows else frame
+    with _explain_untyped(faults):
+        return query_frames(query, frames, parameters, next((table.spelling.zone for table in tables.values()), None))
 
 
 def evaluate_expression(
     table: Table, frame: pl.DataFrame, wanted: Computed, role: str, parameters: Mapping[str, object] | None = None
 ) -> pl.Series:
-    """`frame` holds its `columns_in`."""
-    batches = Dataset(replace(table.outline(), fetch=lambda _: frame), columns_in(table, wanted), allow_empty=True)
-    return computing(batches, wanted, role, parameters)(frame)
+    """Evaluate `wanted` on a frame that holds its `columns_in`."""
+    dataset = Dataset(replace(table.outline(), fetch=lambda _: frame), columns_in(table, wanted), allow_empty=True)
+    return computing(dataset, wanted, role, parameters)(frame)
 
 
 def computing(
-    batches: Dataset, wanted: Computed, role: str, parameters: Mapping[str, object] | None = None
+    dataset: Dataset, wanted: Computed, role: str, parameters: Mapping[str, object] | None = None
 ) -> Reader[pl.Series]:
-    """The batches hold its `columns_in`."""
-    table = batches.table
+    """Return a function that evaluates `wanted` on one partition. The dataset must hold its `columns_in`."""
+    table = dataset.table
     if isinstance(wanted, str) and table.matches(wanted):
         name = table.resolve(wanted)
         return lambda frame: frame.get_column(name)
-    if not batches.is_whole and _looks_at_other_rows(wanted):
+    if not dataset.is_whole and _looks_at_other_rows(wanted):
         raise LimitError(
-            f"{role} looks at other rows than its own, and {table.title} is too large to hold at once. "
+            Option(role) + f" looks at other rows than its own, and {table.title} is too large to hold at once. "
             "Compute it as a column first."
         )
-    typed, faults = _typing(batches, list(dict.fromkeys(columns_in(table, wanted))))
-    zone = table.spelling.zone
+    faults, zone = list[str](), table.spelling.zone
+    typed = _type_columns(dataset, list(dict.fromkeys(columns_in(table, wanted))), faults)
 
     def compute(frame: pl.DataFrame) -> pl.Series:
-        with _explaining(faults):
+        with _explain_untyped(faults):
             if isinstance(wanted, str):
-                result = query_frames(f"SELECT ({wanted}\n) FROM data", {"data": typed(frame)}, parameters, zone)
+                result = query_frames(_as_query(wanted), {"data": typed(frame)}, parameters, zone)
             else:
                 try:
                     result = typed(frame).select(wanted)
                 except pl.exceptions.PolarsError as error:
-                    raise DataError(f"Could not compute {role}: {str(error).splitlines()[0]}") from error
+                    raise DataError("Could not compute ", Option(role), f": {str(error).splitlines()[0]}") from error
         if result.shape != (frame.height, 1):
-            raise DataError(f"{role} must give one value for each row; got {wanted}.")
+            raise DataError(Option(role), f" must give one value for each row; got {wanted}.")
         return result.to_series().alias(role)
 
     return compute
@@ -104,50 +114,44 @@ def computing(
 def _looks_at_other_rows(wanted: Computed) -> bool:
     if isinstance(wanted, pl.Expr):
         return not wanted.meta.is_row_separable()
-    code = re.sub(r"'[^']*'", "", wanted)
-    has_subquery = re.search(r"(?i)\(\s*(select|from|with)\b", code)
-    return bool(re.search(r"(?i)\)\s*over\b", code) or (has_subquery and re.search(r"(?i)\bdata\b", code)))
+    query = parse_query(_as_query(wanted))
+    return query.has_window or list(map(name_key, query.tables)).count("data") > 1
 
 
 @contextmanager
-def _explaining(faults: list[str]) -> Iterator[None]:
-    """If the computing fails, says what stayed text and why."""
+def _explain_untyped(faults: list[str]) -> Iterator[None]:
+    """If the computation fails, say why a column was left as text, since that is the likely cause."""
     try:
         yield
     except DataError as error:
         if faults:
-            raise DataError(f"{faults[0]} So it stays text. {error}") from error
+            raise DataError(faults[0], " The column was left as text. ", error.message) from error
         raise
 
 
-def _typing(batches: Dataset, names: list[str]) -> tuple[Reader[pl.DataFrame], list[str]]:
-    """Gives a text file's numbers and dates their types."""
-    faults: list[str] = []
-    casts = {name: _cast(batches, name, faults) if batches.table.spelling.untyped else None for name in names}
-
-    def typed(frame: pl.DataFrame) -> pl.DataFrame:
-        return pl.DataFrame({name: cast(frame) if cast else frame.get_column(name) for name, cast in casts.items()})
-
-    return typed, faults
+def _type_columns(dataset: Dataset, names: list[str], faults: list[str]) -> Reader[pl.DataFrame]:
+    """Give a text file's numbers and dates their types. The reasons why some stay text are added to `faults`."""
+    casts = {name: _cast(dataset, name, faults) if dataset.table.spelling.untyped else None for name in names}
+    return lambda frame: pl.DataFrame({name: cast(frame) if cast else frame[name] for name, cast in casts.items()})
 
 
-def _cast(batches: Dataset, name: str, faults: list[str]) -> Reader[pl.Series] | None:
-    if batches.empty.get_column(name).dtype != pl.String or named_like_id(name):
+def _cast(dataset: Dataset, name: str, faults: list[str]) -> Reader[pl.Series] | None:
+    if dataset.empty.get_column(name).dtype != pl.String or named_like_id(name):
         return None
-    tally = batches.survey(name)
-    if (column := safely_named(tally.values)).str.contains(r"^\d+[eE]\d+$").any():
+    counts = dataset.survey(name)
+    if (column := safely_named(counts.values)).str.contains(r"^\d+[eE]\d+$").any():
         return None
     try:
-        found = read_column(tally, batches.table.spelling, categorical=False, optional=False)
+        found = infer_type(counts, dataset.table.spelling)
     except AmbiguityError:
         raise
     except DataError as error:
-        faults.append(str(error).partition(" Mend")[0])
+        faults.append(error.message)
         return None
     if not isinstance(found, NumberColumn):
         return None
     is_date = found.is_date
-    spelling = batches.date_spelling(name) if is_date else batches.number_spelling(name)
+    spelling = dataset.date_spelling(name) if is_date else dataset.number_spelling(name)
     if is_date and (zone := spelling.zone) and names_zone(column).any():
         return lambda frame: on_clock(frame.get_column(name), spelling, zone)
 
@@ -155,16 +159,14 @@ def _cast(batches: Dataset, name: str, faults: list[str]) -> Reader[pl.Series] |
         column = frame.get_column(name)
         return read_as_number(to_datetimes(column, spelling) if is_date else column, spelling, is_date=is_date).values
 
-    # Shapes cannot tell 1.0 from 1.5, or midnight from noon.
-    first = values(tally.values.to_frame()) if is_date and names_zone(column.head(FIRST_TEXTS)).any() else found.values
-    is_whole = _are_whole(first) and (tally.is_complete or all(batches.map(values, [name]).collect(_are_whole)))
+    # A column's shapes cannot tell 1.0 from 1.5, or midnight from noon, so that may take a pass.
+    first = values(counts.values.to_frame()) if is_date and names_zone(column.head(HEAD_ROWS)).any() else found.values
+    is_whole = _are_whole(first) and (counts.is_complete or all(dataset.map(values, [name]).collect(_are_whole)))
     if is_date:
-        return lambda frame: to_datetimes(frame.get_column(name), spelling).cast(
-            pl.Date if is_whole else pl.Datetime("us")
-        )
-    return lambda frame: (
-        to_numbers(frame.get_column(name), spelling).fill_nan(None).cast(pl.Int64 if is_whole else pl.Float64)
-    )
+        day_type = pl.Date if is_whole else pl.Datetime("us")
+        return lambda frame: to_datetimes(frame.get_column(name), spelling).cast(day_type)
+    number_type = pl.Int64 if is_whole else pl.Float64
+    return lambda frame: to_numbers(frame.get_column(name), spelling).fill_nan(None).cast(number_type)
 
 
 def _are_whole(values: Floats) -> bool:

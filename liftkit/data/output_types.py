@@ -1,4 +1,4 @@
-"""Columns copied from a text file into a format that has types."""
+"""Choosing types for a text file's columns when they are copied into a typed format, such as Parquet."""
 
 from collections.abc import Iterator
 
@@ -15,31 +15,31 @@ _WHOLE = r"-?(?:0|[1-9]\d{0,14})"
 _PLAIN = rf"^{_WHOLE}(?:\.\d+)?(?:e-\d+)?$"
 
 
-def with_numbers(batches: Dataset, is_number: dict[str, bool]) -> Reader[pl.DataFrame]:
-    """Numbers as numbers. A column that `is_number` does not settle stays text if it could be an id or a code."""
-    names = batches.empty.columns
-    found = batches.for_columns(lambda name: _number_type(batches, name, is_number.get(name)), names)
+def with_numbers(dataset: Dataset, is_number: dict[str, bool]) -> Reader[pl.DataFrame]:
+    """Cast the numeric columns. One that `is_number` does not list stays text if it could be an id or a code."""
+    names = dataset.empty.columns
+    found = dataset.for_columns(lambda name: _number_type(dataset, name, is_number.get(name)), names)
     unsure = {name: dtype for name, dtype in zip(names, found, strict=True) if dtype and not is_number.get(name)}
-    codes = _codes_among(batches, unsure) if unsure else set()
+    codes = _unfit_for_numbers(dataset, unsure) if unsure else set()
     types = [None if name in codes else dtype for name, dtype in zip(names, found, strict=True)]
-    spellings = {name: batches.number_spelling(name) for name in names if is_number.get(name)}
+    spellings = {name: dataset.number_spelling(name) for name in names if is_number.get(name)}
 
-    def retyped(column: pl.Series, dtype: type[pl.DataType] | None) -> pl.Series:
+    def retype(column: pl.Series, dtype: type[pl.DataType] | None) -> pl.Series:
         if dtype == pl.Float64 and column.name in spellings:
             return to_numbers(column, spellings[column.name]).alias(column.name)
         return column.cast(dtype) if dtype else column
 
-    return lambda frame: pl.DataFrame(run_all(lambda pair: retyped(*pair), list(zip(frame, types, strict=True))))
+    return lambda frame: pl.DataFrame(run_all(lambda pair: retype(*pair), list(zip(frame, types, strict=True))))
 
 
-def _number_type(batches: Dataset, name: str, known: bool | None) -> type[pl.DataType] | None:
-    if batches.empty.get_column(name).dtype != pl.String or known is False or (named_like_id(name) and not known):
+def _number_type(dataset: Dataset, name: str, known: bool | None) -> type[pl.DataType] | None:
+    if dataset.empty.get_column(name).dtype != pl.String or known is False or (named_like_id(name) and not known):
         return None
-    if not batches.first_texts(name).str.contains(f"^{_WHOLE}$" if known else _PLAIN).all():
+    if not dataset.first_texts(name).str.contains(f"^{_WHOLE}$" if known else _PLAIN).all():
         return pl.Float64 if known else None
-    tally, spelling = batches.survey(name), batches.table.spelling
-    column = tally.values.alias("text")
-    if not tally.present:
+    counts, spelling = dataset.survey(name), dataset.table.spelling
+    column = counts.values.alias("text")
+    if not counts.present:
         return None
     is_whole = column.str.contains(f"^{_WHOLE}$").all()
     if known:
@@ -50,10 +50,10 @@ def _number_type(batches: Dataset, name: str, known: bool | None) -> type[pl.Dat
     return None if may_group or not column.str.contains(_PLAIN).all() else pl.Float64
 
 
-def _codes_among(batches: Dataset, types: dict[str, type[pl.DataType]]) -> set[str]:
-    """Whole numbers that differ in every row, and decimals of which two spellings would become one number."""
-    names, size = list(types), batches.size_of(types)
-    keys = batches.partitions_for(size)
+def _unfit_for_numbers(dataset: Dataset, types: dict[str, type[pl.DataType]]) -> set[str]:
+    """Find columns of whole numbers that differ in every row, or of decimals that casting would merge."""
+    names, size = list(types), dataset.size_of(types)
+    keys = dataset.partitions_for(size)
 
     def spellings(frame: pl.DataFrame) -> pl.DataFrame:
         def of(place: int) -> pl.DataFrame:
@@ -63,14 +63,14 @@ def _codes_among(batches: Dataset, types: dict[str, type[pl.DataType]]) -> set[s
 
         return pl.concat(run_all(of, range(len(names))))
 
-    def counted(_: int, pieces: Iterator[pl.DataFrame]) -> Ints:
+    def add_up(_: int, pieces: Iterator[pl.DataFrame]) -> Ints:
         totals = pl.concat(pieces).group_by("place").agg(pl.n_unique("text", "number"), pl.sum("odd", "rows"))
         counts = np.zeros((len(names), 4), np.int64)
         counts[totals["place"]] = totals.drop("place").to_numpy()
         return counts
 
-    parts = batches.map(spellings, names).shuffle(
-        lambda frame: hash_partition(frame, ["number"], keys), counted, keys, size
+    parts = dataset.map(spellings, names).shuffle(
+        lambda frame: hash_partition(frame, ["number"], keys), add_up, keys, size
     )
     return {
         name

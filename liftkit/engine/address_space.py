@@ -1,4 +1,4 @@
-"""`ulimit -v` caps what the libraries reserve, which is far more than they use. Short of it they abort or spin."""
+"""Checking `ulimit -v`. The libraries reserve far more address space than they use, and abort or hang without it."""
 
 import math
 import os
@@ -6,16 +6,17 @@ import sys
 from functools import cache
 
 from liftkit.errors import LimitError
+from liftkit.messages import Option
 
 _PYTHON_BYTES = 100_000_000
 _LIBRARY_BYTES = 1_600_000_000
 _CORE_BYTES = 50_000_000  # stacks and buffers, over all the libraries' threads
-_CHART_BYTES = 2**36  # for the JavaScript engine that draws them
+_CHART_BYTES = 2**36  # for the JavaScript engine that draws charts
 _M_ARENA_MAX = -8  # from malloc.h
 
 
 def _limit() -> float:
-    if sys.platform != "linux":  # no other system holds a process to it
+    if sys.platform != "linux":  # no other system enforces the limit
         return math.inf
     import resource
 
@@ -25,7 +26,7 @@ def _limit() -> float:
 
 @cache
 def _least_bytes() -> int:
-    """Counted from what the program had reserved when it first called liftkit."""
+    """Estimate the space needed, on top of what the program had reserved when it first called liftkit."""
     assert sys.platform == "linux"
     from pathlib import Path
 
@@ -34,12 +35,12 @@ def _least_bytes() -> int:
 
 
 def spare_bytes() -> float:
-    """What the cap leaves for data."""
+    """Return the address space that the limit leaves for data."""
     return math.inf if (limit := _limit()) == math.inf else limit - _least_bytes()
 
 
 def check_address_space() -> None:
-    """To be called before the libraries load."""
+    """Call this before the libraries load."""
     _require(0, "liftkit")
     if _limit() < math.inf:
         _share_arenas()
@@ -54,13 +55,13 @@ def _require(size: int, what: str) -> None:
         raise LimitError(
             f"This process may reserve {_limit() / 1e9:.2f} GB of address space (ulimit -v), and {what} needs "
             f"{(_least_bytes() + size) / 1e9:.2f} GB, most of which is never used. Raise that limit, and hold down "
-            "the memory that is used with lk.configure(memory_limit=...)."
+            "the memory that is used with " + Option("memory_limit", ..., of="configure") + "."
         )
 
 
 @cache
 def _share_arenas() -> None:
-    """The C library would reserve 64 MB for each new thread, up to half a gigabyte a core."""
+    """Limit malloc's arenas. It would reserve 64 MB for each new thread, up to half a gigabyte for each core."""
     import ctypes
 
     ctypes.CDLL(None).mallopt(_M_ARENA_MAX, 2)

@@ -1,4 +1,4 @@
-"""A forked process has none of its parent's threads, and polars would wait for them forever."""
+"""Refusing to work after a fork. The child has none of its parent's threads, so polars would wait for them forever."""
 
 import os
 import sys

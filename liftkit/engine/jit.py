@@ -1,6 +1,6 @@
-"""How liftkit's loops are compiled.
+"""The decorators that compile liftkit's loops with numba.
 
-Kernels leave sums and other reductions of arrays to their callers: numba's versions import scipy as they load.
+Kernels leave sums and other array reductions to their callers, because numba's versions import scipy as they load.
 """
 
 from collections.abc import Callable
@@ -27,7 +27,7 @@ class _CompileWatcher(event.Listener):  # type: ignore[misc]
 event.register("numba:compile", _CompileWatcher())
 
 
-def _compiled(function: Function, **options: object) -> Function:
+def _compile(function: Function, **options: object) -> Function:
     compiled = numba.njit(nogil=True, error_model="numpy", **options)(function)
     with suppress(RuntimeError):  # no folder is writable, so each process compiles for itself
         compiled._cache = KernelCache(function)
@@ -36,14 +36,14 @@ def _compiled(function: Function, **options: object) -> Function:
 
 def kernel(function: Function) -> Function:
     """Compile on first use, to run without the GIL."""
-    return _compiled(function)
+    return _compile(function)
 
 
 def inner_kernel(function: Function) -> Function:
-    """A kernel that allocates nothing, and so need not count references, which threads would contend over."""
-    return _compiled(function, _nrt=False, forceinline=True)
+    """Compile a kernel that allocates nothing. It skips reference counts, which threads would contend over."""
+    return _compile(function, _nrt=False, forceinline=True)
 
 
 def summing_kernel(function: Function) -> Function:
-    """A kernel whose float sums may be regrouped, which lets them use vector instructions."""
-    return _compiled(function, fastmath={"reassoc", "contract", "nsz"})
+    """Compile a kernel whose float sums may be regrouped, which lets them use vector instructions."""
+    return _compile(function, fastmath={"reassoc", "contract", "nsz"})

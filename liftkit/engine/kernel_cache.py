@@ -1,6 +1,7 @@
-"""Compiled kernels on disk. Whatever is stale, damaged or cannot be saved is compiled again.
+"""The disk cache of compiled kernels. A kernel whose entry is stale, damaged or unwritable is compiled again.
 
-This leans on numba's internals, hence the cap on its version in pyproject.toml.
+numba's own `cache=True` runs old code after an edit to another file, fails on a damaged entry, and imports its whole
+compiler to load a kernel. Mending that takes numba's internals, so pyproject.toml caps its version.
 """
 
 import hashlib
@@ -17,7 +18,7 @@ from numba.core.runtime import rtsys
 
 
 def _source_digest(package: Path) -> bytes:
-    """A kernel holds constants and other kernels from any file, and numba would watch only the kernel's own."""
+    """Hash the whole package, since a kernel may compile in constants and other kernels from any file."""
     digest = hashlib.sha256()
     for folder, folders, names in os.walk(package):
         folders[:] = sorted(name for name in folders if name != "__pycache__")
@@ -32,7 +33,7 @@ _PACKAGE_DIGEST = _source_digest(Path(__file__).parents[1])
 
 
 class _CheckedFiles(IndexDataCacheFile):  # type: ignore[misc]
-    """Each entry says what it is. numba writes its index first, so after a failed write that points to older code."""
+    """Labels each entry. numba writes its index first, so after a failed write the index points to older code."""
 
     def save(self, key: object, data: object) -> None:
         code = self._dump(data)
@@ -61,10 +62,7 @@ class KernelCache(FunctionCache):  # type: ignore[misc]
         self._cache_file = _CheckedFiles(self.cache_path, self._impl.filename_base, stamp)
 
     def load_overload(self, signature: object, context: object) -> object:
-        """numba would first import all that it needs to compile, a third of a small command's time.
-
-        Compiled code needs only its runtime.
-        """
+        """Start only numba's runtime, which is all that compiled code needs."""
         rtsys.initialize(context)
         return self._load_overload(signature, context)
 

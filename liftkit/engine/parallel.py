@@ -1,4 +1,4 @@
-"""One thread pool, fed with short tasks so that Ctrl-C is never kept waiting."""
+"""The thread pool, and the limit on BLAS threads. Tasks are kept short, so that Ctrl-C takes effect quickly."""
 
 import os
 import threading
@@ -18,11 +18,12 @@ from liftkit.engine import progress
 from liftkit.engine.arrays import Array, Ints
 from liftkit.engine.config import thread_count
 from liftkit.errors import LimitError
+from liftkit.messages import Option
 
 Task = TypeVar("Task")
 Result = TypeVar("Result")
 
-SCAN_ROWS = 2**19  # rows a task, for a simple pass over a column
+SCAN_ROWS = 2**19  # the rows in each task of a simple pass over a column
 
 _WORKER_NAME = "liftkit-worker"
 _WAKE_SECONDS = 0.1
@@ -38,7 +39,7 @@ if hasattr(os, "register_at_fork"):
 
 
 def in_parallel(work: Callable[[Task], Result], tasks: Iterable[Task], *, ahead: int | None = None) -> Iterator[Result]:
-    """Each task's result, in the tasks' order, so that sums do not depend on the number of threads.
+    """Yield each task's result in the tasks' order, so that sums do not depend on the number of threads.
 
     `ahead` caps how many results wait in memory.
     """
@@ -66,9 +67,8 @@ def _submit(pool: ThreadPoolExecutor, work: Callable[[Task], Result], task: Task
     try:
         return pool.submit(copy_context().run, work, task)
     except RuntimeError as error:
-        raise LimitError(
-            f"The system refused a worker thread: {error}. Use fewer, with lk.configure(threads=...)."
-        ) from error
+        advice = "Use fewer, with " + Option("threads", ..., of="configure")
+        raise LimitError(f"The system refused a worker thread: {error}. ", advice, ".") from error
 
 
 def _result(future: Future[Result]) -> Result:
@@ -84,19 +84,19 @@ def run_all(work: Callable[[Task], Result], tasks: Sequence[Task]) -> list[Resul
 
 
 def parallel_take(values: Array, places: Ints) -> Array:
-    """`values[places]`, a chunk a thread. A place past the end takes the last value."""
+    """Compute `values[places]` in parallel chunks. An index past the end takes the last value."""
     result = np.empty(len(places), values.dtype)
     run_all(lambda rows: values.take(places[rows], out=result[rows], mode="clip"), chunk_slices(len(places), 2**16))
     return result
 
 
 def chunk_slices(n: int, size: int) -> list[slice]:
-    """`range(n)` cut into slices of at most `size`."""
+    """Cut `range(n)` into slices of at most `size`."""
     return [slice(start, min(start + size, n)) for start in range(0, n, size)]
 
 
 def run_both(first: Callable[[], Task], second: Callable[[], Result]) -> tuple[Task, Result]:
-    """Two unlike jobs at once."""
+    """Run two different jobs at once."""
     jobs: list[Callable[[], Any]] = [first, second]
     first_result, second_result = run_all(lambda job: job(), jobs)
     return first_result, second_result
@@ -110,7 +110,7 @@ _holders = 0
 
 @contextmanager
 def single_threaded_blas() -> Iterator[None]:
-    """The setting is the whole process's, so it is restored when the last of any overlapping fits ends."""
+    """The limit applies to the whole process, so it is lifted when the last overlapping fit ends."""
     global _holders
     with _lock:
         if not _holders:

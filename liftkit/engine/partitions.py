@@ -1,4 +1,4 @@
-"""Data in parts, each of which gives a small summary. Memory, disk and Spark differ only in who holds the parts."""
+"""`Partitioned`: map, reduce and shuffle over partitions, which may be in memory, on disk or on Spark."""
 
 import math
 from abc import ABC, abstractmethod
@@ -25,52 +25,52 @@ Merge = Callable[[int, Iterator[Piece]], Result]
 
 
 def add_summaries(first: Any, second: Any) -> Any:
-    """Summaries add, and so do plain tuples and lists of them, place by place."""
+    """Add two summaries. Plain tuples and lists are added element by element."""
     if type(first) in (tuple, list):
         return type(first)(add_summaries(one, other) for one, other in zip(first, second, strict=True))
     return first + second
 
 
 class Partitioned(ABC, Generic[Part]):
-    """Work may be done again, or in another process, so it must change nothing outside its own result."""
+    """A work function may be run again, or in another process, so it must have no side effects."""
 
-    pass_rows = 0  # a pass takes as long as this many rows would, however few it reads
+    pass_rows = 0  # the fixed cost of a pass, as the number of rows that would take as long
 
     @abstractmethod
     def map(self, work: Callable[[Part], Result]) -> "Partitioned[Result]":
-        """Unless they are `kept`, the new parts may be made anew for each pass."""
+        """Transform each partition. Without `cache`, the work may be repeated on every pass."""
 
     @abstractmethod
     def collect(self, work: Callable[[Part], Result]) -> Iterator[Result]:
-        """One pass: each part's summary, in the parts' order."""
+        """Make one pass, and yield each partition's result in order."""
 
     def reduce(self, work: Callable[[Part], Result], add: Callable[[Result, Result], Result] = add_summaries) -> Result:
         return reduce(add, self.collect(work))
 
     @abstractmethod
     def cache(self) -> "Partitioned[Part]":
-        """Made once, for several passes."""
+        """Compute the partitions once, and keep them for several passes."""
 
     @abstractmethod
     def shuffle(
-        self, deal: Split[Part, Piece], merge: Merge[Piece, Result], keys: int, size: float
+        self, split: Split[Part, Piece], merge: Merge[Piece, Result], keys: int, size: float
     ) -> "Partitioned[Result]":
-        """A shuffle. `deal` cuts a part into pieces with keys under `keys`; each key's pieces merge into a new part.
+        """`split` cuts a partition into pieces with keys below `keys`. `merge` makes a partition of one key's pieces.
 
-        `size` is roughly the bytes of all pieces.
+        `size` estimates the bytes of all pieces.
         """
 
     @abstractmethod
     def only(self, keys: range) -> "Partitioned[Part]":
-        """Those of some keys, after a shuffle."""
+        """After a shuffle, select the partitions that have these keys."""
 
     def partitions_for(self, size: float) -> int:
-        """How many parts a shuffle of so many bytes should make."""
+        """Choose how many partitions a shuffle of `size` bytes should make."""
         return max(math.ceil(size / (2 * part_bytes(size))), 1)
 
 
 class InMemory(Partitioned[Part]):
-    """One part, in memory. Threads work inside it."""
+    """A single partition in memory. The work on it may use threads itself."""
 
     def __init__(self, part: Part) -> None:
         self.part = part
@@ -85,9 +85,9 @@ class InMemory(Partitioned[Part]):
         return self
 
     def shuffle(
-        self, deal: Split[Part, Piece], merge: Merge[Piece, Result], keys: int, size: float
+        self, split: Split[Part, Piece], merge: Merge[Piece, Result], keys: int, size: float
     ) -> "InMemory[Result]":
-        return InMemory(merge(0, (piece for _, piece in deal(self.part))))
+        return InMemory(merge(0, (piece for _, piece in split(self.part))))
 
     def only(self, keys: range) -> "InMemory[Part]":
         return self
@@ -97,7 +97,7 @@ class InMemory(Partitioned[Part]):
 
 
 def only_part(parts: Partitioned[Result]) -> Result:
-    """For work that needs every row at once, and has read them so."""
+    """Return the single partition of data that was read whole."""
     assert isinstance(parts, InMemory)
     part: Result = parts.part
     return part
@@ -107,16 +107,16 @@ Loaders = Iterable[tuple[int, Callable[[], Part]]]
 
 
 class Streamed(Partitioned[Part]):
-    """Parts that a source or a spill gives up one at a time. Each thread works on its own."""
+    """Partitions that are loaded one by one from a source or a spill file. Each thread works on its own partition."""
 
     def __init__(self, loaders: Callable[[], Loaders[Part]], count: float | None = None) -> None:
         self._loaders, self._count = loaders, count
 
     def map(self, work: Callable[[Part], Result]) -> "Streamed[Result]":
-        def made(load: Callable[[], Part]) -> Result:
+        def compute(load: Callable[[], Part]) -> Result:
             return work(load())
 
-        return Streamed(lambda: ((key, partial(made, load)) for key, load in self._loaders()), self._count)
+        return Streamed(lambda: ((key, partial(compute, load)) for key, load in self._loaders()), self._count)
 
     def _keyed(self, work: Callable[[Part], Result]) -> Iterator[tuple[int, Result]]:
         results = in_parallel(lambda loader: (loader[0], work(loader[1]())), self._loaders(), ahead=thread_count() + 1)
@@ -133,17 +133,17 @@ class Streamed(Partitioned[Part]):
         return _from_loaders([(key, partial(spill.get, place)) for key, place in self._keyed(spill.put)])
 
     def shuffle(
-        self, deal: Split[Part, Piece], merge: Merge[Piece, Result], keys: int, size: float
+        self, split: Split[Part, Piece], merge: Merge[Piece, Result], keys: int, size: float
     ) -> "Streamed[Result]":
         spill, places = Spill(), defaultdict[int, list[Place]](list)
-        for pieces in self.collect(lambda part: [(key, spill.put(piece)) for key, piece in deal(part)]):
+        for pieces in self.collect(lambda part: [(key, spill.put(piece)) for key, piece in split(part)]):
             for key, place in pieces:
                 places[key].append(place)
 
-        def merged(key: int) -> Result:
+        def merge_pieces(key: int) -> Result:
             return merge(key, map(spill.get, places[key]))
 
-        return _from_loaders([(key, partial(merged, key)) for key in sorted(places)])
+        return _from_loaders([(key, partial(merge_pieces, key)) for key in sorted(places)])
 
     def only(self, keys: range) -> "Streamed[Part]":
         return _from_loaders([(key, load) for key, load in self._loaders() if key in keys])
@@ -154,7 +154,7 @@ def _from_loaders(loaders: list[tuple[int, Callable[[], Result]]]) -> Streamed[R
 
 
 def rows_by_key(keys: Ints, count: int) -> Iterator[tuple[int, Ints]]:
-    """For each key under `count` that has rows: those rows, in order."""
+    """Yield each key below `count` that has rows, with the indexes of those rows in order."""
     order, ends = _by_key(keys.astype(np.uint32, copy=False), count)
     for key, (start, stop) in enumerate(zip([0, *ends[:-1]], ends, strict=True)):
         if stop > start:
@@ -162,7 +162,7 @@ def rows_by_key(keys: Ints, count: int) -> Iterator[tuple[int, Ints]]:
 
 
 def keys_of(hashes: Ints, count: int) -> Ints:
-    """Equal ranges of a 64-bit hash."""
+    """Cut the range of a 64-bit hash into `count` equal keys."""
     return np.asarray((hashes >> np.uint64(32)) * np.uint64(count) >> np.uint64(32))
 
 

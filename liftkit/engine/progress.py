@@ -1,4 +1,4 @@
-"""What the work is doing now. The library only records it; the command line shows it."""
+"""The current stage of the work. The library only records it, and the command line shows it."""
 
 from dataclasses import dataclass
 

@@ -1,7 +1,7 @@
-"""Temporary folders. They hold customers' rows, so they go with their owner or, if it is killed, with the next run.
+"""Temporary folders. They hold customers' rows, so their process removes them or, if it is killed, the next run does.
 
-The owner keeps a lock on a file in its folder, which the system frees however the process ends. That file holds the
-folder's name, which tells ours from any other.
+The process locks a file in its folder, and the system frees that lock however the process ends. The file holds the
+folder's name, which tells liftkit's folders from any others.
 """
 
 import os
@@ -24,11 +24,11 @@ if sys.platform != "win32":
 PREFIX = ".liftkit-"
 _LOCK = ".liftkit-lock"
 
-in_use = threading.RLock()  # held over steps that `remove_all` must not cut short
+in_use = threading.RLock()  # held during steps that `remove_all` must not interrupt
 
 
 class _Root:
-    """A process's locked folder in one place. Its scratch folders share it, since a glob may need thousands."""
+    """A process's locked folder in one parent. Its scratch folders share the lock, since a glob may need thousands."""
 
     def __init__(self, parent: Path, label: str) -> None:
         remove_abandoned(parent)
@@ -40,7 +40,7 @@ class _Root:
             raise
         self.remove = weakref.finalize(self, _in_process, os.getpid(), partial(_delete, self.path, lock))
         _live.add(self)
-        with suppress(OSError):  # a folder that cannot be locked stays unsigned, so no other run takes it for dead
+        with suppress(OSError):  # if locking fails, the name is not written, so no other run removes the folder
             if sys.platform != "win32":
                 fcntl.flock(lock, fcntl.LOCK_EX)
             lock.write(os.fsencode(self.path.name))
@@ -67,7 +67,7 @@ def _in_process(owner: int, remove: Callable[[], None]) -> None:
 
 
 def _leave(_: _Root, folder: Path) -> None:
-    """Until this is called, the reference keeps the root in being."""
+    """The first argument keeps the root alive until this is called."""
     shutil.rmtree(folder, ignore_errors=True)
 
 
@@ -77,10 +77,10 @@ def _link_to(folder: Path) -> Path:
 
 
 def _delete(folder: Path, lock: IO[bytes]) -> None:
-    """The lock goes last, so that a kill half way leaves a folder that is still known for ours."""
+    """Remove the lock last, so that a kill half way leaves a folder that the next run still recognises."""
     with suppress(OSError), lock:
         for entry in folder.iterdir():
-            shutil.rmtree(entry, ignore_errors=True)  # which passes over the lock, as it is no folder
+            shutil.rmtree(entry, ignore_errors=True)  # this skips the lock, which is not a folder
     shutil.rmtree(folder, ignore_errors=True)
     with suppress(OSError):
         if (link := _link_to(folder)).readlink() == folder:
@@ -97,20 +97,20 @@ if sys.platform != "win32":
 
 
 def remove_all() -> None:
-    """For a process that is about to exit: no other thread gets `in_use` again."""
+    """Remove every folder, just before the process exits. No other thread can acquire `in_use` afterwards."""
     in_use.acquire()
     for root in list(_live):
         root.remove()
 
 
 def remove_abandoned(inside: Path | None = None) -> None:
-    """Remove what killed runs left there, in the spill folder and in the system's temporary folder."""
+    """Remove what killed runs left in `inside`, in the spill folder and in the system's temporary folder."""
     for parent in {inside, spill_folder(), None}:
         with suppress(OSError):
             place = parent or Path(tempfile.gettempdir())
             for name in os.listdir(place):  # noqa: PTH208 (a Path for every file is slow in a large folder)
                 if name.startswith(PREFIX):
-                    with suppress(OSError):  # which is what a live run's lock raises
+                    with suppress(OSError):  # a live run's lock raises this
                         _sweep_one(place / name)
 
 

@@ -1,4 +1,4 @@
-"""Values set aside on disk, in files that have no name and so cannot outlive the process."""
+"""Spill files, which hold values on disk. They have no names, so they cannot outlive the process."""
 
 import functools
 import io
@@ -17,6 +17,7 @@ import polars as pl
 from liftkit.engine.config import spill_folder
 from liftkit.engine.fork import check_fork
 from liftkit.errors import LimitError
+from liftkit.messages import Option
 
 Arguments = ParamSpec("Arguments")
 Result = TypeVar("Result")
@@ -26,13 +27,13 @@ _releases: ContextVar[list[Callable[[], object]] | None] = ContextVar("releases"
 
 
 def release_with_call(release: Callable[[], object]) -> None:
-    """Have something freed when the public call under way ends, even if a traceback still holds its owner."""
+    """Call `release` when the current public call ends, even if a traceback still holds the resource."""
     if (releases := _releases.get()) is not None:
         releases.append(release)
 
 
 def spill_scope(*, on_success: bool = True) -> Callable[[Callable[Arguments, Result]], Callable[Arguments, Result]]:
-    """For a public call that may spill. One whose result goes on reading the spill releases only if it fails."""
+    """Decorate a public call that may spill. Pass `on_success=False` if its result goes on reading the spill."""
 
     def decorate(function: Callable[Arguments, Result]) -> Callable[Arguments, Result]:
         @functools.wraps(function)
@@ -58,7 +59,7 @@ def spill_scope(*, on_success: bool = True) -> Callable[[Callable[Arguments, Res
 def disk_full_error(cause: object) -> LimitError:
     return LimitError(
         f"Could not spill to {spill_folder() or tempfile.gettempdir()}: {cause}. Free some space there, or name a "
-        "larger folder with lk.configure(spill_folder=...)."
+        "larger folder with " + Option("spill_folder", ..., of="configure") + "."
     )
 
 
@@ -73,7 +74,7 @@ class _Pickler(pickle.Pickler):
 
 
 def serialise(value: object, buffers: list[pickle.PickleBuffer] | None = None) -> bytes:
-    """With `buffers`, arrays and frames go there uncopied."""
+    """Pickle a value. If `buffers` is given, arrays and frames are added to it without being copied."""
     stream = io.BytesIO()
     _Pickler(stream, 5, buffer_callback=None if buffers is None else buffers.append).dump(value)
     return stream.getvalue()

@@ -1,1 +1,1 @@
-"""Reading and writing: files, frames, databases and Spark become a `Table`, and tables become files."""
+"""Reading and writing. Files, frames, databases and Spark become a `Table` in source.py, and write.py saves tables."""

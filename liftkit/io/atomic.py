@@ -1,4 +1,4 @@
-"""Files are written as drafts, and take their places whole. Several that belong together do so all or not at all."""
+"""Atomic writes. A file is written as a draft and then renamed, and files that belong together are renamed together."""
 
 import os
 from collections.abc import Iterator
@@ -47,7 +47,7 @@ def check_replaceable(path: Path) -> None:
 
 @contextmanager
 def all_or_none() -> Iterator[_Group]:
-    """Files written within it take their places as it ends. If one cannot, all older files stay as they were."""
+    """Files written in this block are renamed when it ends. If one rename fails, all older files stay as they were."""
     if outer := _group.get():
         yield outer
         return
@@ -60,13 +60,13 @@ def all_or_none() -> Iterator[_Group]:
 
 @contextmanager
 def atomic_write(path: str | os.PathLike[str]) -> Iterator[Path]:
-    """A place to write, which takes over `path` only once the writing has succeeded."""
+    """Yield a draft to write to, which replaces `path` only once the writing has succeeded."""
     name = Path(path)
     with all_or_none() as group, write_errors(name):
         check_replaceable(name.expanduser())
         target = Path(os.path.realpath(name.expanduser()))
         folder = scratch.Scratch(inside=target.parent)
-        group.cleanup.callback(lambda: folder.remove())  # which also keeps the folder until then
+        group.cleanup.callback(lambda: folder.remove())  # the reference also keeps the folder until then
         draft = _Draft(name, target, folder.path / target.name)
         yield draft.file
         if target.exists():
@@ -75,7 +75,7 @@ def atomic_write(path: str | os.PathLike[str]) -> Iterator[Path]:
 
 
 def _put_in_place(drafts: list[_Draft]) -> None:
-    """The older files leave first, so that even a kill between two steps leaves no new file beside an old one."""
+    """Move the older files away first, so that even a kill between two steps leaves no new file beside an old one."""
     with scratch.in_use, ExitStack() as undo:
 
         def move(draft: _Draft, source: Path, destination: Path) -> None:

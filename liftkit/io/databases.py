@@ -1,29 +1,25 @@
-"""Tables that take SQL to read: duckdb files, JSON, and a query on any other file."""
+"""Reading tables through SQL: duckdb files, JSON files, and the `sql` option on any other file."""
 
-import glob
 from pathlib import Path
 
 import duckdb
 
 from liftkit.engine.partitions import InMemory
 from liftkit.errors import DataError
-from liftkit.io.duckdb import Database, quoted, relation_table
-from liftkit.io.source import Source
+from liftkit.io.duckdb import Database, exact_path, quoted, relation_table
+from liftkit.io.file_source import Source
 from liftkit.io.table import Table
+from liftkit.messages import Option
 from liftkit.phrases import listed
 
 _LONG_DIGITS = r"(^|[\[ ])-?\d{16,}($|[\],])"
 _JSON_OWN_TYPES = ("BIGINT", "UBIGINT", "DOUBLE", "BOOLEAN", "STRUCT", "MAP")
 
 
-def json_table(file: Path) -> Table:
-    database = Database(spills=False)
-    return relation_table(_json_relation(glob.escape(str(file.absolute())), database), str(file), database=database)
-
-
-def _json_relation(path: str, database: Database) -> duckdb.DuckDBPyRelation:
+def json_table(file: Path, *_: object) -> Table:
+    database, path = Database(spills=False), exact_path(file)
     sql = database.connection.sql
-    # By default, many keys or rare ones would be taken for one column of maps.
+    # By default, duckdb would read many keys, or rare ones, as one column of maps.
     found = sql(
         "FROM read_json(?, sample_size = -1, hive_partitioning = false, map_inference_threshold = -1, "
         "field_appearance_threshold = 0)",
@@ -38,12 +34,12 @@ def _json_relation(path: str, database: Database) -> duckdb.DuckDBPyRelation:
         query = "FROM read_json(?, columns = ?, format = 'auto', hive_partitioning = false)"
         return sql(query, params=[path, columns])
 
-    # It also makes floats of whole numbers past 64 bits, which rounds them.
+    # duckdb also reads whole numbers past 64 bits as floats, which rounds them.
     if floats := {name: texts[name] for name, kind in own.items() if kind.startswith("DOUBLE")}:
         tests = (f"bool_or(regexp_matches(CAST({quoted(name)} AS VARCHAR), '{_LONG_DIGITS}'))" for name in floats)
         (are_long,) = read(floats).aggregate(", ".join(tests)).fetchall()
         types |= {name: texts[name] for name, is_long in zip(floats, are_long, strict=True) if is_long}
-    return read(types)
+    return relation_table(read(types), str(file), database=database)
 
 
 def _database(source: Source, file: Path | None = None) -> Database:
@@ -51,14 +47,11 @@ def _database(source: Source, file: Path | None = None) -> Database:
     return Database(file, confined=confined, zone=source.report_zone)
 
 
-def database_table(source: Source, files: list[Path]) -> Table:
-    if len(files) > 1:
-        raise DataError(f"{source.path} matches {len(files)} duckdb files. Name one.")
-    database = _database(source, files[0])
+def database_table(file: Path, source: Source, _: list[str]) -> Table:
+    database = _database(source, file)
     if source.sql is not None:
-        return relation_table(
-            database.select(source.sql, dict(source.parameters)), f"the query on {source.path}", database=database
-        )
+        relation = database.select(source.sql, dict(source.parameters))
+        return relation_table(relation, f"the query on {source.path}", database=database)
     found = database.connection.sql(
         "SELECT table_schema, table_name FROM information_schema.tables "
         "WHERE table_catalog = current_database() ORDER BY ALL"
@@ -70,20 +63,22 @@ def database_table(source: Source, files: list[Path]) -> Table:
         if source.table is None or source.table.lower() in (name.lower(), ".".join(parts).lower())
     ]
     if len(chosen) != 1:
-        raise DataError(f"Pass table= or sql= to pick rows of {source.path}. Its tables are {listed(names, 30)}.")
+        either = Option("table", of="source") + " or " + Option("sql", of="source")
+        raise DataError("Pass ", either, f" to pick rows of {source.path}. Its tables are {listed(names, 30)}.")
     relation = database.connection.sql(f"FROM {'.'.join(map(quoted, chosen[0]))}")
     return relation_table(relation, f"{chosen[0][1]} in {source.path}", database=database)
 
 
-def queried(table: Table, source: Source) -> Table:
+def query_table(table: Table, source: Source) -> Table:
+    """Run the source's `sql` on a table. Rows that do not fit in memory reach duckdb as Parquet files."""
     database, parts = _database(source), table.open(table.columns).parts(table.columns)
     if isinstance(parts, InMemory):
         database.show("data", parts.part.frame)
     else:
         copies = []
         for place, frame in enumerate(parts.collect(lambda batch: batch.frame)):
-            copies.append(str(database.scratch.path / f"rows-{place}.parquet"))
+            copies.append(database.scratch.path / f"rows-{place}.parquet")
             frame.write_parquet(copies[-1], compression="lz4")
-        database.connection.read_parquet(list(map(glob.escape, copies)), hive_partitioning=False).create_view("data")
+        database.connection.read_parquet(list(map(exact_path, copies)), hive_partitioning=False).create_view("data")
     relation = database.select(source.sql or "", dict(source.parameters))
     return relation_table(relation, f"the query on {table.title}", table.spelling, database)

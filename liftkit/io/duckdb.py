@@ -1,5 +1,6 @@
-"""Connections to duckdb, and its relations as tables."""
+"""Connections to duckdb, queries on polars frames, and duckdb relations as tables."""
 
+import glob
 import os
 import time
 from collections.abc import Mapping
@@ -16,22 +17,27 @@ from liftkit.engine.config import is_default, memory_limit, thread_count
 from liftkit.engine.scratch import Scratch
 from liftkit.engine.spill import release_with_call
 from liftkit.errors import DataError
-from liftkit.io.errors import translate_read_errors
+from liftkit.io.errors import forbidden_file, translate_read_errors
 from liftkit.io.stream import Frames, Stream
 from liftkit.io.table import Table
 
 _LEAST_MEMORY = 2**28
 _READ_AHEAD = 2**26  # bytes of a result; with duckdb's own 10 MB, its threads often stand idle
-FEW_ROWS = 200_000  # too few to need a spill folder
-_PATIENCE = 200
+FEW_ROWS = 200_000  # a query on no more rows than this needs no spill folder
+_RETRIES = 200
 
 
 def quoted(name: str) -> str:
     return '"' + name.replace('"', '""') + '"'
 
 
+def exact_path(file: Path) -> str:
+    """duckdb reads every path as a glob, so `sales[1].csv` would match `sales1.csv`."""
+    return glob.escape(str(file.absolute()))
+
+
 class _ArrowStream:
-    """Shows duckdb a polars frame without needing pyarrow."""
+    """Lets duckdb read a polars frame without pyarrow."""
 
     def __init__(self, frame: pl.DataFrame) -> None:
         self._frame = frame
@@ -45,7 +51,7 @@ def _connect(threads: int, memory: int | None, folder: str = "") -> duckdb.DuckD
         "autoinstall_known_extensions": False,
         "temp_directory": folder,
         "threads": threads,
-        "enable_external_file_cache": False,  # it would keep a large file's pages, up to the limit
+        "enable_external_file_cache": False,  # the cache would keep a large file's pages, up to the memory limit
         # Text then arrives in polars' own layout, and is not converted again.
         "arrow_output_version": "1.4",
         "produce_arrow_string_view": True,
@@ -54,7 +60,7 @@ def _connect(threads: int, memory: int | None, folder: str = "") -> duckdb.DuckD
 
 
 def _confine(connection: duckdb.DuckDBPyConnection) -> None:
-    """For good, and for every cursor: no files but those attached and the spill folder's, and no other settings."""
+    """Forbid all files but the attached ones and the spill folder's, and lock the settings. This binds every cursor."""
     connection.execute(
         "SET enable_external_access = false;"
         "SET allowed_configs = ['TimeZone', 'enable_progress_bar', 'streaming_buffer_size'];"
@@ -63,8 +69,8 @@ def _confine(connection: duckdb.DuckDBPyConnection) -> None:
 
 
 @cache
-def _shared(process: int, threads: int, memory: int | None, confined: bool) -> duckdb.DuckDBPyConnection:
-    """A forked process has none of its parent's threads, and so needs its own."""
+def _shared_connection(process: int, threads: int, memory: int | None, confined: bool) -> duckdb.DuckDBPyConnection:
+    """`process` is in the cache's key because a forked process cannot use its parent's connection."""
     connection = _connect(threads, memory)
     if confined:
         _confine(connection)
@@ -77,9 +83,9 @@ class Database:
     def __init__(
         self, file: Path | None = None, *, spills: bool = True, confined: bool = False, zone: str | None = None
     ) -> None:
-        """Starting duckdb takes longer than a small query, so those that cannot spill share one.
+        """Starting duckdb takes longer than a small query, so databases that cannot spill share one connection.
 
-        If `confined`, queries see only `file` and what they are shown. `zone` is the clock for times that have one.
+        If `confined`, queries see only `file` and the frames given to `show`. Zoned times are shown in `zone`.
         """
         limits = thread_count(), None if is_default("memory_limit") else max(memory_limit() // 2, _LEAST_MEMORY)
         if spills:
@@ -87,7 +93,7 @@ class Database:
             release_with_call(self.scratch.remove)
             self.connection = _connect(*limits, str(self.scratch.path))
         else:
-            self.connection = _shared(os.getpid(), *limits, confined).cursor()
+            self.connection = _shared_connection(os.getpid(), *limits, confined).cursor()
         ahead = _READ_AHEAD if is_default("memory_limit") else min(_READ_AHEAD, memory_limit() // 16)
         self.connection.execute(f"SET enable_progress_bar = false; SET streaming_buffer_size = '{ahead}B'")
         if file is not None:
@@ -102,7 +108,7 @@ class Database:
         self.connection.register(name, _ArrowStream(frame))
 
     def select(self, sql: str, parameters: Mapping[str, object] | None = None) -> duckdb.DuckDBPyRelation:
-        """`$name` in the query is bound to that parameter's value."""
+        """Check that the query is one SELECT, and bind each `$name` in it to that parameter's value."""
         statements, parameters = self.connection.extract_statements(sql), parameters or {}
         if [statement.type for statement in statements] != [duckdb.StatementType.SELECT]:
             raise DataError("The query must be one SELECT statement.")
@@ -113,11 +119,8 @@ class Database:
                 sql, params={name: parameters[name] for name in statements[0].named_parameters} or None
             )
         except duckdb.PermissionException as error:
-            raise DataError(
-                f"This SQL sees only the tables that it is given. {str(error).partition(': ')[2].partition(' - ')[0]}. "
-                "In a report, make that file a source, and query it in a section."
-            ) from error
-        # As a subquery, a second `count` is renamed `count_1`.
+            raise forbidden_file(error) from error
+        # A subquery makes repeated names unique: a second `count` becomes `count_1`.
         if len(set(relation.columns)) < len(relation.columns):
             return cast(duckdb.DuckDBPyRelation, relation.query("result", "FROM result"))
         return relation
@@ -145,8 +148,8 @@ def frames_of(relation: duckdb.DuckDBPyRelation) -> Frames:
 
 
 def _wait_until_free(relation: duckdb.DuckDBPyRelation) -> None:
-    """A result left unread keeps its connection busy, until polars has stopped reading it and is next called."""
-    for _ in range(_PATIENCE):
+    """A half-read result keeps its connection busy until polars has stopped reading it and is called again."""
+    for _ in range(_RETRIES):
         pl.select()
         with suppress(duckdb.ResourceInUseException):
             relation.limit(0).fetchall()
@@ -156,23 +159,23 @@ def _wait_until_free(relation: duckdb.DuckDBPyRelation) -> None:
 
 def relation_table(
     relation: duckdb.DuckDBPyRelation,
-    title: str,
+    title: str = "the query",
     spelling: ParseOptions | None = None,
     database: Database | None = None,
 ) -> Table:
-    def projected(names: list[str], _: object = database) -> duckdb.DuckDBPyRelation:  # which must outlive the relation
+    def select(names: list[str], _: object = database) -> duckdb.DuckDBPyRelation:  # keeps the database open
         return relation.project(", ".join(map(quoted, names)))
 
     def frames(names: list[str]) -> Frames:
         with translate_read_errors(title):
             try:
-                yield from frames_of(projected(names))
+                yield from frames_of(select(names))
             except (GeneratorExit, KeyboardInterrupt):
                 _wait_until_free(relation)
                 raise
 
     def empty(names: list[str]) -> pl.DataFrame:
         with translate_read_errors(title):
-            return pl.DataFrame(projected(names).limit(0))
+            return pl.DataFrame(select(names).limit(0))
 
     return Stream(title, frames, empty, is_repeatable=False).table(relation.columns, spelling)

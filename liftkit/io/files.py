@@ -1,67 +1,75 @@
-"""Files and globs as tables."""
+"""The file types that liftkit reads, and how a file or a glob becomes one table."""
 
-from dataclasses import replace
+import re
+from collections.abc import Callable
+from dataclasses import dataclass, replace
 from pathlib import Path
 
-from liftkit.columns.parse_options import ParseOptions
 from liftkit.errors import DataError
 from liftkit.io.csv.reader import delimited_table
-from liftkit.io.databases import database_table, json_table, queried
+from liftkit.io.databases import database_table, json_table, query_table
 from liftkit.io.errors import translate_read_errors
 from liftkit.io.excel.reader import workbook_table
+from liftkit.io.file_source import Source
 from liftkit.io.multi_file.hive import partition_columns
 from liftkit.io.multi_file.union import union
 from liftkit.io.parquet import parquet_table
-from liftkit.io.source import Source
 from liftkit.io.table import Table
-from liftkit.io.totals import NonDataRows
+from liftkit.messages import Option
 
-_JSON_SUFFIXES = {".json", ".jsonl", ".ndjson"}
+
+@dataclass(frozen=True)
+class FileFormat:
+    name: str
+    read: Callable[[Path, Source, list[str]], Table]  # the list holds the wanted column names
+    suffixes: tuple[str, ...] = ()
+    signature: bytes | None = None  # a pattern for the file's first 20 bytes
+    options: tuple[str, ...] = ()  # the options of `lk.source` that only some formats take
+
+
+_DROPS = ("drop_first", "drop_last")
+_DUCKDB = FileFormat("duckdb files", database_table, signature=rb"(?s)(?=.*\x00).{8}DUCK", options=("table",))
+_CSV = FileFormat("CSV files", delimited_table, options=_DROPS)
+
+# The first format that matches is used. A file that matches none is read as CSV.
+FORMATS = [
+    _DUCKDB,
+    FileFormat("Parquet files", parquet_table, (".parquet", ".pq"), signature=rb"PAR1\x15"),
+    FileFormat("workbooks", workbook_table, (".xlsx", ".xlsm", ".xls"), options=("sheet", *_DROPS)),
+    FileFormat("JSON files", json_table, (".json", ".jsonl", ".ndjson")),
+    _CSV,
+]
 
 
 def file_table(source: Source, wanted: list[str]) -> Table:
     files = source.files()
     with translate_read_errors(source.path):
-        if _kind(files[0]) == "duckdb":
-            table = database_table(source, files)
-        elif source.table is not None:
-            raise DataError(f"table= is for duckdb files, and {source.path} is not one.")
-        else:
-            tables = [_one_file(file, source, wanted) for file in files]
-            partitions = partition_columns(source.path, files, as_text=_kind(files[0]) == "delimited")
-            table = union([replace(each, spelling=_spelled(each, source)) for each in tables], partitions, source.path)
-            if source.sql is not None:
-                table = queried(table, source)
-    return replace(table, spelling=_spelled(table, source))
+        formats = [_format_of(file) for file in files]
+        if _DUCKDB in formats and len(files) > 1:
+            raise DataError(f"{source.path} matches {len(files)} files, and a duckdb file is read alone. Name one.")
+        tables = [_read_file(file, own, source, wanted) for file, own in zip(files, formats, strict=True)]
+        table = tables[0]
+        if formats[0] is not _DUCKDB:  # a database runs `sql` itself
+            table = union(tables, partition_columns(source.path, files, as_text=formats[0] is _CSV), source.path)
+            table = table if source.sql is None else query_table(table, source)
+    return replace(table, fingerprint=source.fingerprint)
 
 
-def _spelled(table: Table, source: Source) -> ParseOptions:
-    return replace(table.spelling, decimal=source.decimal, date_format=source.date_format, zone=source.report_zone)
-
-
-def _kind(file: Path) -> str:
+def _format_of(file: Path) -> FileFormat:
     with file.open("rb") as stream:
         start = stream.read(20)
     suffix = Path(file.name.lower().removesuffix(".gz")).suffix
-    if start[8:12] == b"DUCK" and b"\0" in start:
-        return "duckdb"
-    if suffix in (".parquet", ".pq") or start.startswith(b"PAR1\x15"):
-        return "parquet"
-    if suffix in (".xlsx", ".xlsm", ".xls"):
-        return "workbook"
-    return "json" if suffix in _JSON_SUFFIXES else "delimited"
+    found = (
+        each for each in FORMATS if suffix in each.suffixes or (each.signature and re.match(each.signature, start))
+    )
+    return next(found, _CSV)
 
 
-def _one_file(file: Path, source: Source, wanted: list[str]) -> Table:
-    kind, margins = _kind(file), NonDataRows(source.drop_first, source.drop_last)
-    if kind == "workbook":
-        return workbook_table(file, source.sheet, wanted, margins, source.decimal)
-    if source.sheet is not None:
-        raise DataError(f"sheet= is for workbooks, and {file} is not one.")
-    if kind == "delimited":
-        return delimited_table(file, source.encoding, wanted, margins)
-    if margins.first or margins.last:
-        raise DataError(f"drop_first and drop_last are for CSV files and workbooks, and {file} is neither.")
-    if kind == "json":
-        return json_table(file)
-    return parquet_table(file)
+def _read_file(file: Path, own: FileFormat, source: Source, wanted: list[str]) -> Table:
+    for name in (name for each in FORMATS for name in each.options if name not in own.options):
+        if getattr(source, name):
+            takers = " and ".join(each.name for each in FORMATS if name in each.options)
+            raise DataError(Option(name, of="source"), f" is for {takers}, and {file} is not one.")
+    table = own.read(file, source, wanted)
+    spelling = replace(table.spelling, decimal=source.decimal, date_format=source.date_format, zone=source.report_zone)
+    return replace(table, spelling=spelling)

@@ -1,12 +1,12 @@
-"""Nested columns as text and back, for formats whose cells hold one value."""
+"""Converting nested columns to text and back, for formats whose cells hold one value."""
 
 import polars as pl
 
 
 def flatten_nested(frame: pl.DataFrame) -> pl.DataFrame:
-    """Lists as `a | b` and other nested values as text, for formats whose cells hold one value."""
+    """Write lists as `a | b`, and other nested values as text."""
 
-    def flat(column: pl.Series) -> pl.Series:
+    def flatten(column: pl.Series) -> pl.Series:
         if isinstance(column.dtype, pl.BaseExtension):
             column = column.ext.storage()
         if isinstance(column.dtype, pl.Array):
@@ -18,10 +18,10 @@ def flatten_nested(frame: pl.DataFrame) -> pl.DataFrame:
             return pl.Series(column.name, [None if cell is None else str(cell) for cell in column.to_list()], pl.String)
         return column
 
-    return pl.DataFrame({column.name: flat(column) for column in frame})
+    return pl.DataFrame({column.name: flatten(column) for column in frame})
 
 
 def restore_lists(frame: pl.DataFrame) -> pl.DataFrame:
-    """Columns that `flattened` made from lists, as lists of text again."""
+    """Turn columns that `flatten_nested` made from lists back into lists of text."""
     items = pl.all().cast(pl.String).str.replace(r"^'(\s*[=+\-@])", "$1").str.extract_all(r"(?s)(?:\\[\\|]|[^|])+")
     return frame.select(items.list.eval(pl.element().str.strip_chars().str.replace_all(r"\\([\\|])", "$1")))

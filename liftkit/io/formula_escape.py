@@ -1,4 +1,4 @@
-"""The apostrophe that keeps a spreadsheet from running text as a formula: added in writing, removed in reading."""
+"""Escaping CSV text that a spreadsheet would run as a formula. Writing adds an apostrophe, and reading removes it."""
 
 import polars as pl
 
@@ -7,7 +7,7 @@ _FORMULA = r"'*(?:\s*[=+\-@]|[\t\r])"
 _NUMBER_OR_PHONE = r"^[+-](?:[\d .,()-]*(?:[eE][+-]?\d+)?%?)$"
 
 
-def defused(column: pl.Series) -> pl.Series:
+def escape_formulas(column: pl.Series) -> pl.Series:
     text = column.alias("text").cast(pl.String)
     suspect = text.str.contains(f"^{_FORMULA}").fill_null(False)
     if not suspect.any():
@@ -15,6 +15,6 @@ def defused(column: pl.Series) -> pl.Series:
     return ("'" + text).zip_with(suspect & ~text.str.contains(_NUMBER_OR_PHONE), text)
 
 
-def restored(column: pl.Series) -> pl.Series:
+def unescape_formulas(column: pl.Series) -> pl.Series:
     text = column.alias("text")
     return text.str.replace(f"^'({_FORMULA})", "$1").alias(column.name) if text.str.starts_with("'").any() else column

@@ -1,7 +1,6 @@
-"""Parquet files. duckdb knows every type in them; polars reads the common ones in half the time."""
+"""Reading Parquet files. polars reads the common types in half of duckdb's time, and duckdb reads the rest."""
 
 import base64
-import glob
 import re
 from pathlib import Path
 
@@ -9,19 +8,19 @@ import polars as pl
 
 from liftkit.engine.config import is_default
 from liftkit.io.dataframes import lazy_table
-from liftkit.io.duckdb import Database, relation_table
+from liftkit.io.duckdb import Database, exact_path, relation_table
 from liftkit.io.errors import translate_read_errors
 from liftkit.io.table import Table
 
-_GLANCE = 1000
+_SAMPLE_ROWS = 1000
 _COMMON = re.compile(
     r"(U?(TINY|SMALL|BIG)INT|U?INTEGER|FLOAT|DOUBLE|BOOLEAN|VARCHAR|DATE|TIMESTAMP[ \w]*|DECIMAL\(.*\))(\[\])?"
 )
-_UNCOMMON_IN_ARROW = re.compile(rb"ARROW:extension|[+-]\d\d:\d\d")  # the second is a fixed offset in place of a zone
+_UNCOMMON_IN_ARROW = re.compile(rb"ARROW:extension|[+-]\d\d:\d\d")  # an extension type, or an offset as a time zone
 
 
-def parquet_table(file: Path) -> Table:
-    database, path = Database(spills=False), glob.escape(str(file.absolute()))
+def parquet_table(file: Path, *_: object) -> Table:
+    database, path = Database(spills=False), exact_path(file)
     sql = database.connection.sql
     with translate_read_errors(str(file)):
         relation = sql("FROM read_parquet(?, hive_partitioning = false)", params=[path])
@@ -35,6 +34,6 @@ def parquet_table(file: Path) -> Table:
 
 
 def _text_widths(scan: pl.LazyFrame) -> dict[str, float]:
-    """The mean bytes of each text column, in the first rows. The file's own sizes leave out what a dictionary saves."""
-    first = scan.select(pl.selectors.string()).head(_GLANCE).collect()
+    """Sample the mean bytes of each text column. The file's own sizes are too small if it uses a dictionary."""
+    first = scan.select(pl.selectors.string()).head(_SAMPLE_ROWS).collect()
     return {each.name: each.estimated_size() / max(len(each), 1) for each in first}

@@ -1,4 +1,4 @@
-"""A Spark DataFrame as a table in parts. Executors work on Arrow batches; only the DataFrame API is used."""
+"""Reading a Spark DataFrame. The executors work on Arrow batches, and only the DataFrame API is used."""
 
 import math
 import pickle
@@ -18,7 +18,8 @@ from liftkit.engine.parallel import chunk_slices
 from liftkit.engine.partitions import Merge, Part, Partitioned, Piece, Result, Split, add_summaries
 from liftkit.engine.spill import release_with_call, serialise
 from liftkit.errors import LiftkitError, needs_extra
-from liftkit.io.stream import resized, too_large
+from liftkit.io.errors import executors_lack_liftkit
+from liftkit.io.stream import rebatch, too_large
 from liftkit.io.table import Batch, Scan, Table
 
 with needs_extra("spark", "A Spark DataFrame"):
@@ -32,7 +33,7 @@ with needs_extra("spark", "A Spark DataFrame"):
 
 _TITLE = "the Spark DataFrame"
 _PACKED = "key int, place long, is_last boolean, chunk binary"
-_CHUNK_BYTES = 2**20  # a whole part in one row would be copied several times on the JVM's heap
+_CHUNK_BYTES = 2**20  # the JVM would copy a whole partition several times if it were sent as one row
 _PART_BYTES = 2**24
 _BYTES_A_CELL = 32
 
@@ -40,27 +41,27 @@ Keyed = Iterator[tuple[int, Any]]
 
 
 def spark_table(frame: DataFrame) -> Table:
-    def selected(names: list[str]) -> DataFrame:
-        return _numbered(frame).select(*(f"c{frame.columns.index(name)}" for name in names))
+    def select(names: list[str]) -> DataFrame:
+        return _number_columns(frame).select(*(f"c{frame.columns.index(name)}" for name in names))
 
     def fetch(names: list[str]) -> pl.DataFrame:
         most = min(memory_limit() // (_BYTES_A_CELL * len(names)), 2**31 - 2)
-        with _running():
-            if selected(names).limit(most + 1).count() > most:
+        with _translate_errors():
+            if select(names).limit(most + 1).count() > most:
                 raise too_large(_TITLE)
-            return _as_polars(selected(names).toArrow(), names)
+            return _as_polars(select(names).toArrow(), names)
 
     def empty(names: list[str]) -> pl.DataFrame:
-        return _as_polars(to_arrow_schema(selected(names).schema).empty_table(), names)
+        return _as_polars(to_arrow_schema(select(names).schema).empty_table(), names)
 
     def parts(names: list[str]) -> Partitioned[Batch]:
-        return SparkPartitions(selected(names), partial(_batches, names), _if_none=lambda: Batch(empty(names)))
+        return SparkPartitions(select(names), partial(_batches, names), _if_none=lambda: Batch(empty(names)))
 
     return Table(_TITLE, frame.columns, fetch, fetch_parts=lambda names: Scan(empty(names), parts))
 
 
-def _numbered(frame: DataFrame) -> DataFrame:
-    """Spark would read dots and backticks in a name as syntax."""
+def _number_columns(frame: DataFrame) -> DataFrame:
+    """Rename the columns c0, c1 and so on, because Spark reads dots and backticks in a name as syntax."""
     return frame.toDF(*(f"c{place}" for place in range(len(frame.columns))))
 
 
@@ -73,34 +74,34 @@ def _partition() -> int:
 
 
 def _batches(names: list[str], arrow: Iterable[Any]) -> Keyed:
-    for frame in resized((_as_polars(each, names) for each in arrow), _PART_BYTES):
+    for frame in rebatch((_as_polars(each, names) for each in arrow), _PART_BYTES):
         yield _partition(), Batch(frame.rechunk())
 
 
 @dataclass(frozen=True)
-class _Refusal:
-    """Travels as a part. Raised in a task, it would be retried, and then reach the caller inside a Java trace."""
+class _Failure:
+    """An error that is sent back as data. Spark would retry a task that raised it, and wrap it in a Java trace."""
 
     error: LiftkitError
 
 
-def _unpacked(rows: Iterable[tuple[int, int, bool, Any]]) -> Keyed:
+def _unpack(rows: Iterable[tuple[int, int, bool, Any]]) -> Keyed:
     chunks = []
     for key, _, is_last, chunk in rows:
         chunks.append(chunk)
         if is_last:
             part, chunks = pickle.loads(b"".join(chunks)), []
-            if isinstance(part, _Refusal):
+            if isinstance(part, _Failure):
                 raise part.error
             yield key, part
 
 
-def _stored(arrow: Iterable[Any]) -> Keyed:
+def _unpack_arrow(arrow: Iterable[Any]) -> Keyed:
     rows = (row for batch in arrow for row in zip(*batch.columns, strict=True))
-    return _unpacked((key.as_py(), 0, is_last.as_py(), chunk.as_buffer()) for key, _, is_last, chunk in rows)
+    return _unpack((key.as_py(), 0, is_last.as_py(), chunk.as_buffer()) for key, _, is_last, chunk in rows)
 
 
-def _packing(make: Callable[[Iterable[Any]], Keyed], arrow: Iterable[Any]) -> Iterator[Any]:
+def _pack(make: Callable[[Iterable[Any]], Keyed], arrow: Iterable[Any]) -> Iterator[Any]:
     places = count(_partition() << 32)
 
     def rows(key: int, part: object) -> Iterator[Any]:
@@ -114,20 +115,20 @@ def _packing(make: Callable[[Iterable[Any]], Keyed], arrow: Iterable[Any]) -> It
             )
             yield pa.record_batch(list(cells), ["key", "place", "is_last", "chunk"])
 
-    with configure(threads=1):  # Spark runs a task a core
+    with configure(threads=1):  # Spark already runs one task on each core
         try:
             for key, part in make(arrow):
                 yield from rows(key, part)
         except LiftkitError as error:
-            yield from rows(0, _Refusal(error))
+            yield from rows(0, _Failure(error))
 
 
 @contextmanager
-def _running() -> Iterator[None]:
+def _translate_errors() -> Iterator[None]:
     try:
         yield
     except PySparkException as error:
-        if "No module named 'liftkit'" in str(error):
+        if executors_lack_liftkit(error):
             raise LiftkitError("Spark's executors lack liftkit. Install it there, with its spark extra.") from error
         raise
 
@@ -137,10 +138,10 @@ def _unpersist(frame: DataFrame) -> None:
         frame.unpersist()
 
 
-class _Cache:
-    def __init__(self, frame: DataFrame, sources: tuple["_Cache", ...]) -> None:
-        self.sources = sources  # held until it is filled
-        frame.persist(StorageLevel.DISK_ONLY)  # which leaves the executors' memory to the user's own caches
+class _SparkCache:
+    def __init__(self, frame: DataFrame, sources: tuple["_SparkCache", ...]) -> None:
+        self.sources = sources  # the caches that this one reads must live until it is filled
+        frame.persist(StorageLevel.DISK_ONLY)  # the executors' memory is left for the user's own caches
         release = weakref.finalize(self, _unpersist, frame)
         release.atexit = False
         release_with_call(release)
@@ -149,26 +150,26 @@ class _Cache:
 @dataclass(frozen=True, eq=False)
 class SparkPartitions(Partitioned[Part]):
     _frame: DataFrame
-    _open: Callable[[Iterable[Any]], Keyed]  # a partition's Arrow batches as parts
-    _caches: tuple[_Cache, ...] = ()
-    _if_none: Callable[[], Any] | None = None
+    _open: Callable[[Iterable[Any]], Keyed]  # turns one Spark task's Arrow batches into keyed partitions
+    _caches: tuple[_SparkCache, ...] = ()
+    _if_none: Callable[[], Any] | None = None  # makes an empty partition, for a DataFrame with no rows
 
     pass_rows = 5_000_000
 
     def __reduce__(self) -> tuple[Any, ...]:
-        """Work may belong to an object that holds the parts, and has no use for them on an executor."""
+        """Pickle as None. A task's function may belong to an object that holds these partitions but never uses them."""
         return type(None), ()
 
     def _then(self, step: Callable[[Keyed], Keyed]) -> DataFrame:
         opened = self._open
-        return self._frame.mapInArrow(partial(_packing, lambda arrow: step(opened(arrow))), _PACKED)
+        return self._frame.mapInArrow(partial(_pack, lambda arrow: step(opened(arrow))), _PACKED)
 
-    def _collected(self, step: Callable[[Keyed], Keyed]) -> list[Any]:
-        with _running():
+    def _collect(self, step: Callable[[Keyed], Keyed]) -> list[Any]:
+        with _translate_errors():
             rows = self._then(step).collect()
         for cache in self._caches:
             cache.sources = ()
-        return [summary for _, summary in sorted(_unpacked(rows), key=itemgetter(0))]
+        return [summary for _, summary in sorted(_unpack(rows), key=itemgetter(0))]
 
     def map(self, work: Callable[[Part], Result]) -> "SparkPartitions[Result]":
         opened, if_none = self._open, self._if_none
@@ -180,32 +181,32 @@ class SparkPartitions(Partitioned[Part]):
         )
 
     def collect(self, work: Callable[[Part], Result]) -> Iterator[Result]:
-        return iter(self._collected(lambda parts: ((key, work(part)) for key, part in parts)))
+        return iter(self._collect(lambda parts: ((key, work(part)) for key, part in parts)))
 
     def reduce(self, work: Callable[[Part], Result], add: Callable[[Result, Result], Result] = add_summaries) -> Result:
         def by_partition(parts: Keyed) -> Keyed:
             for key, first in parts:
                 yield key, reduce(add, (work(part) for _, part in parts), work(first))
 
-        summaries: list[Result] = self._collected(by_partition)
+        summaries: list[Result] = self._collect(by_partition)
         return reduce(add, summaries) if summaries or not self._if_none else work(self._if_none())
 
     def cache(self) -> "SparkPartitions[Part]":
         frame = self._then(lambda parts: parts)
-        return SparkPartitions(frame, _stored, (_Cache(frame, self._caches),))
+        return SparkPartitions(frame, _unpack_arrow, (_SparkCache(frame, self._caches),))
 
     def shuffle(
-        self, deal: Split[Part, Piece], merge: Merge[Piece, Result], keys: int, size: float
+        self, split: Split[Part, Piece], merge: Merge[Piece, Result], keys: int, size: float
     ) -> "SparkPartitions[Result]":
         tasks = min(keys, self.partitions_for(size))
 
-        def merged(arrow: Iterable[Any]) -> Keyed:
-            for key, pieces in groupby(_stored(arrow), itemgetter(0)):
+        def merge_pieces(arrow: Iterable[Any]) -> Keyed:
+            for key, pieces in groupby(_unpack_arrow(arrow), itemgetter(0)):
                 yield key, merge(key, map(itemgetter(1), pieces))
 
-        pieces = self._then(lambda parts: (piece for _, part in parts for piece in deal(part)))
+        pieces = self._then(lambda parts: (piece for _, part in parts for piece in split(part)))
         by_key = pieces.repartitionById(tasks, (functions.col("key").cast("long") * tasks / keys).cast("int"))
-        return SparkPartitions(by_key.sortWithinPartitions("key", "place"), merged, self._caches)
+        return SparkPartitions(by_key.sortWithinPartitions("key", "place"), merge_pieces, self._caches)
 
     def only(self, keys: range) -> "SparkPartitions[Part]":
         return replace(self, _frame=self._frame.where(functions.col("key").between(keys.start, keys.stop - 1)))
@@ -224,7 +225,7 @@ def _as_arrow(frame: pl.DataFrame, fields: list[StructField]) -> Any:
 
 
 def as_spark(parts: Partitioned[pl.DataFrame], example: pl.DataFrame) -> DataFrame:
-    """Parts that are tables with the example's columns, left on the cluster."""
+    """Turn partitions that have the example's columns into a DataFrame, without moving them off the cluster."""
     assert isinstance(parts, SparkPartitions)
     fields, opened = _fields(example), parts._open
 
@@ -239,7 +240,7 @@ def as_spark(parts: Partitioned[pl.DataFrame], example: pl.DataFrame) -> DataFra
 def with_columns(
     frame: DataFrame, names: dict[str, str], add: Callable[[pl.DataFrame], pl.DataFrame], example: pl.DataFrame
 ) -> DataFrame:
-    """The DataFrame with the columns that `add` makes from some of its own, which `names` gives other names."""
+    """Append the columns that `add` computes. `names` maps each name that `add` reads to a column of the frame."""
     fields, places = _fields(example), [frame.columns.index(name) for name in names.values()]
 
     def rows(arrow: Iterable[Any]) -> Iterator[Any]:
@@ -251,4 +252,4 @@ def with_columns(
 
     types = [*frame.schema.fields, *fields]
     schema = StructType([StructField(f"c{place}", each.dataType) for place, each in enumerate(types)])
-    return _numbered(frame).mapInArrow(rows, schema).toDF(*(each.name for each in types))
+    return _number_columns(frame).mapInArrow(rows, schema).toDF(*(each.name for each in types))

@@ -1,4 +1,4 @@
-"""Sources that give their rows a batch at a time: held whole if they fit, and otherwise left in parts."""
+"""`Stream`, for a source that yields its rows in frames. The rows stay in memory if they fit, and stream if not."""
 
 from collections import deque
 from collections.abc import Callable, Generator, Iterable, Iterator
@@ -14,7 +14,8 @@ from liftkit.engine.arrays import Ints
 from liftkit.engine.config import is_held_whole, is_within_limit, memory_limit, part_bytes
 from liftkit.engine.partitions import Loaders, Partitioned, Streamed
 from liftkit.errors import LimitError
-from liftkit.io.table import FIRST_TEXTS, Batch, Scan, Table
+from liftkit.io.table import HEAD_ROWS, Batch, Scan, Table
+from liftkit.messages import Option
 
 _FEWEST_ROWS = 256
 
@@ -22,7 +23,7 @@ Frames = Generator[pl.DataFrame, None, None]
 
 
 def bytes_of(frame: pl.DataFrame) -> int:
-    """As work on it takes: a number as 8 bytes at least, and text with its 16-byte view."""
+    """Estimate the working size of a frame. A number takes at least 8 bytes, and text also has a 16-byte view."""
     sizes = (int(each.estimated_size()) + (16 * len(each) if each.dtype == pl.String else 0) for each in frame)
     return sum(max(size, 8 * frame.height) for size in sizes)
 
@@ -30,7 +31,10 @@ def bytes_of(frame: pl.DataFrame) -> int:
 def too_large(title: str) -> LimitError:
     return LimitError(
         f"The columns needed from {title} pass the memory limit of {memory_limit() / 1e6:,.0f} MB, and this job needs "
-        "them all at once. Pass fewer rows, or raise the limit with lk.configure(memory_limit=...)."
+        "them all at once. Pass fewer rows, or raise the limit with "
+        + Option("memory_limit", ..., of="configure")
+        + ".",
+        code="memory_limit",
     )
 
 
@@ -38,10 +42,10 @@ def too_large(title: str) -> LimitError:
 class Stream:
     title: str
     frames: Callable[[list[str]], Frames]
-    empty: Callable[[list[str]], pl.DataFrame]  # the columns' types
-    rows: float = 0  # roughly, if that is known without reading
+    empty: Callable[[list[str]], pl.DataFrame]  # gives the columns' types, with no rows
+    rows: float = 0  # an estimate, or 0 if there is none without reading
     is_repeatable: bool = True  # a query may be slow, or give other rows the next time
-    ends: Callable[[list[str]], pl.DataFrame] | None = None  # the first and last rows, where that takes no pass
+    ends: Callable[[list[str]], pl.DataFrame] | None = None  # gives the first and last rows without a pass
 
     def table(self, columns: list[str], spelling: ParseOptions | None = None) -> Table:
         return Table(self.title, columns, self, spelling or ParseOptions(), self.open)
@@ -51,34 +55,29 @@ class Stream:
             held, is_all = self._start(frames, is_within_limit)
         if not is_all:
             raise too_large(self.title)
-        return self._joined(held, names)
+        return self._concat(held, names)
 
     def open(self, names: list[str]) -> Scan:
         with closing(self.frames(names)) as frames:
             held, is_all = self._start(frames, is_held_whole)
             if is_all:
-                return Scan.whole(self._joined(held, names))
-            empty = held[0].clear()
-            texts = {
-                each.name: [text for text in each if text is not None]
-                for each in held[0][:FIRST_TEXTS]
-                if each.dtype == pl.String
-            }
+                return Scan.whole(self._concat(held, names))
+            head = pl.read_ipc(held[0].head(HEAD_ROWS).write_ipc(None).getvalue())  # a slice would keep the whole frame
             if not self.is_repeatable:
-                size = part_bytes(0, len(names))  # its length is not known
-                kept = Streamed(lambda: _in_parts(_handed_on(held, frames), size)).cache()
-                return Scan(empty, lambda _: kept, texts)
+                size = part_bytes(0, len(names))  # the total size is not known
+                kept = Streamed(lambda: _batch_loaders(_drain(held, frames), size)).cache()
+                return Scan(head, lambda _: kept)
         sizes = {each.name: self.rows * bytes_of(each.to_frame()) / len(each) for each in held[0]}
 
         def parts(some: list[str]) -> Partitioned[Batch]:
             total = sum(map(sizes.__getitem__, some))
             size = part_bytes(total, len(some))
-            return Streamed(lambda: _in_parts(self.frames(some), size), total / size)
+            return Streamed(lambda: _batch_loaders(self.frames(some), size), total / size)
 
-        return Scan(empty, parts, texts)
+        return Scan(head, parts)
 
     def _start(self, frames: Frames, fits: Callable[[float], bool]) -> tuple[deque[pl.DataFrame], bool]:
-        """The first frames, for as long as all of them may fit; and whether those are all."""
+        """Read frames for as long as the whole table may still fit. Also return whether the table has ended."""
         held, size, rows = deque[pl.DataFrame](), 0, 0
         for frame in frames:
             if frame.height:
@@ -88,7 +87,7 @@ class Stream:
                     return held, False
         return held, True
 
-    def _joined(self, frames: deque[pl.DataFrame], names: list[str]) -> pl.DataFrame:
+    def _concat(self, frames: deque[pl.DataFrame], names: list[str]) -> pl.DataFrame:
         return pl.concat(frames) if frames else self.empty(names)
 
 
@@ -102,7 +101,7 @@ def stream_of(table: Table) -> Stream:
 
 
 def without_rows(stream: Stream, rows: Ints) -> Stream:
-    """`rows` count from 0, and are in order."""
+    """Leave out the `rows`, which are sorted and count from 0."""
 
     def frames(names: list[str]) -> Frames:
         first = 0
@@ -117,14 +116,14 @@ def without_rows(stream: Stream, rows: Ints) -> Stream:
     return replace(stream, frames=frames)
 
 
-def _handed_on(held: deque[pl.DataFrame], rest: Frames) -> Iterator[pl.DataFrame]:
+def _drain(held: deque[pl.DataFrame], rest: Frames) -> Iterator[pl.DataFrame]:
     while held:
         yield held.popleft()
     yield from rest
 
 
-def resized(frames: Iterable[pl.DataFrame], size: int) -> Iterator[pl.DataFrame]:
-    """The same rows, about `size` bytes at a time."""
+def rebatch(frames: Iterable[pl.DataFrame], size: int) -> Iterator[pl.DataFrame]:
+    """Yield the same rows in frames of about `size` bytes."""
     waiting, filled = list[pl.DataFrame](), 0.0
     for frame in filter(len, frames):
         a_row = bytes_of(frame) / frame.height
@@ -137,8 +136,8 @@ def resized(frames: Iterable[pl.DataFrame], size: int) -> Iterator[pl.DataFrame]
         yield pl.concat(waiting)
 
 
-def _in_parts(frames: Iterable[pl.DataFrame], size: int) -> Loaders[Batch]:
+def _batch_loaders(frames: Iterable[pl.DataFrame], size: int) -> Loaders[Batch]:
     first = 0
-    for key, frame in enumerate(resized(frames, size)):
+    for key, frame in enumerate(rebatch(frames, size)):
         yield key, partial(Batch, frame, first)
         first += frame.height

@@ -1,17 +1,20 @@
-"""Subtotal rows among a table's data. A word such as Total is not enough, since a product may have that name."""
+"""Detecting subtotal rows among the data. A word such as Total is not enough, since a product may have that name."""
 
 import csv
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import numpy as np
 import polars as pl
 
 from liftkit.columns.labels import as_text
 from liftkit.engine.arrays import Flags, Floats, Ints
+from liftkit.io.header import Row
 from liftkit.io.totals import NUMBER, TOTAL, NonDataRows
+from liftkit.messages import Option
+from liftkit.notes import note, warn
 from liftkit.phrases import counted
 
 _NAMING = r"(?:(?:sub-?)?totale?|summe|ergebnis|итог|소\s?계|합\s?계|요약|小計|集計|汇总)"
@@ -26,65 +29,60 @@ _LINES_TRIED = 2000
 _LINES_AROUND = 20_000
 _ROUNDING = 0.005
 _MOSTLY = 0.8
-_NO_ACCIDENT = 10  # 1 + 1 = 2 happens by itself
+_NO_ACCIDENT = 10  # a smaller sum, such as 1 + 1 = 2, can happen by chance
 
 
 @dataclass(frozen=True)
 class Subtotals:
     rows: Ints
     example: str = ""
-    is_last: bool = False  # whether the table ends in one
+    is_last: bool = False  # whether the table's last row is a subtotal
 
-    def beside(self, margins: NonDataRows) -> NonDataRows:
-        """What remains to be checked: an end that is a subtotal is known to be no data."""
-        first = 0 if margins.first is None and 0 in self.rows[:1] else margins.first
-        return replace(margins, first=first, last=0 if self.is_last else margins.last)
-
-    def note(self, title: str) -> str:
-        return (
-            f"{counted(len(self.rows), 'row')} of {title} left out as subtotals, such as {self.example!r}. "
-            "If they are data, keep them with lk.source(path, drop_last=0)."
-        )
+    def check_and_warn(self, non_data: NonDataRows, title: str, top: Sequence[Row], bottom: Sequence[Row]) -> None:
+        """Check the table's first and last rows, unless they are subtotals, and say which rows are left out."""
+        first = 0 if non_data.first is None and 0 in self.rows[:1] else non_data.first
+        NonDataRows(first, 0 if self.is_last else non_data.last).check(title, top, bottom)
+        if len(self.rows):
+            finding = f"{counted(len(self.rows), 'row')} of {title} left out as subtotals, such as {self.example!r}."
+            advice = " If they are data, keep them with " + Option("drop_last", 0, of="source") + "."
+            warn([note("subtotals_left_out", finding, advice)])
 
 
 NO_SUBTOTALS = Subtotals(np.empty(0, np.int64))
 
 
 def lines_show_subtotals(text: str, separator: str, width: int) -> bool:
-    """From some lines of a file. Most have no such word, and no line of bare numbers, and are passed at once."""
+    """Whether these lines of a CSV hold subtotals. One quick search for a word or bare numbers rules most out."""
     whole, pattern = pl.Series([text]), rf'{_HINT}|(?:^|\n){re.escape(separator)}[-0-9.,;|\t "]*(?:\n|$)'
     if not whole.str.contains(pattern).item():
         return False
 
-    def parsed(lines: pl.Series) -> Iterator[pl.DataFrame]:
+    def parse(lines: pl.Series) -> Iterator[pl.DataFrame]:
         with suppress(csv.Error):
             rows = [row for row in csv.reader(lines, delimiter=separator) if len(row) == width]
             yield pl.DataFrame(rows, orient="row")
 
     lines = whole.str.split("\n").item()
     near = np.flatnonzero(lines.str.contains(pattern))
-    if not _scanned(parsed(lines[near[:: len(near) // _LINES_TRIED + 1]])).rows:
+    if not _CandidateScan(parse(lines[near[:: len(near) // _LINES_TRIED + 1]])).rows:
         return False
     around = lines[max(near[0] - _LINES_AROUND, 0) : near[0] + _LINES_AROUND]  # a sum needs the lines above it
-    return len(find_subtotals(parsed(around), at_ends=True).rows) > 0
+    return len(find_subtotals(parse(around), at_ends=True).rows) > 0
 
 
 def subtotals_in(frame: pl.DataFrame) -> Subtotals:
-    """Of a table in memory."""
+    """Find the subtotals of a table in memory."""
     has_word = any(column.str.contains(_HINT).any() for column in frame if column.dtype == pl.String)
     return find_subtotals([frame]) if has_word or (frame.width and frame.to_series().has_nulls()) else NO_SUBTOTALS
 
 
-def _scanned(frames: Iterable[pl.DataFrame]) -> "_Scan":
-    scan = _Scan()
-    for frame in filter(len, frames):
-        scan.add(pl.DataFrame({str(place): as_text(column) for place, column in enumerate(frame)}))
-    return scan
+def _blank_cells(frame: pl.DataFrame) -> Flags:
+    return np.array([(column.str.strip_chars() == "").fill_null(True).to_numpy() for column in frame])
 
 
 def find_subtotals(frames: Iterable[pl.DataFrame], *, at_ends: bool = False) -> Subtotals:
-    """From all of a table's columns. Totals that are only in its first or last rows are left to `Margins`."""
-    if not (scan := _scanned(frames)).rows:
+    """The frames hold all columns. Totals that are only in the first or last rows are left to `NonDataRows`."""
+    if not (scan := _CandidateScan(frames)).rows:
         return NO_SUBTOTALS
     found = _Candidates(scan)
     chosen = np.zeros(len(found.rows), bool)
@@ -100,7 +98,7 @@ def find_subtotals(frames: Iterable[pl.DataFrame], *, at_ends: bool = False) -> 
 
 
 def _numbers(column: pl.Series) -> Floats:
-    """Two rows: read with a decimal point and with a decimal comma. NaN where there is no number."""
+    """Return the column read with a decimal point, above the column read with a comma. A non-number is NaN."""
     plain = column.cast(pl.Float64, strict=False)
     if plain.null_count() == column.null_count():
         return np.tile(plain.to_numpy(), (2, 1))
@@ -112,10 +110,10 @@ def _numbers(column: pl.Series) -> Floats:
     return numbers
 
 
-class _Scan:
-    """One pass. It keeps the rows that could be subtotals, and the running sums of the other rows at each."""
+class _CandidateScan:
+    """One pass, which keeps each row that could be a subtotal and the running sums of the other rows up to it."""
 
-    def __init__(self) -> None:
+    def __init__(self, frames: Iterable[pl.DataFrame]) -> None:
         self.height = 0
         self.rows: list[Ints] = []
         self.cells: list[pl.DataFrame] = []
@@ -126,10 +124,12 @@ class _Scan:
         self.sums: Floats = np.zeros(1)
         self.blanks: Ints = np.zeros(1, np.int64)
         self._above: pl.DataFrame | None = None
+        for frame in filter(len, frames):
+            self._add(pl.DataFrame({str(place): as_text(column) for place, column in enumerate(frame)}))
 
-    def add(self, frame: pl.DataFrame) -> None:
+    def _add(self, frame: pl.DataFrame) -> None:
         numbers = np.array([_numbers(column) for column in frame])  # column, reading, row
-        is_blank = np.array([(column.str.strip_chars() == "").fill_null(True).to_numpy() for column in frame])
+        is_blank = _blank_cells(frame)
         is_number = np.isfinite(numbers).any(axis=1)
         labels, words = np.sum(~is_blank & ~is_number, axis=0), np.full(frame.height, -1)
         for place, column in reversed(list(enumerate(frame))):
@@ -154,33 +154,33 @@ class _Scan:
 class _Candidates:
     """Rows with the same word in the same column are one kind, and are judged together."""
 
-    def __init__(self, scan: _Scan) -> None:
+    def __init__(self, scan: _CandidateScan) -> None:
         self.rows, self.cells, words = np.concatenate(scan.rows), pl.concat(scan.cells), np.concatenate(scan.words)
         self._numbers, self._repeats = np.concatenate(scan.numbers, axis=2), np.concatenate(scan.repeats, axis=1)
-        # Both have a place for each candidate, between one for the table's start and one for its end.
+        # These two have an entry for the table's start, one for each candidate, and one for the table's end.
         self._running = np.concatenate([0 * scan.sums[..., None], *scan.running, scan.sums[..., None]], axis=2)
         self._counts = np.concatenate([[0], self.rows - np.arange(len(self.rows)), [scan.height - len(self.rows)]])
-        self._is_blank = np.array([(each.str.strip_chars() == "").fill_null(True).to_numpy() for each in self.cells])
+        self._is_blank = _blank_cells(self.cells)
         self._is_word = np.arange(self.cells.width)[:, None] == words
         self._has_gap = (self._is_blank & (scan.blanks == 0)[:, None]).any(axis=0)
         text = pl.Series([row[word] if word >= 0 else "" for row, word in zip(self.cells.rows(), words, strict=True)])
         self._is_bare_word, self._is_no_name = (text.str.contains(each).to_numpy() for each in (_WORD, _NEVER_A_NAME))
-        spelled = text.str.to_lowercase().set(pl.Series(~self._is_bare_word), "")
-        self.kinds = pl.DataFrame({"column": words, "word": spelled}).hash_rows().to_numpy()
+        lowered = text.str.to_lowercase().set(pl.Series(~self._is_bare_word), "")
+        self.kinds = pl.DataFrame({"column": words, "word": lowered}).hash_rows().to_numpy()
 
     def are_subtotals(self, own: Ints) -> Flags:
         is_word, is_blank, has_gap = self._is_word[:, own], self._is_blank[:, own], self._has_gap[own]
         is_number = np.isfinite(self._numbers[..., own]).any(axis=1)
         is_first = is_word[np.argmin(is_blank, axis=0), np.arange(len(own))]
-        follows_word = np.cumsum(is_word, axis=0) > 0  # ids in front of it may add up by chance
+        follows_word = np.cumsum(is_word, axis=0) > 0  # ids to the left of the word may add up by chance
         stands_alone = is_first & (is_word | is_blank | is_number).all(axis=0)
-        # Without a sum, as with averages, it takes a word in front and a blank where all data has a value.
+        # A row without a sum, such as an average, needs a leading word and a blank where all data rows have a value.
         is_plain = has_gap & (self._is_no_name[own] | (stands_alone & self._is_bare_word[own]))
         for is_sum, spans in (self._sums(own, above=True), self._sums(own, above=False)):
             fits = is_sum.any(axis=0) & (
                 has_gap | stands_alone | (is_sum | is_word | is_blank | self._repeats[:, own]).all(axis=0)
             )
-            # One row is its own sum, which shows nothing.
+            # The sum of a single row equals that row, which proves nothing.
             telling, proofs = spans > 1, fits & (spans > 1)
             sizes = np.where(is_sum, np.nan_to_num(self._numbers[:, 0, own]), 0)[:, proofs]
             is_sure = (
@@ -196,9 +196,9 @@ class _Candidates:
         return np.asarray(is_plain)
 
     def _sums(self, own: Ints, *, above: bool) -> tuple[Flags, Ints]:
-        """Which cells add up the rows as far as the nearest candidate, the nearest of their kind, or the table's edge.
+        """Find the cells that add up the rows above or below them, and count those rows.
 
-        Also how many rows that is.
+        A sum may reach to the nearest candidate, to the nearest candidate of the same kind, or to the table's edge.
         """
         here, edge = own + 1, 0 if above else len(self.rows) + 1
         of_kind = np.append(edge, here[:-1]) if above else np.append(here[1:], edge)

@@ -1,4 +1,4 @@
-"""A table of any origin, reduced to its column names and a way to read some of them."""
+"""`Table`, the interface that every source meets: files, globs, duckdb, frames and Spark."""
 
 from collections import defaultdict
 from collections.abc import Callable, Sequence
@@ -13,111 +13,119 @@ from liftkit.engine.partitions import InMemory, Partitioned
 from liftkit.errors import DataError
 from liftkit.phrases import did_you_mean, listed
 
-FIRST_TEXTS = 32  # rows that are looked at before any pass
+HEAD_ROWS = 32  # how many rows are looked at before any pass
 
 
 @dataclass(frozen=True)
 class Batch:
     frame: pl.DataFrame
-    first: int | None = None  # how many rows come before it, where rows have an order
+    first: int | None = None  # the number of rows before this batch, or None if the rows have no order
 
 
 @dataclass(frozen=True)
 class Scan:
-    """Some columns of a table, in as many parts as it takes."""
+    """Some columns of a table, in one partition if they fit in memory and in several if not."""
 
-    empty: pl.DataFrame
-    parts: Callable[[list[str]], Partitioned[Batch]]  # that hold at least these of them
-    first_texts: dict[str, list[str]] = field(default_factory=dict)  # a few from each text column, if at hand
+    head: pl.DataFrame  # the first rows, if they cost nothing to get; otherwise only the columns' types
+    parts: Callable[[list[str]], Partitioned[Batch]]  # the batches hold at least the columns named
 
     @staticmethod
     def whole(frame: pl.DataFrame) -> "Scan":
-        return Scan(frame.clear(), lambda _: InMemory(Batch(frame)))
+        return Scan(frame.head(HEAD_ROWS), lambda _: InMemory(Batch(frame)))
+
+
+@dataclass(frozen=True)
+class Fingerprint:
+    """Two fingerprints of a source differ if its rows may have changed in between."""
+
+    written_at: float = 0  # the time of the last change, in seconds since 1970
+    state: object = None
 
 
 @dataclass(frozen=True)
 class Table:
-    title: str
+    """What every source provides: its column names, a way to read some columns, and a fingerprint.
+
+    `fetch` returns the named columns whole. A source that may not fit in memory also gives `fetch_parts`, most easily
+    through `Stream.table`. Callers use `read` and `open`, which accept a name in any case and spacing.
+    """
+
+    title: str  # how messages name the table
     columns: list[str]
     fetch: Callable[[list[str]], pl.DataFrame]
     spelling: ParseOptions = field(default_factory=ParseOptions)
-    fetch_parts: Callable[[list[str]], Scan] | None = None  # where the rows may not fit in memory
+    fetch_parts: Callable[[list[str]], Scan] | None = None
+    fingerprint: Callable[[], Fingerprint] = Fingerprint
     _indexes: dict[object, dict[str, list[str]]] = field(default_factory=dict, init=False, repr=False, compare=False)
 
     def matches(self, name: str) -> list[str]:
-        """The columns with exactly this name or, failing that, with it in any case and spacing."""
-        keys: tuple[Callable[[str], str], ...] = (str, name_key, word_key)
-        found = (self._by_key(key).get(key(name)) for key in keys)
-        return next(filter(None, found), [])
-
-    def _by_key(self, key: Callable[[str], str]) -> dict[str, list[str]]:
-        if key not in self._indexes:
-            index = defaultdict(list)
-            for column in self.columns:
-                index[key(column)].append(column)
-            self._indexes[key] = dict(index)
-        return self._indexes[key]
+        """Return the columns with exactly this name or, if there are none, with this name in any case and spacing."""
+        for key in (str, name_key, word_key):
+            if key not in self._indexes:
+                index = defaultdict(list)
+                for column in self.columns:
+                    index[key(column)].append(column)
+                self._indexes[key] = index
+            if found := self._indexes[key].get(key(name)):
+                return found
+        return []
 
     def resolve(self, name: str) -> str:
-        """The table's own spelling of a column name."""
+        """Return the table's own spelling of a column name."""
         if not isinstance(name, str):
             raise DataError(f"One column of {self.title} is needed here, by name; got {name!r}.")
         found = self.matches(name)
         if not found:
             raise DataError(
                 f"There is no column {name!r} in {self.title}.{did_you_mean(name, self.columns)} "
-                f"Its columns are {listed(self.columns, 30) or 'none: it is empty'}."
+                f"Its columns are {listed(self.columns, 30) or 'none: it is empty'}.",
+                code="no_such_column",
+                columns=[name],
             )
         if len(found) > 1:
-            raise DataError(f"{len(found)} columns of {self.title} are named {name!r}. Rename all but one.")
+            raise DataError(
+                f"{len(found)} columns of {self.title} are named {name!r}. Rename all but one.", columns=found
+            )
         return found[0]
 
     def read(self, names: Sequence[str], *, allow_empty: bool = False) -> pl.DataFrame:
-        """These columns, each once, under the names asked for."""
+        """Read these columns into memory, each once, under the names that the caller used."""
         own = {name: self.resolve(name) for name in names}
         progress.begin(f"Reading {self.title}")
         frame = self.fetch(list(dict.fromkeys(own.values())))
         if frame.is_empty() and not allow_empty:
             raise no_rows(self.title)
-        return _renamed(frame, own)
+        return _rename(frame, own)
 
     def open(self, names: Sequence[str]) -> Scan:
         if self.fetch_parts is None:
             return Scan.whole(self.read(names, allow_empty=True))
         own = {name: self.resolve(name) for name in names}
         progress.begin(f"Reading {self.title}")
-        opened = self.fetch_parts(list(dict.fromkeys(own.values())))
+        scan = self.fetch_parts(list(dict.fromkeys(own.values())))
 
         def parts(some: list[str]) -> Partitioned[Batch]:
             wanted = {name: own[name] for name in some}
-            found = opened.parts(list(dict.fromkeys(wanted.values())))
-            return found.map(lambda batch: replace(batch, frame=_renamed(batch.frame, wanted)))
+            found = scan.parts(list(dict.fromkeys(wanted.values())))
+            return found.map(lambda batch: replace(batch, frame=_rename(batch.frame, wanted)))
 
-        texts = {name: opened.first_texts.get(column, []) for name, column in own.items()}
-        return Scan(_renamed(opened.empty, own), parts, texts)
+        return Scan(_rename(scan.head, own), parts)
 
     def outline(self) -> "Table":
-        """Its names and spelling without its rows, which work on a part can take to another process."""
+        """Return a copy without the rows, which is small enough to send to another process."""
         return Table(self.title, self.columns, pl.DataFrame, self.spelling)
 
 
-def _renamed(frame: pl.DataFrame, own: dict[str, str]) -> pl.DataFrame:
+def _rename(frame: pl.DataFrame, own: dict[str, str]) -> pl.DataFrame:
     return pl.DataFrame({name: frame.get_column(column) for name, column in own.items()})
 
 
 def no_rows(title: str) -> DataError:
-    return DataError(f"There are no rows in {title}. Check the export or the filter that made it.")
-
-
-def table_of_series(title: str, series: list[tuple[str, pl.Series]], spelling: ParseOptions | None = None) -> Table:
-    by_name = dict(series)
-    return Table(
-        title,
-        [name for name, _ in series],
-        lambda names: pl.DataFrame({name: by_name[name] for name in names}),
-        spelling or ParseOptions(),
-    )
+    return DataError(f"There are no rows in {title}. Check the export or the filter that made it.", code="no_rows")
 
 
 def frame_table(frame: pl.DataFrame, title: str = "the table", spelling: ParseOptions | None = None) -> Table:
-    return table_of_series(title, [(column.name, column) for column in frame], spelling)
+    def fetch(names: list[str]) -> pl.DataFrame:
+        return _rename(frame, {name: name for name in names})
+
+    return Table(title, frame.columns, fetch, spelling or ParseOptions())

@@ -1,4 +1,4 @@
-"""The one way out: tables to files, written whole or not at all."""
+"""Writing tables as CSV, TSV, Parquet, JSON or xlsx. A file is written whole or not at all."""
 
 from collections.abc import Callable, Iterable, Iterator
 from contextvars import copy_context
@@ -16,7 +16,7 @@ from liftkit.io.atomic import all_or_none, check_replaceable, write_errors
 from liftkit.io.atomic import atomic_write as atomic_write
 from liftkit.io.excel.writer import SHEET_ROWS, Sheet, write_workbook
 from liftkit.io.flatten import flatten_nested
-from liftkit.io.formula_escape import defused
+from liftkit.io.formula_escape import escape_formulas
 
 _ROW_GROUP_BYTES = 2**24
 
@@ -33,7 +33,7 @@ def check_target(path: Path, inputs: Iterable[Path]) -> None:
 
 
 def new_files(folder: Path, names: list[str]) -> list[Path]:
-    """Places for files whose names the user did not choose, and which therefore must replace nothing."""
+    """Return paths for files whose names the user did not choose. Such files must not replace any other."""
     files = [folder / name for name in names]
     try:
         if taken := [file for file in files if file.exists()]:
@@ -49,7 +49,7 @@ def write_table(frame: pl.DataFrame, path: Path) -> None:
 
 
 def write_tables(frames: dict[Path, pl.DataFrame]) -> None:
-    """All of the files, or none. Name last the one that must never be found without the others."""
+    """Write all of the files or none. If one file must never exist without the others, put it last."""
     with all_or_none():
         for path, frame in frames.items():
             progress.begin(f"Writing {path}")
@@ -57,15 +57,11 @@ def write_tables(frames: dict[Path, pl.DataFrame]) -> None:
 
 
 def write_frames(frames: Iterator[pl.DataFrame], path: Path) -> None:
-    """One table that comes in parts, of which there is at least one."""
-    with atomic_write(path) as draft:
-        _writer(path)(frames, draft)
-
-
-def _writer(path: Path) -> Callable[[Iterator[pl.DataFrame], Path], None]:
+    """Write one table that comes as one or more frames."""
     if path.suffix.lower() not in WRITERS:
         raise DataError(f"Could not tell what to write {path} as. End its name with one of {', '.join(WRITERS)}.")
-    return WRITERS[path.suffix.lower()]
+    with atomic_write(path) as draft:
+        WRITERS[path.suffix.lower()](frames, draft)
 
 
 def keeps_types(path: Path) -> bool:
@@ -73,8 +69,8 @@ def keeps_types(path: Path) -> bool:
 
 
 def write_csv(frame: pl.DataFrame, target: Path | IO[bytes], *, separator: str = ",", header: bool = True) -> None:
-    names = defused(pl.Series(frame.columns, dtype=pl.String))
-    columns = (defused(column) if is_text(column) else column for column in flatten_nested(frame))
+    names = escape_formulas(pl.Series(frame.columns, dtype=pl.String))
+    columns = (escape_formulas(column) if is_text(column) else column for column in flatten_nested(frame))
     pl.DataFrame(dict(zip(names, columns, strict=True))).write_csv(target, separator=separator, include_header=header)
 
 
@@ -82,13 +78,13 @@ def _for_json(frame: pl.DataFrame) -> pl.DataFrame:
     return frame.with_columns(pl.col(pl.Binary).bin.encode("hex"))
 
 
-def _as_text(frames: Iterator[pl.DataFrame], path: Path, separator: str = ",") -> None:
+def _write_delimited(frames: Iterator[pl.DataFrame], path: Path, separator: str = ",") -> None:
     with path.open("wb") as stream:
         for place, frame in enumerate(frames):
             write_csv(frame, stream, separator=separator, header=not place)
 
 
-def _as_json(frames: Iterator[pl.DataFrame], path: Path) -> None:
+def _write_json(frames: Iterator[pl.DataFrame], path: Path) -> None:
     with path.open("w", encoding="utf-8") as stream:
         stream.write("[")
         for place, frame in enumerate(filter(len, frames)):
@@ -96,13 +92,13 @@ def _as_json(frames: Iterator[pl.DataFrame], path: Path) -> None:
         stream.write("]")
 
 
-def _as_json_lines(frames: Iterator[pl.DataFrame], path: Path) -> None:
+def _write_json_lines(frames: Iterator[pl.DataFrame], path: Path) -> None:
     with path.open("wb") as stream:
         for frame in frames:
             _for_json(frame).write_ndjson(stream)
 
 
-def _as_parquet(frames: Iterator[pl.DataFrame], path: Path) -> None:
+def _write_parquet(frames: Iterator[pl.DataFrame], path: Path) -> None:
     first, second = next(frames), next(frames, None)
     if second is None:
         first.write_parquet(path)
@@ -124,20 +120,20 @@ def _as_parquet(frames: Iterator[pl.DataFrame], path: Path) -> None:
         raise failures[0]
 
 
-def _as_workbook(frames: Iterator[pl.DataFrame], path: Path) -> None:
+def _write_xlsx(frames: Iterator[pl.DataFrame], path: Path) -> None:
     held, rows = [], 0
     for frame in frames:
         held.append(frame)
         if (rows := rows + frame.height) > SHEET_ROWS:
-            break  # which is then refused
+            break  # `write_workbook` will refuse so many rows
     write_workbook([Sheet("Sheet1", pl.concat(held))], path)
 
 
 WRITERS: dict[str, Callable[[Iterator[pl.DataFrame], Path], None]] = {
-    ".csv": _as_text,
-    ".tsv": partial(_as_text, separator="\t"),
-    ".parquet": _as_parquet,
-    ".json": _as_json,
-    ".jsonl": _as_json_lines,
-    ".xlsx": _as_workbook,
+    ".csv": _write_delimited,
+    ".tsv": partial(_write_delimited, separator="\t"),
+    ".parquet": _write_parquet,
+    ".json": _write_json,
+    ".jsonl": _write_json_lines,
+    ".xlsx": _write_xlsx,
 }

@@ -13,6 +13,7 @@ from click.testing import CliRunner
 import liftkit as lk
 from liftkit.cli.main import app
 from liftkit.io.source import open_table
+from liftkit.notes import collected_notes
 
 SHOP = lk.synthetic_retailer(300, orders=900)
 CLEAN = {
@@ -223,5 +224,5 @@ def test_every_public_file_loads_with_at_most_its_layout(public):
         if (name := path.relative_to(public).as_posix()) in BASKET_FILES:
             assert lk.baskets(path, **BASKET_FILES[name][0]).n_baskets == BASKET_FILES[name][1]
         else:
-            with lk.errors.collected_notes():  # drift reads each column as a model would
+            with collected_notes():  # drift reads each column as a model would
                 assert lk.drift(path, path)["psi"].max() == 0

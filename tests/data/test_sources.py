@@ -163,7 +163,7 @@ def test_duckdb_file_is_only_read(tmp_path):
     before = path.read_bytes()
     assert_is_the_table(lk.source(path, table='my "t"'))
     assert_is_the_table(lk.source(path, sql='FROM "my ""t"""'))
-    with pytest.raises(lk.DataError, match=r"Pass table= or sql=.*'other'"):
+    with pytest.raises(lk.DataError, match=r"Pass table or sql .*'other'"):
         read(path, "x")
     with pytest.raises(lk.DataError, match="one SELECT"):
         read(lk.source(path, sql="DROP TABLE other"), "x")

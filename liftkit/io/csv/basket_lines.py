@@ -1,4 +1,4 @@
-"""Files and columns that hold a basket a line."""
+"""Reading files and columns that hold one basket on each line."""
 
 import csv
 import re
@@ -11,24 +11,29 @@ import polars as pl
 from liftkit.columns.names import word_key
 from liftkit.engine import progress
 from liftkit.errors import DataError
-from liftkit.io.csv.text import SEPARATORS, declared_separator, line_too_long, open_text, wrong_encoding
-from liftkit.io.source import Source
+from liftkit.io.csv.text import SEPARATORS, declared_separator, open_text
+from liftkit.io.errors import line_too_long, wrong_encoding
+from liftkit.io.file_source import Source
 from liftkit.limits import MAX_LINE_BYTES
+from liftkit.messages import Option
+from liftkit.notes import note
 from liftkit.phrases import listed
 
 _ITEMS = r"(?:item|product|article|sku|상품|품목)(?:s|\(s\)|_?list|_?names?|명)?"
-_GLANCE = 1000
+_SAMPLE_LINES = 1000
 _FEWEST_LINES = 3
 
 
 def read_lines(source: Source, separator: str | None) -> tuple[pl.Series, list[str]]:
-    """The items of each line of some files, and notes."""
+    """Return the items on each line of the source's files, and notes."""
     progress.begin(f"Reading {source.path}")
     lines: list[str] = []
     ends = {}
     for file in source.files():
         if file.suffix.lower() in (".xlsx", ".parquet"):
-            raise DataError(f"{file} is a table, not lines of text. Name its column of baskets with item=.")
+            raise DataError(
+                f"{file} is a table, not lines of text. Name its column of baskets with ", Option("item", ...), "."
+            )
         own = _lines_of(file, source.encoding)
         if declared := declared_separator(own[0]):
             own, separator = own[1:], separator or declared
@@ -42,24 +47,25 @@ def read_lines(source: Source, separator: str | None) -> tuple[pl.Series, list[s
 
 
 def _only_items(lists: pl.Series, file: Path, notes: list[str]) -> pl.Series:
-    """Without a header, and without the fields that number or count the baskets."""
+    """Drop a header line, and any field that numbers or counts the baskets."""
     if len(lists) < 2:
         return lists
     header, below = [word_key(cell) for cell in lists[0]], lists[1:]
-    way_out = "If every field is an item, pass lk.source(path, drop_first=0)."
+    way_out = " If every field is an item, pass " + Option("drop_first", 0, of="source") + "."
     if (places := _item_columns(header, below)) is not None:
         others = [cell for place, cell in enumerate(lists[0]) if place not in places and cell.strip()]
         columns = f", and so {'is' if len(others) == 1 else 'are'} its {listed(others)}" if others else ""
-        notes.append(f"The first line of {file} is left out as a header{columns}. {way_out}")
+        notes.append(note("header_left_out", f"The first line of {file} is left out as a header{columns}.", way_out))
         return below.list.slice(places.start, None if places.stop == len(header) else len(places))
-    if _are_numbered(lists[:_GLANCE]) and _are_numbered(lists):
-        notes.append(f"Each line of {file} starts with a number, left out as an id or a count. {way_out}")
+    if _are_numbered(lists[:_SAMPLE_LINES]) and _are_numbered(lists):
+        finding = f"Each line of {file} starts with a number, left out as an id or a count."
+        notes.append(note("first_field_left_out", finding, way_out))
         return lists.list.slice(1)
     return lists
 
 
 def _item_columns(header: list[str], below: pl.Series) -> range | None:
-    """Where the items are, if this is a header: one that numbers them, as in Item 1, Item 2, or that says Items."""
+    """If the first line is a header, such as `Item 1, Item 2` or `Items`, return which fields hold the items."""
     series = [(place, found) for place, cell in enumerate(header) if (found := re.fullmatch(r"(\D*)(\d+)", cell))]
     stem, numbers = series[0][1][1] if series else "", [int(found[2]) for _, found in series]
     is_counting = numbers in (list(range(len(series))), list(range(1, len(series) + 1)))
@@ -70,12 +76,12 @@ def _item_columns(header: list[str], below: pl.Series) -> range | None:
     else:
         return None
     # Items may themselves be called p1 and p2, but then other lines have such items too.
-    parts = (each.list.slice(places.start, len(places)).explode() for each in (below[:_GLANCE], below))
+    parts = (each.list.slice(places.start, len(places)).explode() for each in (below[:_SAMPLE_LINES], below))
     return None if any(each.str.contains(rf"(?i)^\s*(?:{pattern})\s*$").any() for each in parts) else places
 
 
 def _are_numbered(lists: pl.Series) -> bool:
-    """A number first on every line, and otherwise only words."""
+    """Whether every line starts with a number and has no other number."""
     lists, number = lists.filter(lists.list.join("") != ""), r"^\s*\d+\s*$"
     if len(lists) < _FEWEST_LINES or not lists.list.first().str.contains(number).all():
         return False
@@ -84,7 +90,7 @@ def _are_numbered(lists: pl.Series) -> bool:
 
 
 def _lines_of(file: Path, encoding: str) -> list[str]:
-    """A block at a time, so that an endless line is refused before it is all in memory."""
+    """Read one block at a time, so that an endless line is refused before it fills the memory."""
     lines = [""]
     with open_text(file, encoding) as stream:
         while block := stream.read(MAX_LINE_BYTES):
@@ -99,17 +105,15 @@ def _lines_of(file: Path, encoding: str) -> list[str]:
 
 
 def split_lines(lines: pl.Series, separator: str | None) -> pl.Series:
-    """Each line as a list of its fields. Quotes work as in CSV."""
+    """Split each line into a list of its fields. Quotes work as in CSV."""
     if declared := declared_separator(lines[0] or "") if len(lines) else None:
         lines, separator = lines[1:], separator or declared
     if lines.str.contains(r"""^\s*\[\s*['"]""").any():
-        raise DataError(
-            "The lines hold printed lists, such as ['a', 'b']. Save them as Parquet and pass layout='lists'."
-        )
-    if separator is None:
-        separator = _find_separator(lines)
+        advice = "Save them as Parquet and pass " + Option("layout", "lists")
+        raise DataError("The lines hold printed lists, such as ['a', 'b']. ", advice, ".")
+    separator = _find_separator(lines) if separator is None else separator
     if len(separator) != 1:
-        raise DataError(f"separator must be one character; got {separator!r}.")
+        raise DataError(Option("separator"), f" must be one character; got {separator!r}.")
     if not lines.str.contains('"', literal=True).any():
         return lines.str.split(separator)
     return pl.Series(lines.name, _split_quoted(lines.fill_null("").to_list(), separator), pl.List(pl.String))
@@ -131,12 +135,11 @@ def _split_quoted(lines: Sequence[str], separator: str) -> list[list[str]]:
 
 
 def _find_separator(lines: pl.Series) -> str:
-    """The separator found in the most lines. Without any, spaces part numbers but not words."""
+    """Choose the separator that is in the most lines. If there is none, spaces separate numbers but not words."""
     unquoted = lines.str.replace_all('"[^"]*"', "")
     uses = {separator: int(unquoted.str.contains(separator, literal=True).sum()) for separator in SEPARATORS}
     commonest = max(uses, key=uses.__getitem__)
     if uses[commonest] and len(tied := [each for each in uses if uses[each] == uses[commonest]]) > 1:
-        raise DataError(
-            f"Any of {listed(tied)} could part the items of a line. Name the one that does with separator=."
-        )
+        advice = "Name the one that does with " + Option("separator", ...)
+        raise DataError(f"Any of {listed(tied)} could separate the items of a line. ", advice, ".")
     return " " if not uses[commonest] and lines.str.contains(r"^[\d ]*$").all() else commonest

@@ -1,4 +1,4 @@
-"""Text files as lines."""
+"""Opening text files, which may be gzipped, and reading their lines."""
 
 import gzip
 import re
@@ -8,9 +8,7 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import TextIO
 
-from liftkit.errors import DataError, LimitError
-from liftkit.io.errors import translate_read_errors
-from liftkit.limits import MAX_LINE_BYTES
+from liftkit.io.errors import translate_read_errors, wrong_encoding
 
 SEPARATORS = (",", ";", "\t", "|")
 
@@ -18,24 +16,13 @@ _TAIL_BYTES = 2**17
 
 
 def declared_separator(first_line: str) -> str | None:
-    """That of Excel's `sep=;` line."""
+    """Return the separator that Excel's `sep=;` line declares, if this is such a line."""
     found = re.fullmatch(r'"?sep=(.)"?\n?', first_line, re.IGNORECASE)
     return found[1] if found else None
 
 
-def wrong_encoding(file: Path, encoding: str) -> DataError:
-    return DataError(
-        f"{file} is not {encoding.upper()} text. Name its encoding, as in lk.source(path, encoding='cp949'); "
-        "cp1252 and utf-16 are also common."
-    )
-
-
-def line_too_long(file: Path) -> LimitError:
-    return LimitError(f"{file} has a line past the limit of {MAX_LINE_BYTES:,} bytes. Is it a text table?")
-
-
 def last_lines(file: Path) -> list[str]:
-    """Of a UTF-8 file."""
+    """Return the lines in the last 128 kB or more of a UTF-8 file."""
     is_gzip = file.suffix.lower() == ".gz"
     with gzip.open(file) if is_gzip else file.open("rb") as stream:
         if not is_gzip:
@@ -46,7 +33,7 @@ def last_lines(file: Path) -> list[str]:
 
 @contextmanager
 def open_text(file: Path, encoding: str) -> Iterator[TextIO]:
-    """The file's text with any line ends as newlines, and without a byte-order mark."""
+    """Open a file so that every line ends in a newline and a byte-order mark is skipped."""
     opener = gzip.open if file.suffix.lower() == ".gz" else open
     try:
         with (

@@ -1,4 +1,4 @@
-"""Excel workbooks."""
+"""Reading Excel workbooks."""
 
 import logging
 from collections.abc import Callable
@@ -12,21 +12,21 @@ from liftkit.columns.labels import as_text
 from liftkit.columns.numbers import has_decimal_commas
 from liftkit.columns.parse_options import ParseOptions
 from liftkit.errors import DataError
-from liftkit.io.header import ROWS_SEARCHED, column_names, filled, find_header, names_held
+from liftkit.io.file_source import Source
+from liftkit.io.header import ROWS_SEARCHED, column_names, count_filled, count_wanted, find_header
 from liftkit.io.subtotals import NO_SUBTOTALS, subtotals_in
-from liftkit.io.table import Table, table_of_series
+from liftkit.io.table import Table, frame_table
 from liftkit.io.totals import NonDataRows
-from liftkit.notes import warn
+from liftkit.messages import Option
 from liftkit.phrases import listed
 
 
-def workbook_table(
-    file: Path, sheet: str | int | None, wanted: list[str], margins: NonDataRows, decimal: str | None
-) -> Table:
-    """The sheet asked for or, without one, the first visible one that holds the most wanted columns."""
+def workbook_table(file: Path, source: Source, wanted: list[str]) -> Table:
+    """Read the source's sheet or, if it names none, the first visible sheet that holds the most wanted columns."""
     import fastexcel
 
-    logging.getLogger("fastexcel.types.dtype").setLevel(logging.ERROR)  # it remarks on every empty column
+    sheet, non_data = source.sheet, NonDataRows(source.drop_first, source.drop_last)
+    logging.getLogger("fastexcel.types.dtype").setLevel(logging.ERROR)  # it warns of every empty column
     try:
         book = fastexcel.read_excel(file)
         sheets = [name for name in book.sheet_names if sheet in (None, name)] or [
@@ -43,46 +43,47 @@ def workbook_table(
             rows = top.to_polars().rows()
             if (place := find_header(rows, wanted)) is not None:
                 headers[name] = place, rows[place], rows[place + 1 :]
-                if wanted and names_held(rows[place], wanted) == len(wanted):
+                if wanted and count_wanted(rows[place], wanted) == len(wanted):
                     break
         if hidden and not headers:
-            raise DataError(f"Only hidden sheets of {file} may hold rows. Name one, as in sheet={hidden[0]!r}.")
+            example = Option("sheet", hidden[0], of="source")
+            raise DataError(f"Only hidden sheets of {file} may hold rows. Name one, as in ", example, ".")
         if not headers:
             raise DataError(f"{file} is empty. It needs a header and at least one row.")
-        chosen = max(headers, key=lambda name: names_held(headers[name][1], wanted))
+        chosen = max(headers, key=lambda name: count_wanted(headers[name][1], wanted))
         place, header, top_rows = headers[chosen]
-        # Skipped unread, a row of units cannot turn its column into text.
-        filled_rows = [count for count, row in enumerate(top_rows, 1) if filled(row)][: margins.first or 0]
+        # A row of units is skipped before reading, or it would turn its column into text.
+        filled_rows = [count for count, row in enumerate(top_rows, 1) if count_filled(row)][: non_data.first or 0]
         skip = place + 1 + max(filled_rows, default=0)
         load = partial(book.load_sheet, chosen, header_row=None, skip_rows=skip, schema_sample_rows=None)
-        frame = _with_one_decimal_mark(load().to_polars(), lambda: load(dtypes="boolean").to_polars(), decimal)
+        frame = _with_one_decimal_mark(load().to_polars(), lambda: load(dtypes="boolean").to_polars(), source.decimal)
     except fastexcel.FastExcelError as error:
         raise DataError(f"Could not read {file} as a workbook: {str(error).splitlines()[0]}") from error
 
     frame = frame.filter(~pl.all_horizontal(pl.all().is_null()))
     named = [(column, cell) for column, cell in zip(frame, header, strict=True) if cell]
     if len(named) > 1 and all(column.dtype == pl.String for column, _ in named):
-        frame = frame.filter(~pl.all_horizontal(column.eq_missing(cell) for column, cell in named))  # the header again
+        frame = frame.filter(~pl.all_horizontal(column.eq_missing(cell) for column, cell in named))  # a repeated header
     title = f"sheet {chosen!r} of {file}"
-    bottom = frame.tail(min((margins.last or 0) + 1, ROWS_SEARCHED))
-    frame = replace(margins, first=(margins.first or 0) - len(filled_rows)).trimmed(frame)
-    subtotals = NO_SUBTOTALS if margins.last == 0 else subtotals_in(frame)
-    subtotals.beside(margins).check(title, top_rows, list(zip(*map(as_text, bottom), strict=True)))
+    bottom = frame.tail(min((non_data.last or 0) + 1, ROWS_SEARCHED))
+    frame = replace(non_data, first=(non_data.first or 0) - len(filled_rows)).trim(frame)
+    subtotals = NO_SUBTOTALS if non_data.last == 0 else subtotals_in(frame)
+    subtotals.check_and_warn(non_data, title, top_rows, list(zip(*map(as_text, bottom), strict=True)))
     if len(subtotals.rows):
-        warn([subtotals.note(title)])
         frame = frame.filter(~pl.int_range(frame.height).is_in(subtotals.rows.tolist()))
     series = [
-        (name, _narrowed(column))
+        (name, _integers_if_whole(column))
         for cell, name, column in zip(header, column_names(header), frame, strict=True)
         if cell or column.count()  # a title may reach into columns that the table does not
     ]
-    return table_of_series(title, series, ParseOptions(untyped=True))
+    table = frame_table(pl.DataFrame(dict(series)), title, ParseOptions(untyped=True))
+    return replace(table, columns=[name for name, _ in series])  # unlike a frame, a sheet may repeat a name
 
 
 def _with_one_decimal_mark(
     frame: pl.DataFrame, as_flags: Callable[[], pl.DataFrame], decimal: str | None
 ) -> pl.DataFrame:
-    """Beside text, number cells arrive as text with a point, which among decimal commas would mark thousands."""
+    """In a text column, number cells arrive with a decimal point. Change it if the text cells use a comma."""
     flags = None
     for column in frame:
         if decimal == "." or column.dtype != pl.String or not column.str.contains(r"^-?\d+\.\d+$").any():
@@ -96,8 +97,8 @@ def _with_one_decimal_mark(
     return frame
 
 
-def _narrowed(column: pl.Series) -> pl.Series:
-    """Excel keeps every number as a float; whole ones read better, and match ids, as integers."""
+def _integers_if_whole(column: pl.Series) -> pl.Series:
+    """Excel keeps every number as a float. Whole numbers look better, and match ids, as integers."""
     if column.dtype == pl.Float64 and ((column == column.floor()) & (column.abs() < 2**53)).all():
         return column.cast(pl.Int64)
     return column

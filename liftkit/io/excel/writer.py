@@ -1,4 +1,4 @@
-"""Tables as the sheets of an Excel workbook, in which numbers are numbers and text is only text."""
+"""Writing tables as the sheets of an Excel workbook. Numbers stay numbers, and text is never run as a formula."""
 
 import io
 import traceback
@@ -29,7 +29,7 @@ _TIME_FORMATS: dict[type, str] = {pl.Date: "yyyy-mm-dd", pl.Time: "hh:mm:ss"}
 class Sheet:
     name: str
     rows: pl.DataFrame
-    formats: Mapping[str, str | Sequence[str]] = field(default_factory=dict)  # a column's, or each of its cells'
+    formats: Mapping[str, str | Sequence[str]] = field(default_factory=dict)  # one for each column, or for each cell
 
 
 def write_workbook(sheets: Sequence[Sheet], path: Path) -> None:
@@ -40,10 +40,10 @@ def write_workbook(sheets: Sequence[Sheet], path: Path) -> None:
     frames = [flatten_nested(sheet.rows) for sheet in sheets]
     for frame in frames:
         _check_size(frame)
-    # xlsxwriter leaves its files open after a failure, and each would fail again, aloud, when it is collected.
+    # xlsxwriter leaves its files open after a failure, and each would print another error when it is collected.
     zipped = io.BytesIO()
     book = xlsxwriter.Workbook(zipped, {"constant_memory": True, "remove_timezone": True, "tmpdir": path.parent})
-    style, names = cache(lambda **options: book.add_format(options)), ["history"]  # Excel keeps that name
+    style, names = cache(lambda **options: book.add_format(options)), ["history"]  # Excel reserves it
     try:
         for sheet, frame in zip(sheets, frames, strict=True):
             name = sheet.name[:_NAME_CHARACTERS]
@@ -105,7 +105,7 @@ def _fill(sheet: Any, frame: pl.DataFrame, formats: Mapping[str, str | Sequence[
 
 
 def _for_excel(column: pl.Series) -> pl.Series:
-    """Excel has no infinity or NaN, and rounds long ids."""
+    """Excel has no infinity or NaN, so they become blank. It rounds long ids, so they become text."""
     column = safely_named(column)
     if column.dtype.is_float():
         return column.set(~column.is_finite().fill_null(False), None)

@@ -1,4 +1,4 @@
-"""Folders such as `store=1/`, which hold a column's value in place of the files inside them."""
+"""Hive partitions: folders such as `store=1/`, which give a column's value for all the files inside them."""
 
 import glob
 import re
@@ -13,7 +13,7 @@ _NULLS = ("", "__HIVE_DEFAULT_PARTITION__", "NULL")  # as Hive, Spark, polars an
 
 
 def partitioned_files(folder: Path) -> list[Path]:
-    """The data files of a folder that is cut into partitions; of any other folder, none."""
+    """Return the data files of a partitioned folder. Any other folder gives none."""
     files = []
     for inner in sorted(folder.iterdir()):
         if inner.is_dir() and _FOLDER.fullmatch(inner.name) and not inner.name.startswith("."):
@@ -23,7 +23,7 @@ def partitioned_files(folder: Path) -> list[Path]:
 
 
 def partition_columns(pattern: str, files: list[Path], *, as_text: bool) -> dict[str, pl.Series]:
-    """For each key, the value of each file. A file that is named outright has none."""
+    """Return a column for each key, with one value for each file. A path that names one file gives no columns."""
     path = Path(pattern).expanduser()
     if path.is_file():
         return {}
@@ -37,12 +37,12 @@ def partition_columns(pattern: str, files: list[Path], *, as_text: bool) -> dict
     columns = {}
     for key in dict.fromkeys(key for own in found for key in own):
         values = pl.Series([None if own.get(key, "") in _NULLS else own[key] for own in found], dtype=pl.String)
-        columns[key] = values if as_text else _typed(values)
+        columns[key] = values if as_text else _infer_type(values)
     return columns
 
 
-def _typed(values: pl.Series) -> pl.Series:
-    """Whole numbers and days, if that loses nothing: 007 stays text."""
+def _infer_type(values: pl.Series) -> pl.Series:
+    """Convert to whole numbers or dates if that loses nothing, so 007 stays text."""
     for typed in (values.cast(pl.Int64, strict=False), values.str.to_date("%Y-%m-%d", strict=False)):
         if typed.cast(pl.String).equals(values):
             return typed

@@ -1,4 +1,4 @@
-"""A glob's files as one table, matched by column name."""
+"""Combining the files of a glob into one table, with columns matched by name."""
 
 from collections.abc import Callable
 from dataclasses import replace
@@ -12,12 +12,12 @@ from liftkit.errors import DataError
 from liftkit.io.multi_file.duplicate_rows import without_overlap
 from liftkit.io.stream import Frames, Stream, stream_of
 from liftkit.io.table import Table
-from liftkit.notes import warn
+from liftkit.notes import note, warn
 from liftkit.phrases import counted, listed
 
 
 def union(tables: list[Table], partitions: dict[str, pl.Series], title: str) -> Table:
-    """`partitions` hold a value for each file, which serves where the file has no such column of its own."""
+    """Each of `partitions` holds one value for each file. A file's own column of that name takes precedence."""
     if len(tables) == 1 and not partitions:
         return tables[0]
     spelling = replace(
@@ -61,21 +61,21 @@ class _Files:
     def stream(self, place: int) -> Stream:
         own = self._streams[place]
 
-        def shaped(read: Callable[[list[str]], pl.DataFrame], names: list[str]) -> pl.DataFrame:
-            return self._cast(self._named(place, read(self._own(place, names)), names))
+        def conform(read: Callable[[list[str]], pl.DataFrame], names: list[str]) -> pl.DataFrame:
+            return self._cast(self._align(place, read(self._own_columns(place, names)), names))
 
         def frames(names: list[str]) -> Frames:
-            for frame in own.frames(self._own(place, names)):
-                yield self._cast(self._named(place, frame, names))
+            for frame in own.frames(self._own_columns(place, names)):
+                yield self._cast(self._align(place, frame, names))
 
-        return replace(own, frames=frames, empty=self.empty, ends=own.ends and partial(shaped, own.ends))
+        return replace(own, frames=frames, empty=self.empty, ends=own.ends and partial(conform, own.ends))
 
     def empty(self, names: list[str]) -> pl.DataFrame:
         if tuple(names) not in self._empties:
             for name in names:
                 self._check(name)
             frames = [
-                self._named(place, each.empty(self._own(place, names)), names)
+                self._align(place, each.empty(self._own_columns(place, names)), names)
                 for place, each in enumerate(self._streams)
             ]
             if any(frame.schema != frames[0].schema for frame in frames):
@@ -86,12 +86,12 @@ class _Files:
                 raise DataError(f"The files of {self._title} disagree on a column's type: {error}") from error
         return self._empties[tuple(names)]
 
-    def _own(self, place: int, names: list[str]) -> list[str]:
-        """What to read for these columns. If the file has none of them, its first tells how many rows there are."""
+    def _own_columns(self, place: int, names: list[str]) -> list[str]:
+        """Return the file's names for these columns. If it has none of them, its first column gives the row count."""
         table = self._tables[place]
         return list(dict.fromkeys(map(table.resolve, filter(table.matches, names)))) or table.columns[:1]
 
-    def _named(self, place: int, frame: pl.DataFrame, names: list[str]) -> pl.DataFrame:
+    def _align(self, place: int, frame: pl.DataFrame, names: list[str]) -> pl.DataFrame:
         table = self._tables[place]
 
         def column(name: str) -> pl.Series:
@@ -111,7 +111,7 @@ class _Files:
         return pl.DataFrame({each.name: as_text(each) if own == pl.String else each.cast(own) for each, own in columns})
 
     def _check(self, name: str) -> None:
-        """Exports gain and lose columns. But one that has another column in this one's place may have renamed it."""
+        """A file may lack a column. If it also has a column that the others lack, that may be the same one renamed."""
         if name in self._checked:
             return
         lacking = [table for table in self._tables if not table.matches(name)]
@@ -121,9 +121,12 @@ class _Files:
                 raise DataError(
                     f"There is no column {name!r} in {table.title}. Unlike the other files, it has "
                     f"{listed(others)}. If that is the same column, give it one name in all files; if not, add an "
-                    f"empty {name!r}."
+                    f"empty {name!r}.",
+                    code="column_renamed",
+                    columns=[name],
                 )
         self._checked.add(name)
         if lacking:
             files = f"{counted(len(lacking), 'file')} of {len(self._tables):,}"
-            warn([f"{name!r} is absent from {files}, such as {lacking[0].title}, and is null in those rows."])
+            text = f"{name!r} is absent from {files}, such as {lacking[0].title}, and is null in those rows."
+            warn([note("column_absent", text, columns=[name])])
