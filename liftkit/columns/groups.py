@@ -24,9 +24,8 @@ class Groups:
     def beside(self, table: pl.DataFrame, group_of_row: Ints) -> pl.DataFrame:
         """Put the keys of each row's group in front of a result table."""
         if clashes := [name for name in self.keys.columns if name in table.columns]:
-            raise DataError(
-                Option("by", clashes[0]), " has the name of a result column. Rename it first.", columns=clashes
-            )
+            finding = Option("by", clashes[0]) + " has the name of a result column."
+            raise DataError(finding, " Rename it first.", columns=clashes)
         return self.keys[group_of_row].hstack(table)
 
 
@@ -35,8 +34,6 @@ def find_groups(columns: list[pl.Series], counts: Ints | None = None) -> Groups:
     codes, size = combine_codes(parts)
     member = np.empty(size, np.int64)
     member[codes] = np.arange(len(codes))
-    keys = {
-        part.values.name: safely_named(part.values).gather(pl.Series(part.codes[member]).replace(-1, None))
-        for part in parts
-    }
+    places = [pl.Series(part.codes[member]).replace(-1, None) for part in parts]
+    keys = {part.values.name: safely_named(part.values).gather(own) for part, own in zip(parts, places, strict=True)}
     return Groups(codes, pl.DataFrame(keys), [note for part in parts for note in part.notes])

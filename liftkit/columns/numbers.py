@@ -136,9 +136,8 @@ def to_numbers(source: pl.Series | ValueCounts, spelling: ParseOptions) -> pl.Se
             raise parsed.stray_error(as_value_counts(source), " Mend those values, or drop their rows.")
         return parsed.values
     if not (column.dtype.is_numeric() or column.dtype in (pl.Boolean, pl.Null)):
-        raise DataError(
-            f"{column.name!r} holds {column.dtype}, and numbers are needed. Name another column.", columns=[column.name]
-        )
+        finding = f"{column.name!r} holds {column.dtype}, and numbers are needed."
+        raise DataError(finding, " Name another column.", code="not_a_number", columns=[column.name])
     return column.cast(pl.Float64)
 
 

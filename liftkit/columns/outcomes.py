@@ -63,12 +63,9 @@ def binary_outcome(source: pl.Series | ValueCounts, positive: object = None) -> 
     if classes > 2:
         counts = np.bincount(labels.codes, as_value_counts(source).counts)
         rarest = int(np.argmin(counts))
-        raise DataError(
-            f"The outcome {name!r} has {classes:,} classes, and two are needed: {listed(labels.values)}. The rarest, "
-            f"{labels.values[rarest]!r}, is in " + Count(counts[rarest]) + ". Filter or recode it to two.",
-            code="too_many_classes",
-            columns=[name],
-        )
+        finding = f"The outcome {name!r} has {classes:,} classes, and two are needed: {listed(labels.values)}."
+        example = f" The rarest, {labels.values[rarest]!r}, is in " + Count(counts[rarest])
+        raise DataError(finding, example, ". Filter or recode it to two.", code="too_many_classes", columns=[name])
     if positive is None and not spelled_as_truth:
         finding = f"The outcome {name!r} holds {listed(labels.values)}, and either could be the event. Name it, as in "
         raise DataError(finding, Option("positive", labels.values[1]), ".", code="unknown_event", columns=[name])
@@ -112,11 +109,9 @@ def class_labels(column: pl.Series | ValueCounts, role: str = "outcome") -> Labe
     """Encode a column that needs a class in every row. "None" may be a class, but NA or a dash is not."""
     labels = in_natural_order(complete_labels(column, [word for word in NULL_WORDS if word != "none"], role))
     if len(labels.values) > MAX_CLASSES:
-        raise LimitError(
-            f"The {role} {labels.values.name!r} has {len(labels.values):,} classes, such as {labels.values[0]!r}, "
-            f"past the limit of {MAX_CLASSES}. Group them, or name a column of classes.",
-            columns=[labels.values.name],
-        )
+        name, example = labels.values.name, labels.values[0]
+        finding = f"The {role} {name!r} has {len(labels.values):,} classes, such as {example!r}, past the limit of"
+        raise LimitError(finding, f" {MAX_CLASSES}. Group them, or name a column of classes.", columns=[name])
     return labels
 
 

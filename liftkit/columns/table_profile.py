@@ -55,12 +55,8 @@ def count_values(column: pl.Series, as_labels: bool) -> ValueCounts:
     if column.dtype.is_nested():
         return ValueCounts(column.head(1), np.array([len(column)]), False)
     sample = column.head(_SAMPLE_ROWS)
-    is_measure = sample.n_unique() > _SAMPLE_ROWS // 2 and (
-        column.dtype != pl.String
-        or sample.cast(pl.Float64, strict=False).count() == sample.count()
-        or sample.str.contains(_ISO_DAY).all()
-    )
-    if is_measure and not as_labels:
+    is_text = column.dtype == pl.String and sample.cast(pl.Float64, strict=False).count() < sample.count()
+    if not as_labels and sample.n_unique() > _SAMPLE_ROWS // 2 and (not is_text or sample.str.contains(_ISO_DAY).all()):
         return shapes_of(ValueCounts(column))
     found = distinct(column)
     return _within_limit(ValueCounts(found.values, found.counts.astype(np.int64)), as_labels)
@@ -124,13 +120,8 @@ def shapes_of(counts: ValueCounts) -> ValueCounts:
     frame = pl.DataFrame([values]) if counts.counts is None else pl.DataFrame({"value": values, "rows": counts.counts})
     rows = (pl.len() if counts.counts is None else pl.col("rows").sum()).cast(pl.Int64).alias("rows")
     totals = pl.col("value").first(), rows
-    shapes = [
-        frame.filter(chosen).select(totals)
-        if shape is None
-        else frame.filter(chosen).group_by(shape=shape).agg(totals).drop("shape")
-        for chosen, shape in kinds
-        if chosen.any()
-    ]
+    present = ((frame.filter(chosen), by) for chosen, by in kinds if chosen.any())
+    shapes = [own.select(totals) if by is None else own.group_by(key=by).agg(totals).drop("key") for own, by in present]
     examples = values.head(_SAMPLE_ROWS).filter(is_plain.head(_SAMPLE_ROWS)).unique(maintain_order=True).head(_EXAMPLES)
     examples = examples if is_plain.all() else pl.concat([examples, values.bottom_k(1)])
     found = pl.concat([*shapes, examples.to_frame().with_columns(rows=pl.lit(0, pl.Int64))])

@@ -24,7 +24,7 @@ from liftkit.columns.value_counts import ValueCounts
 from liftkit.engine import progress
 from liftkit.engine.arrays import Flags, Floats, Ints
 from liftkit.engine.parallel import run_all
-from liftkit.engine.partitions import InMemory, Partitioned, keys_of, rows_by_key
+from liftkit.engine.partitions import InMemory, Partitioned, keys_of, only_part, rows_by_key
 from liftkit.errors import DataError, LimitError
 from liftkit.io.table import Batch, Table, no_rows
 from liftkit.messages import Count, RowNumber
@@ -171,9 +171,10 @@ class Dataset:
         def read(frame: pl.DataFrame) -> Floats:
             return row_weights(frame.get_column(name), spelling, may_be_none=True)
 
-        if not self.map(read, [name]).reduce(lambda weights: bool(weights.any())):
+        weights = self.map(read, [name])
+        if not weights.reduce(lambda each: bool(each.any())):
             raise no_weight(name)
-        return read
+        return (lambda _: only_part(weights)) if self.is_whole else read
 
     def typed(
         self, name: str, *, categorical: bool, optional: bool
@@ -218,9 +219,8 @@ class Dataset:
         counts = [self.tally(name) for name in names]
         shape = [len(each.values) for each in counts]
         if np.prod(shape, dtype=float) >= 2**63:
-            raise LimitError(
-                f"{listed(names)} have too many values between them to be groups. Name fewer columns.", columns=names
-            )
+            finding = f"{listed(names)} have too many values between them to be groups."
+            raise LimitError(finding, " Name fewer columns.", columns=names)
 
         def combine(frame: pl.DataFrame) -> pl.Series:
             places = [each.places(column) for each, column in zip(counts, chosen(frame), strict=True)]
@@ -245,7 +245,7 @@ def _on_batch(work: Reader[Result], title: str | None, batch: Batch) -> Result:
         message = error.message.reworded(
             lambda part: RowNumber(int(part.number) + first) if isinstance(part, RowNumber) else part
         )
-        raise DataError(f"{rows} of {title}: ", message) from None
+        raise type(error)(f"{rows} of {title}: ", message) from None
 
 
 def hash_partition(frame: pl.DataFrame, ids: list[str], count: int) -> Iterator[tuple[int, pl.DataFrame]]:

@@ -1,9 +1,10 @@
-"""Evaluating arguments that are a column's name, a polars expression or SQL, and running a report's queries."""
+"""Evaluating column names, polars expressions and SQL, and finding the tables and columns that a query reads."""
 
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
-from dataclasses import replace
-from typing import TypeAlias
+from dataclasses import dataclass, field, replace
+from functools import lru_cache
+from typing import Any, TypeAlias
 
 import numpy as np
 import polars as pl
@@ -17,8 +18,7 @@ from liftkit.data.dataset import Dataset, Reader
 from liftkit.engine.arrays import Floats
 from liftkit.engine.partitions import only_part
 from liftkit.errors import AmbiguityError, DataError, LimitError
-from liftkit.io.duckdb import query_frames
-from liftkit.io.sql_parser import parse_query
+from liftkit.io.duckdb import Database, query_frames
 from liftkit.io.table import HEAD_ROWS, Table
 from liftkit.messages import Option
 from liftkit.phrases import did_you_mean
@@ -48,13 +48,13 @@ def _as_query(expression: str) -> str:
 
 
 def _mentioned(table: Table, query: str) -> list[str]:
-    keys = set(map(name_key, parse_query(query).columns))
+    keys = set(map(name_key, _parse(query).columns))
     return [name for name in table.columns if name_key(name) in keys]
 
 
 def tables_in(query: str) -> list[str]:
-    """Return the names, as written, of the tables that a query reads. Its own CTEs are not among them."""
-    return list(dict.fromkeys(parse_query(query).tables))
+    """Return the names, as written, of the tables that a query reads, sorted. Its own CTEs are not among them."""
+    return sorted(set(_parse(query).tables))
 
 
 def query_tables(
@@ -63,7 +63,7 @@ def query_tables(
     """Run a query, reading only the columns that it may use. `without_rows` tries it on their types alone."""
     frames, faults = {}, list[str]()
     for name, table in tables.items():
-        names = table.columns if parse_query(query).uses_all_columns else _mentioned(table, query) or table.columns[:1]
+        names = table.columns if _parse(query).uses_all_columns else _mentioned(table, query) or table.columns[:1]
         dataset = Dataset(table, names, may_stream=False, allow_empty=True)
         frame = only_part(dataset.map(_type_columns(dataset, names, faults)))
         frames[name] = frame.clear() if without_rows else frame
@@ -114,7 +114,7 @@ def computing(
 def _looks_at_other_rows(wanted: Computed) -> bool:
     if isinstance(wanted, pl.Expr):
         return not wanted.meta.is_row_separable()
-    query = parse_query(_as_query(wanted))
+    query = _parse(_as_query(wanted))
     return query.has_window or list(map(name_key, query.tables)).count("data") > 1
 
 
@@ -172,3 +172,48 @@ def _cast(dataset: Dataset, name: str, faults: list[str]) -> Reader[pl.Series] |
 def _are_whole(values: Floats) -> bool:
     present = values[~np.isnan(values)]
     return bool((present == np.floor(present)).all() and (np.abs(present) < 2**63).all())
+
+
+@dataclass
+class _ParsedQuery:
+    tables: list[str] = field(default_factory=list)  # once for each mention, without the query's own CTEs
+    columns: list[str] = field(default_factory=list)  # every name that may be a column's
+    uses_all_columns: bool = False  # whether it also reads columns without naming them, as `*` does
+    has_window: bool = False
+
+
+def _syntax_tree(query: str) -> dict[str, Any]:
+    """Return duckdb's parse as nested dicts, with lists keyed by index. A long sum is too deep for `json.loads`."""
+    sql = "SELECT id, parent, key, atom ->> '$' FROM json_tree(json_serialize_sql(?, skip_empty := true))"
+    (root, *_), *rows = Database(spills=False, confined=True).connection.sql(sql, params=[query]).fetchall()
+    nodes: dict[int, Any] = {root: {}}
+    for number, parent, key, text in rows:
+        nodes[number] = nodes[parent][key] = {} if text is None else text
+    tree: dict[str, Any] = nodes[root]
+    if tree.get("error_type") == "parser":
+        raise DataError(f"Could not read the query: {tree['error_message']}.", code="bad_sql")
+    if len(tree.get("statements", {})) != 1:
+        raise DataError("The query must be one SELECT statement.", code="bad_sql")
+    return tree
+
+
+@lru_cache
+def _parse(query: str) -> _ParsedQuery:
+    parsed, waiting = _ParsedQuery(), [(_syntax_tree(query), frozenset[str]())]
+    while waiting:
+        node, ctes = waiting.pop()  # `ctes` are the CTEs that this node can see
+        for cte in node.pop("cte_map", {}).get("map", {}).values():
+            waiting.append((cte, ctes))
+            ctes |= {cte["key"].lower()}
+        kind, path = node.get("type"), list(node.get("qualified_name", {}).get("path", {}).values())
+        if kind == "RECURSIVE_CTE_NODE":
+            ctes |= {node["cte_name"].lower()}
+        if kind == "BASE_TABLE" and (len(path) > 1 or path[0].lower() not in ctes):
+            parsed.tables.append(path[-1])
+        # duckdb parses the `a` of `a.upper()` as a function's schema.
+        parsed.columns += [*node.get("column_names", {}).values(), *node.get("using_columns", {}).values(), *path[:-1]]
+        is_implicit = node.get("ref_type") == "NATURAL" or "column_name_alias" in node
+        parsed.uses_all_columns |= is_implicit or kind in ("STAR", "POSITIONAL_REFERENCE", "PIVOT")
+        parsed.has_window |= node.get("class") == "WINDOW"
+        waiting.extend((child, ctes) for child in node.values() if isinstance(child, dict))
+    return parsed

@@ -1,6 +1,7 @@
 """Choosing types for a text file's columns when they are copied into a typed format, such as Parquet."""
 
 from collections.abc import Iterator
+from itertools import compress
 
 import numpy as np
 import polars as pl
@@ -72,8 +73,6 @@ def _unfit_for_numbers(dataset: Dataset, types: dict[str, type[pl.DataType]]) ->
     parts = dataset.map(spellings, names).shuffle(
         lambda frame: hash_partition(frame, ["number"], keys), add_up, keys, size
     )
-    return {
-        name
-        for name, (texts, numbers, odd, rows) in zip(names, parts.reduce(lambda counts: counts), strict=True)
-        if (texts == rows if types[name] == pl.Int64 else numbers < texts or odd)
-    }
+    texts, numbers, odd, rows = parts.reduce(lambda counts: counts).T
+    is_whole = [types[name] == pl.Int64 for name in names]
+    return set(compress(names, np.where(is_whole, texts == rows, (numbers < texts) | (odd > 0))))

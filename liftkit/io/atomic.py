@@ -4,8 +4,8 @@ import os
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from contextvars import ContextVar
-from dataclasses import dataclass, field
 from pathlib import Path
+from typing import NamedTuple
 
 import polars as pl
 
@@ -13,17 +13,15 @@ from liftkit.engine import scratch
 from liftkit.errors import DataError
 
 
-@dataclass(frozen=True)
-class _Draft:
+class _Draft(NamedTuple):
     name: Path  # as the user gave it
     target: Path
     file: Path
 
 
-@dataclass(frozen=True)
-class _Group:
+class _Group(NamedTuple):
     cleanup: ExitStack
-    drafts: list[_Draft] = field(default_factory=list)
+    drafts: list[_Draft]
 
 
 _group: ContextVar[_Group | None] = ContextVar("group", default=None)
@@ -52,7 +50,7 @@ def all_or_none() -> Iterator[_Group]:
         yield outer
         return
     with ExitStack() as cleanup:
-        token = _group.set(group := _Group(cleanup))
+        token = _group.set(group := _Group(cleanup, []))
         cleanup.callback(_group.reset, token)
         yield group
         _put_in_place(group.drafts)

@@ -57,11 +57,8 @@ def database_table(file: Path, source: Source, _: list[str]) -> Table:
         "WHERE table_catalog = current_database() ORDER BY ALL"
     ).fetchall()
     names = [name if schema == "main" else f"{schema}.{name}" for schema, name in found]
-    chosen = [
-        parts
-        for name, parts in zip(names, found, strict=True)
-        if source.table is None or source.table.lower() in (name.lower(), ".".join(parts).lower())
-    ]
+    wanted, tables = source.table and source.table.lower(), zip(names, found, strict=True)
+    chosen = [parts for name, parts in tables if wanted in (None, name.lower(), ".".join(parts).lower())]
     if len(chosen) != 1:
         either = Option("table", of="source") + " or " + Option("sql", of="source")
         raise DataError("Pass ", either, f" to pick rows of {source.path}. Its tables are {listed(names, 30)}.")

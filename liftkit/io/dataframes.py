@@ -120,7 +120,5 @@ def _from_objects(name: str, values: Any) -> pl.Series:
     # Mixed numbers and text become text, so that `C5363` among numeric ids is kept.
     series = pl.Series(name, values, strict=False)
     if series.dtype != pl.Object and series.null_count() != sum(value is None for value in values):
-        raise DataError(
-            f"{name!r} mixes values that share no type. Convert the column to numbers or to text.", columns=[name]
-        )
+        raise DataError(f"{name!r} mixes values that share no type. Convert it to numbers or to text.", columns=[name])
     return series

@@ -7,6 +7,7 @@ from collections.abc import Mapping
 from contextlib import suppress
 from functools import cache
 from pathlib import Path
+from types import SimpleNamespace
 from typing import Any, cast
 
 import duckdb
@@ -34,16 +35,6 @@ def quoted(name: str) -> str:
 def exact_path(file: Path) -> str:
     """duckdb reads every path as a glob, so `sales[1].csv` would match `sales1.csv`."""
     return glob.escape(str(file.absolute()))
-
-
-class _ArrowStream:
-    """Lets duckdb read a polars frame without pyarrow."""
-
-    def __init__(self, frame: pl.DataFrame) -> None:
-        self._frame = frame
-
-    def __arrow_c_stream__(self, requested_schema: object = None) -> object:
-        return self._frame.__arrow_c_stream__(requested_schema)
 
 
 def _connect(threads: int, memory: int | None, folder: str = "") -> duckdb.DuckDBPyConnection:
@@ -105,7 +96,8 @@ class Database:
             _confine(self.connection)
 
     def show(self, name: str, frame: pl.DataFrame) -> None:
-        self.connection.register(name, _ArrowStream(frame))
+        """Let queries read a polars frame. Offering only its Arrow stream keeps duckdb from asking for pyarrow."""
+        self.connection.register(name, SimpleNamespace(__arrow_c_stream__=frame.__arrow_c_stream__))
 
     def select(self, sql: str, parameters: Mapping[str, object] | None = None) -> duckdb.DuckDBPyRelation:
         """Check that the query is one SELECT, and bind each `$name` in it to that parameter's value."""
@@ -114,10 +106,9 @@ class Database:
             raise DataError("The query must be one SELECT statement.")
         if unset := sorted(statements[0].named_parameters - set(parameters)):
             raise DataError(f"The query uses the parameter ${unset[0]}, which has no value.")
+        used = {name: parameters[name] for name in statements[0].named_parameters}
         try:
-            relation = self.connection.sql(
-                sql, params={name: parameters[name] for name in statements[0].named_parameters} or None
-            )
+            relation = self.connection.sql(sql, params=used or None)
         except duckdb.PermissionException as error:
             raise forbidden_file(error) from error
         # A subquery makes repeated names unique: a second `count` becomes `count_1`.
@@ -135,11 +126,8 @@ def query_frames(
             database.show(name, frame)
         relation = database.select(sql, parameters)
         # polars has no type for an interval.
-        texts = [
-            f"CAST({quoted(name)} AS VARCHAR) AS {quoted(name)}"
-            for name, kind in zip(relation.columns, relation.types, strict=True)
-            if str(kind) == "INTERVAL"
-        ]
+        types = zip(map(quoted, relation.columns), map(str, relation.types), strict=True)
+        texts = [f"CAST({name} AS VARCHAR) AS {name}" for name, kind in types if kind == "INTERVAL"]
         return pl.DataFrame(relation.project(f"* REPLACE ({', '.join(texts)})") if texts else relation)
 
 

@@ -23,7 +23,7 @@ class FileFormat:
     name: str
     read: Callable[[Path, Source, list[str]], Table]  # the list holds the wanted column names
     suffixes: tuple[str, ...] = ()
-    signature: bytes | None = None  # a pattern for the file's first 20 bytes
+    signature: bytes = b"(?!)"  # a pattern for the first 20 bytes; this one never matches
     options: tuple[str, ...] = ()  # the options of `lk.source` that only some formats take
 
 
@@ -59,10 +59,7 @@ def _format_of(file: Path) -> FileFormat:
     with file.open("rb") as stream:
         start = stream.read(20)
     suffix = Path(file.name.lower().removesuffix(".gz")).suffix
-    found = (
-        each for each in FORMATS if suffix in each.suffixes or (each.signature and re.match(each.signature, start))
-    )
-    return next(found, _CSV)
+    return next((each for each in FORMATS if suffix in each.suffixes or re.match(each.signature, start)), _CSV)
 
 
 def _read_file(file: Path, own: FileFormat, source: Source, wanted: list[str]) -> Table:

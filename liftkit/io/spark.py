@@ -107,13 +107,9 @@ def _pack(make: Callable[[Iterable[Any]], Keyed], arrow: Iterable[Any]) -> Itera
     def rows(key: int, part: object) -> Iterator[Any]:
         whole = memoryview(serialise(part))
         for span in chunk_slices(len(whole), _CHUNK_BYTES):
-            cells = (
-                pa.array([key], pa.int32()),
-                [next(places)],
-                [span.stop == len(whole)],
-                pa.array([whole[span]], pa.binary()),
-            )
-            yield pa.record_batch(list(cells), ["key", "place", "is_last", "chunk"])
+            chunk, is_last = pa.array([whole[span]], pa.binary()), [span.stop == len(whole)]
+            cells = [pa.array([key], pa.int32()), [next(places)], is_last, chunk]
+            yield pa.record_batch(cells, ["key", "place", "is_last", "chunk"])
 
     with configure(threads=1):  # Spark already runs one task on each core
         try:
@@ -173,12 +169,11 @@ class SparkPartitions(Partitioned[Part]):
 
     def map(self, work: Callable[[Part], Result]) -> "SparkPartitions[Result]":
         opened, if_none = self._open, self._if_none
-        return SparkPartitions(
-            self._frame,
-            lambda arrow: ((key, work(part)) for key, part in opened(arrow)),
-            self._caches,
-            if_none and (lambda: work(if_none())),
-        )
+
+        def mapped(arrow: Iterable[Any]) -> Keyed:
+            return ((key, work(part)) for key, part in opened(arrow))
+
+        return SparkPartitions(self._frame, mapped, self._caches, if_none and (lambda: work(if_none())))
 
     def collect(self, work: Callable[[Part], Result]) -> Iterator[Result]:
         return iter(self._collect(lambda parts: ((key, work(part)) for key, part in parts)))

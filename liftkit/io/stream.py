@@ -5,6 +5,7 @@ from collections.abc import Callable, Generator, Iterable, Iterator
 from contextlib import closing
 from dataclasses import dataclass, replace
 from functools import partial
+from itertools import chain
 
 import numpy as np
 import polars as pl
@@ -29,13 +30,9 @@ def bytes_of(frame: pl.DataFrame) -> int:
 
 
 def too_large(title: str) -> LimitError:
-    return LimitError(
-        f"The columns needed from {title} pass the memory limit of {memory_limit() / 1e6:,.0f} MB, and this job needs "
-        "them all at once. Pass fewer rows, or raise the limit with "
-        + Option("memory_limit", ..., of="configure")
-        + ".",
-        code="memory_limit",
-    )
+    finding = f"The columns needed from {title} pass the memory limit of {memory_limit() / 1e6:,.0f} MB, and this job"
+    advice = "Pass fewer rows, or raise the limit with " + Option("memory_limit", ..., of="configure")
+    return LimitError(finding, " needs them all at once. ", advice, ".", code="memory_limit")
 
 
 @dataclass(frozen=True)
@@ -65,7 +62,8 @@ class Stream:
             head = pl.read_ipc(held[0].head(HEAD_ROWS).write_ipc(None).getvalue())  # a slice would keep the whole frame
             if not self.is_repeatable:
                 size = part_bytes(0, len(names))  # the total size is not known
-                kept = Streamed(lambda: _batch_loaders(_drain(held, frames), size)).cache()
+                every = chain((held.popleft() for _ in range(len(held))), frames)  # each is freed once it is spilled
+                kept = Streamed(lambda: _batch_loaders(every, size)).cache()
                 return Scan(head, lambda _: kept)
         sizes = {each.name: self.rows * bytes_of(each.to_frame()) / len(each) for each in held[0]}
 
@@ -114,12 +112,6 @@ def without_rows(stream: Stream, rows: Ints) -> Stream:
                 yield frame if start == stop else frame.filter(is_kept)
 
     return replace(stream, frames=frames)
-
-
-def _drain(held: deque[pl.DataFrame], rest: Frames) -> Iterator[pl.DataFrame]:
-    while held:
-        yield held.popleft()
-    yield from rest
 
 
 def rebatch(frames: Iterable[pl.DataFrame], size: int) -> Iterator[pl.DataFrame]:

@@ -76,16 +76,12 @@ class Table:
             raise DataError(f"One column of {self.title} is needed here, by name; got {name!r}.")
         found = self.matches(name)
         if not found:
-            raise DataError(
-                f"There is no column {name!r} in {self.title}.{did_you_mean(name, self.columns)} "
-                f"Its columns are {listed(self.columns, 30) or 'none: it is empty'}.",
-                code="no_such_column",
-                columns=[name],
-            )
+            finding = f"There is no column {name!r} in {self.title}.{did_you_mean(name, self.columns)}"
+            others = f" Its columns are {listed(self.columns, 30) or 'none: it is empty'}."
+            raise DataError(finding, others, code="no_such_column", columns=[name])
         if len(found) > 1:
-            raise DataError(
-                f"{len(found)} columns of {self.title} are named {name!r}. Rename all but one.", columns=found
-            )
+            finding = f"{len(found)} columns of {self.title} are named {name!r}."
+            raise DataError(finding, " Rename all but one.", code="repeated_column", columns=found)
         return found[0]
 
     def read(self, names: Sequence[str], *, allow_empty: bool = False) -> pl.DataFrame:

@@ -19,6 +19,7 @@ from liftkit.io.flatten import flatten_nested
 from liftkit.io.formula_escape import escape_formulas
 
 _ROW_GROUP_BYTES = 2**24
+_BINARY_AS_HEX = pl.col(pl.Binary).bin.encode("hex")  # JSON has no type for bytes
 
 
 def check_target(path: Path, inputs: Iterable[Path]) -> None:
@@ -74,10 +75,6 @@ def write_csv(frame: pl.DataFrame, target: Path | IO[bytes], *, separator: str =
     pl.DataFrame(dict(zip(names, columns, strict=True))).write_csv(target, separator=separator, include_header=header)
 
 
-def _for_json(frame: pl.DataFrame) -> pl.DataFrame:
-    return frame.with_columns(pl.col(pl.Binary).bin.encode("hex"))
-
-
 def _write_delimited(frames: Iterator[pl.DataFrame], path: Path, separator: str = ",") -> None:
     with path.open("wb") as stream:
         for place, frame in enumerate(frames):
@@ -88,14 +85,14 @@ def _write_json(frames: Iterator[pl.DataFrame], path: Path) -> None:
     with path.open("w", encoding="utf-8") as stream:
         stream.write("[")
         for place, frame in enumerate(filter(len, frames)):
-            stream.write(("," if place else "") + _for_json(frame).write_json()[1:-1])
+            stream.write(("," if place else "") + frame.with_columns(_BINARY_AS_HEX).write_json()[1:-1])
         stream.write("]")
 
 
 def _write_json_lines(frames: Iterator[pl.DataFrame], path: Path) -> None:
     with path.open("wb") as stream:
         for frame in frames:
-            _for_json(frame).write_ndjson(stream)
+            frame.with_columns(_BINARY_AS_HEX).write_ndjson(stream)
 
 
 def _write_parquet(frames: Iterator[pl.DataFrame], path: Path) -> None:

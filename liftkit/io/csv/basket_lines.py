@@ -31,9 +31,8 @@ def read_lines(source: Source, separator: str | None) -> tuple[pl.Series, list[s
     ends = {}
     for file in source.files():
         if file.suffix.lower() in (".xlsx", ".parquet"):
-            raise DataError(
-                f"{file} is a table, not lines of text. Name its column of baskets with ", Option("item", ...), "."
-            )
+            advice = "Name its column of baskets with " + Option("item", ...)
+            raise DataError(f"{file} is a table, not lines of text. ", advice, ".")
         own = _lines_of(file, source.encoding)
         if declared := declared_separator(own[0]):
             own, separator = own[1:], separator or declared

@@ -22,9 +22,8 @@ from liftkit.io.file_source import Source
 from liftkit.io.formula_escape import unescape_formulas
 from liftkit.io.header import ROWS_SEARCHED, column_names, count_filled, count_wanted, find_header
 from liftkit.io.stream import Frames, Stream, without_rows
-from liftkit.io.subtotals import NO_SUBTOTALS, Subtotals, find_subtotals, lines_show_subtotals
 from liftkit.io.table import Table
-from liftkit.io.totals import NonDataRows
+from liftkit.io.totals import NO_SUBTOTALS, NonDataRows, Subtotals, find_subtotals, lines_show_subtotals
 from liftkit.limits import MAX_LINE_BYTES
 
 _START_CHARACTERS = 2**22
@@ -41,7 +40,7 @@ class _Dialect:
     skip: int
     header: list[str]
     top: list[list[str]]  # the first rows below the header
-    fit: tuple[int, bool, float, int]  # the dialect with the greatest is used
+    fit: tuple[int, bool, float, int]  # the dialect with the highest score is used
 
 
 def delimited_table(file: Path, source: Source, wanted: list[str]) -> Table:
@@ -192,10 +191,8 @@ def _sniff_dialect(file: Path, lines: list[str], wanted: list[str]) -> _Dialect:
     declared = declared_separator(lines[0]) if lines else None
     if declared:
         lines = ["\n", *lines[1:]]
-    present = (each for each in SEPARATORS if each == "," or any(each in line for line in lines))
-    dialects = [
-        dialect for each in ([declared] if declared else present) if (dialect := _dialect_with(each, lines, wanted))
-    ]
+    separators = declared or (each for each in SEPARATORS if each == "," or any(each in line for line in lines))
+    dialects = [dialect for separator in separators if (dialect := _dialect_with(separator, lines, wanted))]
     if not dialects:
         raise DataError(f"{file} is empty. It needs a header and at least one row.")
     return max(dialects, key=lambda dialect: dialect.fit)

@@ -14,9 +14,8 @@ from liftkit.columns.parse_options import ParseOptions
 from liftkit.errors import DataError
 from liftkit.io.file_source import Source
 from liftkit.io.header import ROWS_SEARCHED, column_names, count_filled, count_wanted, find_header
-from liftkit.io.subtotals import NO_SUBTOTALS, subtotals_in
 from liftkit.io.table import Table, frame_table
-from liftkit.io.totals import NonDataRows
+from liftkit.io.totals import NO_SUBTOTALS, NonDataRows, subtotals_in
 from liftkit.messages import Option
 from liftkit.phrases import listed
 
@@ -29,9 +28,8 @@ def workbook_table(file: Path, source: Source, wanted: list[str]) -> Table:
     logging.getLogger("fastexcel.types.dtype").setLevel(logging.ERROR)  # it warns of every empty column
     try:
         book = fastexcel.read_excel(file)
-        sheets = [name for name in book.sheet_names if sheet in (None, name)] or [
-            name for place, name in enumerate(book.sheet_names, 1) if str(place) == str(sheet)
-        ]
+        by_number = [name for place, name in enumerate(book.sheet_names, 1) if str(place) == str(sheet)]
+        sheets = [name for name in book.sheet_names if sheet in (None, name)] or by_number
         if not sheets:
             raise DataError(f"There is no sheet {sheet!r} in {file}. Its sheets are {listed(book.sheet_names, 30)}.")
         headers, hidden = {}, []
@@ -66,18 +64,16 @@ def workbook_table(file: Path, source: Source, wanted: list[str]) -> Table:
         frame = frame.filter(~pl.all_horizontal(column.eq_missing(cell) for column, cell in named))  # a repeated header
     title = f"sheet {chosen!r} of {file}"
     bottom = frame.tail(min((non_data.last or 0) + 1, ROWS_SEARCHED))
-    frame = replace(non_data, first=(non_data.first or 0) - len(filled_rows)).trim(frame)
+    (frame,) = replace(non_data, first=(non_data.first or 0) - len(filled_rows)).trim_frames([frame])
     subtotals = NO_SUBTOTALS if non_data.last == 0 else subtotals_in(frame)
     subtotals.check_and_warn(non_data, title, top_rows, list(zip(*map(as_text, bottom), strict=True)))
     if len(subtotals.rows):
         frame = frame.filter(~pl.int_range(frame.height).is_in(subtotals.rows.tolist()))
-    series = [
-        (name, _integers_if_whole(column))
-        for cell, name, column in zip(header, column_names(header), frame, strict=True)
-        if cell or column.count()  # a title may reach into columns that the table does not
-    ]
-    table = frame_table(pl.DataFrame(dict(series)), title, ParseOptions(untyped=True))
-    return replace(table, columns=[name for name, _ in series])  # unlike a frame, a sheet may repeat a name
+    columns = zip(header, column_names(header), frame, strict=True)
+    used = [(name, own) for cell, name, own in columns if cell or own.count()]  # a title may be wider than the table
+    frame = pl.DataFrame({name: _integers_if_whole(column) for name, column in used})
+    table = frame_table(frame, title, ParseOptions(untyped=True))
+    return replace(table, columns=[name for name, _ in used])  # unlike a frame, a sheet may repeat a name
 
 
 def _with_one_decimal_mark(

@@ -85,17 +85,13 @@ def _fill(sheet: Any, frame: pl.DataFrame, formats: Mapping[str, str | Sequence[
     for place, column in enumerate(map(_for_excel, frame)):
         width = max(_longest(column), len(column.name), 17 * column.dtype.is_temporal(), _WIDTHS[0])
         sheet.set_column(place, place, min(width, _WIDTHS[1]) + 2)
-        sheet.write_string(
-            0, place, column.name, style(bold=True, bottom=1, align="right" if column.dtype.is_numeric() else "left")
-        )
+        align = "right" if column.dtype.is_numeric() else "left"
+        sheet.write_string(0, place, column.name, style(bold=True, bottom=1, align=align))
         shown = formats.get(column.name, "General")
         if column.dtype.is_temporal():
             shown = _TIME_FORMATS.get(column.dtype.base_type(), "yyyy-mm-dd hh:mm:ss")
-        styles = (
-            [style(num_format=shown)] * len(column)
-            if isinstance(shown, str)
-            else [style(num_format=each) for each in shown]
-        )
+        styles = [style(num_format=each) for each in ([shown] if isinstance(shown, str) else shown)]
+        styles *= len(column) if isinstance(shown, str) else 1
         # `write` would take some text for a formula or a link.
         cells.append((column, sheet.write_string if is_text(column) else sheet.write, styles))
     for row, values in enumerate(zip(*(column for column, _, _ in cells), strict=True)):

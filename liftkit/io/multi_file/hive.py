@@ -30,10 +30,8 @@ def partition_columns(pattern: str, files: list[Path], *, as_text: bool) -> dict
     fixed = path.parts if path.is_dir() else list(takewhile(lambda part: not glob.has_magic(part), path.parts))
     # A folder far above the data, such as /jobs/run=3/exports, says nothing about its rows.
     first = len(fixed) - len(list(takewhile(_FOLDER.fullmatch, reversed(fixed))))
-    found = [
-        {unquote(each[1]): unquote(each[2]) for each in map(_FOLDER.fullmatch, file.parts[first:-1]) if each}
-        for file in files
-    ]
+    folders = (filter(None, map(_FOLDER.fullmatch, file.parts[first:-1])) for file in files)
+    found = [{unquote(each[1]): unquote(each[2]) for each in own} for own in folders]
     columns = {}
     for key in dict.fromkeys(key for own in found for key in own):
         values = pl.Series([None if own.get(key, "") in _NULLS else own[key] for own in found], dtype=pl.String)

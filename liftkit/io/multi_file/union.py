@@ -20,26 +20,18 @@ def union(tables: list[Table], partitions: dict[str, pl.Series], title: str) -> 
     """Each of `partitions` holds one value for each file. A file's own column of that name takes precedence."""
     if len(tables) == 1 and not partitions:
         return tables[0]
-    spelling = replace(
-        tables[0].spelling,
-        untyped=any(table.spelling.untyped for table in tables),
-        points_may_group=any(table.spelling.points_may_group for table in tables),
-    )
+    spellings = [table.spelling for table in tables]
+    untyped, may_group = any(each.untyped for each in spellings), any(each.points_may_group for each in spellings)
+    spelling = replace(spellings[0], untyped=untyped, points_may_group=may_group)
     columns = Table(title, tables[0].columns, pl.DataFrame)
     for names in [*(table.columns for table in tables[1:]), list(partitions)]:
         if new := [name for name in names if not columns.matches(name)]:
             columns = replace(columns, columns=[*columns.columns, *new])
     partitions = {own: values for name, values in partitions.items() for own in columns.matches(name)}
     files = _Files(tables, partitions, title)
-    streams = without_overlap(
-        [files.stream(place) for place in range(len(tables))],
-        [name for name in columns.columns if all(len(table.matches(name)) == 1 for table in tables)],
-        [
-            tuple(values[place] for name, values in partitions.items() if not table.matches(name))
-            for place, table in enumerate(tables)
-        ],
-        spelling,
-    )
+    shared = [name for name in columns.columns if all(len(table.matches(name)) == 1 for table in tables)]
+    streams = [files.stream(place) for place in range(len(tables))]
+    streams = without_overlap(streams, shared, [files.partition(place) for place in range(len(tables))], spelling)
 
     def frames(names: list[str]) -> Frames:
         for stream in streams:
@@ -58,6 +50,9 @@ class _Files:
         self._empties: dict[tuple[str, ...], pl.DataFrame] = {}
         self._checked: set[str] = set(partitions)
 
+    def partition(self, place: int) -> tuple[object, ...]:
+        return tuple(own[place] for name, own in self._partitions.items() if not self._tables[place].matches(name))
+
     def stream(self, place: int) -> Stream:
         own = self._streams[place]
 
@@ -74,10 +69,8 @@ class _Files:
         if tuple(names) not in self._empties:
             for name in names:
                 self._check(name)
-            frames = [
-                self._align(place, each.empty(self._own_columns(place, names)), names)
-                for place, each in enumerate(self._streams)
-            ]
+            own = (each.empty(self._own_columns(place, names)) for place, each in enumerate(self._streams))
+            frames = [self._align(place, frame, names) for place, frame in enumerate(own)]
             if any(frame.schema != frames[0].schema for frame in frames):
                 frames = [each.cast({pl.selectors.enum() | pl.selectors.categorical(): pl.String}) for each in frames]
             try:
@@ -118,13 +111,9 @@ class _Files:
         beside = {word_key(each) for table in self._tables if lacking and table.matches(name) for each in table.columns}
         for table in lacking:
             if others := [each for each in table.columns if word_key(each) not in beside]:
-                raise DataError(
-                    f"There is no column {name!r} in {table.title}. Unlike the other files, it has "
-                    f"{listed(others)}. If that is the same column, give it one name in all files; if not, add an "
-                    f"empty {name!r}.",
-                    code="column_renamed",
-                    columns=[name],
-                )
+                finding = f"There is no column {name!r} in {table.title}. Unlike the other files, it has "
+                advice = f"If that is the same column, give it one name in all files; if not, add an empty {name!r}."
+                raise DataError(finding, f"{listed(others)}. ", advice, code="column_renamed", columns=[name])
         self._checked.add(name)
         if lacking:
             files = f"{counted(len(lacking), 'file')} of {len(self._tables):,}"
