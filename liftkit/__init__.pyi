@@ -19,10 +19,10 @@ from liftkit.errors import LiftkitWarning as LiftkitWarning
 from liftkit.errors import LimitError as LimitError
 from liftkit.io.source import source as source
 from liftkit.metrics.best_threshold import best_threshold as best_threshold
+from liftkit.metrics.compare import compare as compare
 from liftkit.metrics.confusion import ConfusionMatrix as ConfusionMatrix
 from liftkit.metrics.confusion import confusion as confusion
 from liftkit.metrics.curve import curve as curve
-from liftkit.metrics.delong import compare as compare
 from liftkit.metrics.drift import drift as drift
 from liftkit.metrics.evaluate import evaluate as evaluate
 from liftkit.metrics.gains import gains as gains

@@ -253,7 +253,7 @@ _METRICS = (
     ),
     Analysis(
         "compare",
-        "metrics.delong:compare",
+        "metrics.compare:compare",
         "Test whether one score's AUC is above another's.",
         "scored.parquet --outcome responded --score score,old_score",
         (

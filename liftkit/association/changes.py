@@ -21,7 +21,7 @@ from liftkit.notes import note, warn
 from liftkit.phrases import counted, listed
 from liftkit.stats.distributions import binomial_at_least, binomial_at_most
 from liftkit.stats.intervals import two_sided_p
-from liftkit.stats.multitest import q_values
+from liftkit.stats.multiple_testing import q_values
 
 _COMPARED = ("count", "confidence", "lift", "adjusted_lift")
 

@@ -1,6 +1,6 @@
 """The command of an analysis, made from its record in the registry."""
 
-from collections.abc import Iterable
+from collections.abc import Collection
 from dataclasses import replace
 from operator import attrgetter
 from pathlib import Path
@@ -63,11 +63,10 @@ def analysis_command(analysis: Analysis) -> click.Command:
             switch = next((name for name in switches if name in given), None)
             given.pop(sister, None)
             chosen = ANALYSES[sister] if switch else analysis
-            if stray := stray_option(chosen, given):
+            if stray := sorted(given.keys() - {each.name for each in chosen.parameters}):
                 advice = f"it goes {'without' if switch else 'only with'} {flag_of(switch or switches[0])}."
-                raise click.BadParameter(advice, param_hint=flag_of(stray))
-        if show == "profit":
-            require("cost", given)
+                raise click.BadParameter(advice, param_hint=flag_of(stray[0]))
+        require_options(chosen, given, *["cost"] * (show == "profit"))
         call = run_and_announce(chosen, source, given)
         if save_model is not None:
             call.result.model.save(save_model)
@@ -78,23 +77,17 @@ def analysis_command(analysis: Analysis) -> click.Command:
     return make(analysis.command_name, *options, help=help)(run)
 
 
-def stray_option(analysis: Analysis, given: Iterable[str]) -> str | None:
-    """The first given option that this analysis does not take."""
-    return next((name for name in given if name not in {each.name for each in analysis.parameters}), None)
-
-
-def require(name: str, given: Iterable[str]) -> None:
-    if name not in given:
-        raise click.BadParameter("it is needed here.", param_hint=flag_of(name))
+def require_options(analysis: Analysis, given: Collection[str], *others: str) -> None:
+    """click cannot do this for a command that runs one of several analyses."""
+    for name in (*(each.name for each in analysis.parameters if each.required), *others):
+        if name not in given:
+            raise click.BadParameter("it is needed here.", param_hint=flag_of(name))
 
 
 def run_and_announce(analysis: Analysis, source: "Source | None", given: dict[str, Any]) -> Call:
     """Run the analysis, and show its notes and its headline on standard error."""
     from liftkit.analyses.run import run_analysis
 
-    for each in analysis.parameters:
-        if each.required:
-            require(each.name, given)
     arguments = {each.name: _open(each, given[each.name], source) for each in analysis.parameters if each.name in given}
     call = run_analysis(analysis, source, arguments)
     show_notes(getattr(call.result, "notes", ()))

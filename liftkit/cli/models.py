@@ -8,15 +8,14 @@ import click
 
 import liftkit as lk
 from liftkit.analyses.registry import ANALYSES
-from liftkit.cli.analyses import emit_result, help_of, options_of, run_and_announce, stray_option
+from liftkit.cli.analyses import emit_result, help_of, options_of, require_options, run_and_announce
 from liftkit.cli.build import command, file_command
 from liftkit.cli.options import PATH, option, output_option
 from liftkit.cli.stderr import stderr
 from liftkit.cli.supervisor import show_notes
 from liftkit.display.layouts import Layout
 from liftkit.errors import DataError
-from liftkit.messages import Option
-from liftkit.models.registry import MODEL_KINDS
+from liftkit.models.registry import DEFAULT_KIND, MODEL_KINDS
 from liftkit.phrases import counted, printable
 
 if TYPE_CHECKING:
@@ -28,7 +27,7 @@ _METHODS = {"tests": ("feature_tests", "feature"), "effects": ("marginal_effects
 
 @file_command(
     "fit",
-    option("--kind", "The kind of model.", click.Choice(list(MODEL_KINDS)), default="logistic"),
+    option("--kind", "The kind of model.", click.Choice(list(MODEL_KINDS)), default=DEFAULT_KIND),
     *options_of(*(ANALYSES[kind] for kind in MODEL_KINDS)),
     option(
         "--show",
@@ -37,15 +36,15 @@ _METHODS = {"tests": ("feature_tests", "feature"), "effects": ("marginal_effects
         default="terms",
     ),
     output_option("Save the model as .json, or the table as .csv, .parquet, .xlsx or .html.", ".html"),
-    help=help_of(ANALYSES["logistic"]),
+    help=help_of(ANALYSES[DEFAULT_KIND]),
 )
 def fit(source: "Source", kind: str, show: str, output: Path | None = None, **given: Any) -> None:
     from liftkit.cli.output import emit
     from liftkit.lazy import resolve
 
     analysis, suffix = ANALYSES[kind], output.suffix.lower() if output else ""
-    if stray := stray_option(analysis, given):
-        raise DataError(Option(stray), f" does not apply to a model of the kind {kind}. Leave it out.")
+    require_options(analysis, given)
+    MODEL_KINDS[kind].check_options(given.keys() - {"outcome"})
     if show in _METHODS and not hasattr(resolve(MODEL_KINDS[kind].model), _METHODS[show][0]):
         raise click.BadParameter(f"a model of the kind {kind} has no {show}.", param_hint="--show")
     if show in _METHODS and suffix == ".html":

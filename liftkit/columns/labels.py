@@ -106,7 +106,7 @@ def comparable_ids(ids: pl.Series) -> pl.Series:
     return ids.fill_nan(None) if ids.dtype.is_float() else ids
 
 
-def narrowed(text: pl.Series) -> pl.Series:
+def to_half_width(text: pl.Series) -> pl.Series:
     return safely_named(text).str.replace_many(_FULL_WIDTH)
 
 
@@ -222,7 +222,7 @@ def _merge_text(found: Distinct, is_id: bool, keep_case: bool) -> tuple[pl.Serie
     text = tidy(found.values.cast(pl.String))
     any_case, notes = False, list[str]()
     if not (is_id or keep_case) and text.str.contains(r"\d").sum() * 2 < text.count():
-        any_case, keys = True, narrowed(text).str.to_lowercase()
+        any_case, keys = True, to_half_width(text).str.to_lowercase()
         if keys.n_unique() < len(keys):
             text, notes = _commonest_spellings(found.values.name, text, keys, found.counts)
 

@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 import polars as pl
 
 from liftkit.columns.factorize import in_chunks, safely_named
-from liftkit.columns.labels import is_text, narrowed
+from liftkit.columns.labels import is_text, to_half_width
 from liftkit.columns.parse_options import ParseOptions
 from liftkit.columns.value_counts import ValueCounts, as_value_counts
 from liftkit.errors import AmbiguityError, DataError
@@ -77,7 +77,7 @@ def parse_numbers(column: pl.Series, spelling: ParseOptions) -> ParsedNumbers:
 
 def trim_text(text: pl.Series) -> pl.Series:
     """Trim spaces, convert full-width characters, and turn words such as NA into null."""
-    text = narrowed(text.alias("text")).str.strip_chars()
+    text = to_half_width(text.alias("text")).str.strip_chars()
     return text.set(text.str.to_lowercase().is_in(NULL_WORDS).fill_null(False), None)
 
 

@@ -21,7 +21,7 @@ from liftkit.phrases import listed
 from liftkit.stats.bin_edges import quantile_edges
 from liftkit.stats.design_effect import shares_design_effect
 from liftkit.stats.intervals import chi_square_p
-from liftkit.stats.multitest import holm
+from liftkit.stats.multiple_testing import holm
 from liftkit.validation import check_count
 
 REAL_SHIFT = 0.25  # the PSI that is customarily read as a real shift

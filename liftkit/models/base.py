@@ -12,6 +12,7 @@ import polars as pl
 
 from liftkit.columns.infer import TypedColumn
 from liftkit.data.dataset import Dataset
+from liftkit.display import model_table
 from liftkit.engine import progress
 from liftkit.engine.arrays import Floats
 from liftkit.engine.parallel import chunk_slices, run_all, single_threaded_blas
@@ -21,7 +22,6 @@ from liftkit.errors import DataError
 from liftkit.io.source import Data, as_source, open_table
 from liftkit.io.write import atomic_write, check_target, keeps_types, write_frames
 from liftkit.messages import Option
-from liftkit.display import model_table
 from liftkit.models import predict, schema
 from liftkit.models.advice import Advice
 from liftkit.models.features.columns import EncodedColumns, average_column

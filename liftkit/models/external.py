@@ -72,7 +72,7 @@ class ExternalLearner(BinaryLearner):
             fault = f"{type(estimator).__name__} takes no weights. Leave out "
             raise DataError(fault, Option("weight"), ", or use another model.")
         encoder, encode, deviations, notes = standardised_terms(TrainingParts.of(rows))
-        matrix = Standardiser(encoder, deviations).matrix(encode(rows).readings, rows.size)
+        matrix = Standardiser(encoder, deviations).matrix(encode(rows).columns, rows.size)
         estimator.fit(matrix, rows.classes.codes, **({} if rows.weights is None else {"sample_weight": rows.weights}))
         shift, shift_notes = base_rate_shift(self.base_rate, totals := rows.class_totals())
         notes = rows.model_notes(rows.event_meaning(), *notes, *shift_notes)

@@ -20,7 +20,7 @@ from liftkit.messages import Option
 from liftkit.models.features.columns import refuse_infinite
 from liftkit.models.features.formula import Formula, parse, plain
 from liftkit.models.learner import Fitted, Learner
-from liftkit.models.training_data import Training, TrainingParts
+from liftkit.models.training_data import TrainingData, TrainingParts
 from liftkit.notes import note
 from liftkit.phrases import listed
 from liftkit.validation import check_choice
@@ -83,15 +83,17 @@ def read_training(
     notes += [each for column in columns for each in column.notes]
     formulas = [formula for formula in formulas if formula.columns[0] not in left_out]
 
-    def read_partition(frame: pl.DataFrame) -> Training:
+    def read_partition(frame: pl.DataFrame) -> TrainingData:
         own = [read(frame) for read in readers]
         for column in [] if is_whole else own:  # only now can the error give the row's number in the table
             if isinstance(column, NumberColumn):
                 refuse_infinite(column)
         codes = outcomes.spread(frame, classes.codes)
-        return Training(roles[0], weight, missing, [], own, replace(classes, codes=codes), weights_of(frame), [])
+        return TrainingData(roles[0], weight, missing, [], own, replace(classes, codes=codes), weights_of(frame), [])
 
-    metadata = Training(roles[0], weight, missing, formulas, columns, classes, np.empty(0) if weight else None, notes)
+    metadata = TrainingData(
+        roles[0], weight, missing, formulas, columns, classes, np.empty(0) if weight else None, notes
+    )
     return TrainingParts(metadata, dataset.converted(read_partition))
 
 

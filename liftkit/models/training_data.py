@@ -21,7 +21,7 @@ from liftkit.stats.logit import logit
 
 
 @dataclass(frozen=True)
-class Training:
+class TrainingData:
     outcome: str
     weight: str | None
     missing: str
@@ -33,7 +33,7 @@ class Training:
     cv_folds: Folds | None = None  # set when a penalty is chosen by cross-validation
 
     @staticmethod
-    def joined(parts: list["Training"]) -> "Training":
+    def joined(parts: list["TrainingData"]) -> "TrainingData":
         first = parts[0]
         arrays = (np.concatenate(each) for each in zip(*(part._feature_values() for part in parts), strict=True))
         return replace(
@@ -50,7 +50,7 @@ class Training:
     def class_totals(self) -> Floats:
         return np.bincount(self.classes.codes, self.weights, len(self.classes.names)).astype(np.float64)
 
-    def take(self, rows: Ints) -> "Training":
+    def take(self, rows: Ints) -> "TrainingData":
         return replace(
             self,
             columns=run_all(lambda column: column.take(rows), self.columns),
@@ -58,7 +58,7 @@ class Training:
             weights=None if self.weights is None else self.weights.take(rows),
         )
 
-    def without(self, names: Collection[str]) -> "Training":
+    def without(self, names: Collection[str]) -> "TrainingData":
         formulas = [formula for formula in self.formulas if not any(name in names for name in formula.columns)]
         return replace(self, formulas=formulas, columns=[each for each in self.columns if each.name not in names])
 
@@ -85,7 +85,7 @@ class Training:
         is_mixed = cells.select(pl.col("class").min().over("cell") != pl.col("class").max().over("cell")).to_series()
         return whole.with_split(np.flatnonzero(is_mixed.to_numpy() & (self.weights >= 2)), hashes, count, seed)
 
-    def split_rows(self, folds: Folds) -> "Training":
+    def split_rows(self, folds: Folds) -> "TrainingData":
         """These rows, with each one that `folds` splits replaced by its pieces."""
         is_unsplit = len(folds.rows) == self.size and folds.weights is self.weights
         return self if is_unsplit else replace(self.take(folds.rows), weights=folds.weights)
@@ -134,20 +134,20 @@ def dropped_row_notes(columns: list[TypedColumn], counts: Ints) -> list[str]:
 
 @dataclass(frozen=True)
 class TrainingParts:
-    metadata: Training  # holds the names, column types and notes; its rows are not used
-    parts: Partitioned[Training]
+    metadata: TrainingData  # holds the names, column types and notes; its rows are not used
+    parts: Partitioned[TrainingData]
 
     @staticmethod
-    def of(training: Training) -> "TrainingParts":
+    def of(training: TrainingData) -> "TrainingParts":
         return TrainingParts(training, InMemory(training))
 
-    def in_memory(self) -> Training:
+    def in_memory(self) -> TrainingData:
         part, metadata = only_part(self.parts), self.metadata
         classes = replace(metadata.classes, codes=part.classes.codes)
         return replace(metadata, columns=part.columns, classes=classes, weights=part.weights)
 
     def class_totals(self) -> Floats:
-        return self.parts.reduce(Training.class_totals)
+        return self.parts.reduce(TrainingData.class_totals)
 
     def drop_unusable(self) -> "TrainingParts":
         """Leave out the rows whose weight is zero and, with `missing="drop"`, the rows that have a null."""
@@ -158,7 +158,7 @@ class TrainingParts:
         if not (notes := dropped_row_notes(metadata.columns, counts)):
             return self
 
-        def keep_usable(part: Training) -> Training:
+        def keep_usable(part: TrainingData) -> TrainingData:
             return part.take(np.flatnonzero(usable_rows(part.columns, part.weights, part.missing, part.size)[0]))
 
         left = TrainingParts(replace(metadata, notes=metadata.notes + notes), self.parts.map(keep_usable).cache())
@@ -193,18 +193,18 @@ class TrainingParts:
         size = 8 * (len(self.metadata.columns) + 2) * self.parts.reduce(lambda part: part.size)
         ranges, classes = self.parts.partitions_for(size), len(self.metadata.classes.names)
 
-        def by_range(part: Training) -> Iterator[tuple[int, Training]]:
+        def by_range(part: TrainingData) -> Iterator[tuple[int, TrainingData]]:
             keys = part.classes.codes.astype(np.uint64) * np.uint64(ranges) + keys_of(part.hashes(seed), ranges)
             return ((key, part.take(rows)) for key, rows in rows_by_key(keys, classes * ranges))
 
         keyed = self.parts.shuffle(
-            by_range, lambda key, pieces: (key, Training.joined(list(pieces))), classes * ranges, size
+            by_range, lambda key, pieces: (key, TrainingData.joined(list(pieces))), classes * ranges, size
         )
         keyed = keyed.cache()
         sizes = dict(keyed.collect(lambda each: (each[0], each[1].size)))
         ahead = dict(zip(sizes, np.cumsum([0, *sizes.values()]).tolist(), strict=False))
 
-        def with_cv_folds(each: tuple[int, Training]) -> Training:
+        def with_cv_folds(each: tuple[int, TrainingData]) -> TrainingData:
             key, part = each
             folds = (assign_folds(part.hashes(seed), part.classes.codes, count) + ahead[key] % count) % count
             return replace(part, cv_folds=Folds(np.arange(part.size), part.weights, folds))

@@ -10,7 +10,7 @@ import liftkit as lk
 from liftkit.stats.argsort import descending_order
 from liftkit.stats.distributions import binomial_at_least, binomial_at_most, fisher_at_least
 from liftkit.stats.intervals import two_sided_p, wilson
-from liftkit.stats.multitest import q_values
+from liftkit.stats.multiple_testing import q_values
 from liftkit.stats.optimize.newton import Derivatives, independent_columns, maximise
 
 

@@ -9,7 +9,7 @@ from liftkit.engine.arrays import Flags, Floats, Ints, ratio
 from liftkit.engine.jit import kernel
 from liftkit.engine.parallel import chunk_slices, parallel_take, run_all
 from liftkit.stats.distributions import binomial_at_least, binomial_at_most
-from liftkit.stats.multitest import q_values
+from liftkit.stats.multiple_testing import q_values
 
 _RULES_A_TASK = 2**15
 

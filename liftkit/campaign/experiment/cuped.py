@@ -19,7 +19,7 @@ from liftkit.models.features.columns import EncodedColumns
 from liftkit.models.features.encoder import Standardiser, some_rows
 from liftkit.models.features.formula import plain
 from liftkit.models.features.standardise import standardised_terms
-from liftkit.models.training_data import Training, TrainingParts
+from liftkit.models.training_data import TrainingData, TrainingParts
 from liftkit.stats.intervals import chi_square_p
 
 _CHUNK_CELLS = 2**20
@@ -30,7 +30,7 @@ _ROWS_A_TERM = 20
 @dataclass(frozen=True)
 class _Terms:
     rows: TrialRows
-    readings: EncodedColumns
+    columns: EncodedColumns
     standardiser: Standardiser
     width: int
 
@@ -41,7 +41,7 @@ class _Terms:
             own = span if chosen is None else chosen[span]
             size = span.stop - span.start
             weights = np.ones(size) if rows.weights is None else rows.weights[own]
-            matrix = self.standardiser.matrix(some_rows(self.readings, own), size)
+            matrix = self.standardiser.matrix(some_rows(self.columns, own), size)
             yield matrix, rows.cells[own], weights, rows.values[own]
 
 
@@ -49,7 +49,7 @@ class Covariates:
     """The regression on the covariates. It is fitted within each arm of each stratum, so the uplift cannot bias it."""
 
     def __init__(self, known: list[TypedColumn], parts: Partitioned[TrialRows], comparisons: Comparisons) -> None:
-        def training_of(rows: TrialRows) -> Training:
+        def training_of(rows: TrialRows) -> TrainingData:
             return _training(rows.known, len(rows.cells), rows.weights)
 
         shape, self._comparisons = comparisons.cells.shape, comparisons
@@ -70,7 +70,7 @@ class Covariates:
                 with_outcome += values @ weighted
             return [sizes, totals, sums, products, with_outcome]
 
-        self._terms = parts.map(lambda each: _Terms(each, code(training_of(each)).readings, standardiser, width))
+        self._terms = parts.map(lambda each: _Terms(each, code(training_of(each)).columns, standardiser, width))
         self._sizes, totals, sums, products, with_outcome = self._terms.reduce(moments)
         if width * _ROWS_A_TERM > comparisons.by_cell.n.sum():
             problem = f" makes {width:,} terms, too many to estimate from these rows. Name fewer columns."
@@ -130,9 +130,9 @@ class Covariates:
         return {"imbalance": imbalance + 0 * evidence, "balance_p_value": chi_square_p(statistic, ranks)}
 
 
-def _training(columns: list[TypedColumn], size: int, weights: Floats | None) -> Training:
+def _training(columns: list[TypedColumn], size: int, weights: Floats | None) -> TrainingData:
     formulas, classes = [plain(column.name) for column in columns], Classes(np.zeros(size, np.uint8), [], [])
-    return Training("", None, "keep", formulas, columns, classes, weights, [])
+    return TrainingData("", None, "keep", formulas, columns, classes, weights, [])
 
 
 def _inverse(products: Floats, size: float) -> tuple[Floats, int]:

@@ -7,7 +7,7 @@ import numpy as np
 import polars as pl
 
 from liftkit.campaign.experiment.qini_inputs import ScoredTrial, balance_strata, read_scored_trial
-from liftkit.campaign.experiment.strata import BY_CHANCE, bands_of, shares_differ
+from liftkit.campaign.experiment.strata import BY_CHANCE, score_bands, shares_differ
 from liftkit.columns.names import Names
 from liftkit.engine.arrays import Array, Floats, ratio
 from liftkit.engine.partitions import InMemory
@@ -87,7 +87,7 @@ class RankedTrial:
             text = "The control group's share varies with the score, so the arms are compared within bands of score. "
             text += "If they were drawn within tiers, name the tier in " + Option("strata", ...) + "."
             self.notes.append(note("arms_vary_with_score", text))
-            self._rank(balance_strata(found, bands_of(found.rows.scores, found.rows.events), self.notes))
+            self._rank(balance_strata(found, score_bands(found.rows.scores, found.rows.events), self.notes))
 
     def _arms_follow_the_score(self) -> bool:
         sizes = group_sizes(self._ranking)

@@ -21,7 +21,7 @@ def shares_differ(treated: Array, control: Array) -> float:
     return float(chi_square_p(statistic, degrees)) if statistic > degrees > 0 else 1.0
 
 
-def bands_of(scores: Floats, is_treated: Flags) -> Ints:
+def score_bands(scores: Floats, is_treated: Flags) -> Ints:
     """Number each row's band of score. The bands are large enough to hold both arms."""
     smaller = min(np.count_nonzero(is_treated), np.count_nonzero(~is_treated))
     edges = quantile_edges(np.sort(scores), int(np.clip(smaller // _CONTROLS_A_BAND, 2, _BANDS)))

@@ -23,7 +23,7 @@ from liftkit.metrics.binary_counts import as_count
 from liftkit.notes import note, warn
 from liftkit.phrases import counted, listed
 from liftkit.stats.intervals import with_interval
-from liftkit.stats.multitest import holm
+from liftkit.stats.multiple_testing import holm
 from liftkit.stats.two_sample import heterogeneity_p
 from liftkit.validation import check_amount, check_choice, check_level
 

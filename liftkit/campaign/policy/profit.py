@@ -11,7 +11,6 @@ import polars as pl
 from liftkit.campaign.experiment.qini import RankedTrial
 from liftkit.campaign.experiment.qini_inputs import read_scored_trial
 from liftkit.campaign.policy.best_depth import ProfitCurve, strict_level
-from liftkit.campaign.targeting.cv_intervals import widening
 from liftkit.columns.names import Names
 from liftkit.engine.arrays import Floats, ratio
 from liftkit.engine.partitions import InMemory, only_part
@@ -24,6 +23,7 @@ from liftkit.metrics.ranking.condense import rank_and_cut
 from liftkit.metrics.ranking.cuts import amounts_above, bin_edges
 from liftkit.metrics.ranking.sort import EVENTS, ScoreRows
 from liftkit.notes import note, warn
+from liftkit.stats.cv_intervals import widening_factor
 from liftkit.stats.intervals import with_interval, z_value
 from liftkit.stats.two_sample import sample_of
 from liftkit.validation import check_amount, check_level, check_number
@@ -138,7 +138,7 @@ def profit_table(
     """Returns the table, and the row that is best with no budget. `noise_share` widens out-of-fold intervals."""
     edges, budget = revenue.edges, economics.budget
     depths, n = edges / edges[-1], edges * revenue.size / edges[-1]
-    costs, factors = n * economics.cost, widening(noise_share, 0.0, depths)
+    costs, factors = n * economics.cost, widening_factor(noise_share, 0.0, depths)
 
     def profits(at: float) -> tuple[Floats, Floats, Floats]:
         middle, low, high = n * np.pad(revenue.per_contact(at), ((0, 0), (1, 0))) - costs

@@ -22,7 +22,7 @@ from liftkit.io.table import Table, frame_table
 from liftkit.messages import Option
 from liftkit.metrics.ranking.cuts import bin_edges
 from liftkit.models.read_training import FeatureOptions, feature_columns, left_out_note, read_training
-from liftkit.models.training_data import Training
+from liftkit.models.training_data import TrainingData
 from liftkit.notes import collected_notes
 from liftkit.validation import check_base_rate, check_count, check_level
 
@@ -86,7 +86,7 @@ class CampaignData:
     list_id: str | None  # names the customers in a contact list: `id`, or else a column named like a customer's id
     customer: str | None  # keeps a customer's rows in one fold: `list_id`, or else a column of e-mail addresses
     time: str | None
-    training: Training
+    training: TrainingData
     row_numbers: Ints  # in the source
     notes: list[str]
 
@@ -111,7 +111,7 @@ class CampaignData:
             return size
         return size * (int(customer_numbers(self.column(self.customer)).max()) + 1) / self.training.size
 
-    def latest(self) -> Training:
+    def latest(self) -> TrainingData:
         """The rows that one campaign would rank: all of them, or in a panel those of the last cut-off."""
         if not is_panel(self.table):
             return self.training

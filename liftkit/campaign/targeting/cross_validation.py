@@ -10,7 +10,6 @@ import polars as pl
 from liftkit.campaign.panel.panel import OUTCOME_END
 from liftkit.campaign.policy.profit import Economics, Revenue, profit_table
 from liftkit.campaign.targeting.campaign_data import CampaignData, CampaignOptions, is_panel
-from liftkit.campaign.targeting.cv_intervals import noise_share
 from liftkit.campaign.targeting.leakage import drop_leaks
 from liftkit.campaign.targeting.results import Campaign
 from liftkit.campaign.targeting.splits import Split, random_folds, time_splits
@@ -26,6 +25,7 @@ from liftkit.models.base import Model
 from liftkit.models.training_data import TrainingParts
 from liftkit.notes import collected_notes, note
 from liftkit.phrases import counted
+from liftkit.stats.cv_intervals import noise_share
 
 DEPTHS = np.arange(101.0)  # the rows of a campaign's profit table, in per cent
 _COMPARED_ROWS = 2000  # every fold's model scores this many rows, to show how much the models disagree

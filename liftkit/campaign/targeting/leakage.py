@@ -15,7 +15,7 @@ from liftkit.errors import DataError, LiftkitError
 from liftkit.messages import Option
 from liftkit.models.features.formula import plain
 from liftkit.models.glm.fit import LogisticLearner
-from liftkit.models.training_data import Training, TrainingParts
+from liftkit.models.training_data import TrainingData, TrainingParts
 from liftkit.notes import note
 from liftkit.phrases import counted
 from liftkit.stats.bin_edges import quantile_edges
@@ -35,8 +35,8 @@ _GRADUAL = 0.75  # bins above this event rate lead gradually up to the bins that
 
 
 def drop_leaks(
-    training: Training, events: Flags, trusted: Collection[str], seed: int, *, keep: bool
-) -> tuple[Training, list[str]]:
+    training: TrainingData, events: Flags, trusted: Collection[str], seed: int, *, keep: bool
+) -> tuple[TrainingData, list[str]]:
     """Leave out the features that look like leaks, with a note for each. With `keep`, they stay and the notes warn."""
     notes: list[str] = []
     way_out = " If it is known before the campaign, name it in " + Option("features", ...) + "."
@@ -54,7 +54,7 @@ def drop_leaks(
     return training, notes
 
 
-def _find_leaks(training: Training, events: Flags, hashes: Ints, trusted: Collection[str]) -> dict[str, str]:
+def _find_leaks(training: TrainingData, events: Flags, hashes: Ints, trusted: Collection[str]) -> dict[str, str]:
     """The name of each suspect feature, with the reason for suspecting it."""
     counts = np.bincount(events, minlength=2)
     if all(column.name in trusted for column in training.columns) or counts.min() < _FEWEST_ROWS:
@@ -120,7 +120,7 @@ def _held_out_auc(tables: Floats) -> float:
     return float(np.mean(found))
 
 
-def _auc_without(sample: Training, suspect: TypedColumn, cells: Ints, weights: Floats) -> float:
+def _auc_without(sample: TrainingData, suspect: TypedColumn, cells: Ints, weights: Floats) -> float:
     rest = sample.without([suspect.name])
     rest = replace(rest, formulas=[plain(each.name) for each in rest.columns])
     try:

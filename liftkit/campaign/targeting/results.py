@@ -6,6 +6,8 @@ from typing import Any
 import polars as pl
 
 from liftkit.campaign.policy.select import select
+from liftkit.display.layouts import GAINS, QINI
+from liftkit.display.model_table import aligned_lines
 from liftkit.engine.fork import check_fork
 from liftkit.io.source import Data
 from liftkit.models.base import Model
@@ -50,13 +52,9 @@ class Campaign:
 
     def __repr__(self) -> str:
         check_fork()
-        shown = [
-            name
-            for name in ("depth", "n", "rate", "lift", "cum_lift", "capture", "uplift", "cum_incremental")
-            if name in self.gains.columns
-        ]
-        with pl.Config(tbl_rows=20, float_precision=3, tbl_hide_dataframe_shape=True, tbl_hide_column_data_types=True):
-            return "\n".join([self.headline, str(self.gains.select(shown)), *(f"Note: {note}" for note in self.notes)])
+        layout = QINI if "uplift" in self.gains.columns else GAINS
+        table = aligned_lines(self.gains.select(layout.shown(self.gains.columns)), layout)
+        return "\n".join([self.headline, *table, *(f"Note: {note}" for note in self.notes)])
 
 
 def profit_sentence(profit: pl.DataFrame) -> str:

@@ -12,7 +12,7 @@ from liftkit.data.customers import customer_numbers
 from liftkit.engine.arrays import Floats, Ints
 from liftkit.errors import DataError
 from liftkit.messages import Option, PythonAdvice
-from liftkit.models.training_data import Training
+from liftkit.models.training_data import TrainingData
 from liftkit.phrases import counted
 from liftkit.stats.folds import Folds, assign_folds
 
@@ -23,7 +23,7 @@ class Split:
     test: Ints
 
 
-def random_folds(training: Training, customers: pl.Series | None, count: int, seed: int) -> Folds:
+def random_folds(training: TrainingData, customers: pl.Series | None, count: int, seed: int) -> Folds:
     """Stratified folds: each fold has its share of every class, and a customer's rows are all in one fold."""
     if customers is None:
         folds = training.make_folds(count, seed)
@@ -57,7 +57,7 @@ def times_of(column: pl.Series, spelling: ParseOptions) -> Floats:
     return found.values.astype(np.float64)
 
 
-def time_splits(training: Training, times: Floats, outcome_ends: Floats | None, folds: int) -> list[Split]:
+def time_splits(training: TrainingData, times: Floats, outcome_ends: Floats | None, folds: int) -> list[Split]:
     """Split by time. Each period is scored by a model trained only on outcomes that were known before it began."""
     in_order = np.sort(times)
     starts = np.unique(in_order)[1:]

@@ -11,7 +11,6 @@ import polars as pl
 from liftkit.campaign.policy.profit import assumed_revenue
 from liftkit.campaign.targeting.campaign_data import CampaignData, CampaignOptions, economics_of, read_campaign_data
 from liftkit.campaign.targeting.cross_validation import DEPTHS, Assessment, HeldOut, Task, cross_validate
-from liftkit.campaign.targeting.cv_intervals import auc_widening, widen_intervals
 from liftkit.campaign.targeting.results import Campaign
 from liftkit.columns.names import Names
 from liftkit.columns.outcomes import find_classes
@@ -26,8 +25,9 @@ from liftkit.models.external import ExternalLearner
 from liftkit.models.learner import Learner
 from liftkit.models.read_training import FeatureOptions
 from liftkit.models.registry import DEFAULT_KIND, MODEL_KINDS
-from liftkit.models.training_data import Training
+from liftkit.models.training_data import TrainingData
 from liftkit.phrases import listed
+from liftkit.stats.cv_intervals import auc_widening, widen_intervals
 
 
 def target(
@@ -128,7 +128,7 @@ def _choose_learner(
     return resolve(kind.learner)(**options), kind.is_binary
 
 
-def _event_class(training: Training, positive: object) -> int:
+def _event_class(training: TrainingData, positive: object) -> int:
     """The class to target, for a model of several classes. As everywhere, `positive` defaults to true."""
     names = training.classes.names
     place = find_classes([True if positive is None else positive], names)[0]

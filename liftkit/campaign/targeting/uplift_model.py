@@ -10,11 +10,10 @@ import polars as pl
 
 from liftkit.campaign.experiment.arms import read_arms
 from liftkit.campaign.experiment.qini import uplift_gains
-from liftkit.campaign.experiment.strata import BY_CHANCE, bands_of
+from liftkit.campaign.experiment.strata import BY_CHANCE, score_bands
 from liftkit.campaign.policy.profit import trial_revenue
 from liftkit.campaign.targeting.campaign_data import CampaignData, CampaignOptions, economics_of, read_campaign_data
 from liftkit.campaign.targeting.cross_validation import DEPTHS, Assessment, HeldOut, Task, cross_validate
-from liftkit.campaign.targeting.cv_intervals import widen_intervals
 from liftkit.campaign.targeting.results import Campaign
 from liftkit.columns.labels import as_text
 from liftkit.columns.names import Names
@@ -26,10 +25,11 @@ from liftkit.models.glm.families import TwoArms
 from liftkit.models.glm.fit import LogisticLearner, fit_glm
 from liftkit.models.glm.problem import Strength
 from liftkit.models.read_training import FeatureOptions
-from liftkit.models.training_data import Training, TrainingParts
+from liftkit.models.training_data import TrainingData, TrainingParts
 from liftkit.models.uplift import UpliftModel
 from liftkit.notes import note
 from liftkit.phrases import counted
+from liftkit.stats.cv_intervals import widen_intervals
 from liftkit.stats.intervals import chi_square_p
 from liftkit.validation import check_choice
 
@@ -123,7 +123,7 @@ def _assess(
     )
 
 
-def _strata_of_assignment(training: Training, is_treated: Flags) -> Ints | None:
+def _strata_of_assignment(training: TrainingData, is_treated: Flags) -> Ints | None:
     """Bands of each row's chance of being treated, if the features show that it was not the same for all."""
     arms = Classes(is_treated.view(np.uint8), ["control", "treated"], [])
     model = LogisticLearner().fit(TrainingParts.of(replace(training, classes=arms, weights=None)))
@@ -131,7 +131,7 @@ def _strata_of_assignment(training: Training, is_treated: Flags) -> Ints | None:
     gain = -fit * explained / max(1 - explained, 1e-12)  # in log-likelihood, over a fit with no features
     if not chi_square_p(2 * gain, model.terms["estimate"].count() - 1) < BY_CHANCE:
         return None
-    return bands_of(model.score_typed(training.columns, training.size)[0], is_treated)
+    return score_bands(model.score_typed(training.columns, training.size)[0], is_treated)
 
 
 def _effect_on(depth: pl.DataFrame) -> str:

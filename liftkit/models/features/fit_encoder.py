@@ -16,7 +16,7 @@ from liftkit.models.features.columns import CategoryInput, EncodedColumns, Input
 from liftkit.models.features.encoder import Encoder
 from liftkit.models.features.formula import Factor, Formula
 from liftkit.models.features.terms import Term, basis_of, cells_of, place_knots
-from liftkit.models.training_data import Training, TrainingParts
+from liftkit.models.training_data import TrainingData, TrainingParts
 from liftkit.notes import note
 from liftkit.phrases import counted
 from liftkit.stats.folds import Folds
@@ -27,13 +27,13 @@ from liftkit.stats.quantiles import Weighted
 class EncodedRows:
     """One partition of the training rows, encoded."""
 
-    readings: EncodedColumns
+    columns: EncodedColumns
     classes: Ints
     weights: Floats | None
     cv_folds: Folds | None = None
 
 
-RowEncoder = Callable[[Training], EncodedRows]
+RowEncoder = Callable[[TrainingData], EncodedRows]
 
 
 def fit_encoder(training: TrainingParts) -> tuple[Encoder, RowEncoder, Partitioned[EncodedRows], list[str]]:
@@ -48,7 +48,7 @@ def fit_encoder(training: TrainingParts) -> tuple[Encoder, RowEncoder, Partition
     fitted = {each.input.name: each for each in map(fit_input, columns, totals)}
     inputs, readers = {name: each.input for name, each in fitted.items()}, [each.read for each in fitted.values()]
 
-    def encode(part: Training) -> EncodedRows:
+    def encode(part: TrainingData) -> EncodedRows:
         encoded = run_all(lambda place: readers[place](part.columns[place]), range(len(readers)))
         return EncodedRows(dict(zip(inputs, encoded, strict=True)), part.classes.codes, part.weights, part.cv_folds)
 
@@ -83,14 +83,14 @@ class _TermPlan:
 
     def sums(self, rows: EncodedRows) -> Floats:
         """For each cell, the total weight and then the weighted sum of each basis function."""
-        values = {name: rows.readings[name].values.astype(np.float64, copy=False) for name in self.numbers}
+        values = {name: rows.columns[name].values.astype(np.float64, copy=False) for name in self.numbers}
         with np.errstate(over="ignore", invalid="ignore"):
             basis = basis_of(self.numbers, self.knots, values)
             basis = basis if rows.weights is None else [x * rows.weights for x in basis]
             if not self.categories:
                 weight = len(rows.classes) if rows.weights is None else rows.weights.sum()
                 return np.array([weight, *(x.sum() for x in basis)])[:, None]
-        cells = cells_of([rows.readings[each.column].codes for each in self.categories], self.shape)
+        cells = cells_of([rows.columns[each.column].codes for each in self.categories], self.shape)
         return np.array([np.bincount(cells, x, math.prod(self.shape)) for x in (rows.weights, *basis)], np.float64)
 
 
@@ -132,7 +132,7 @@ class _TermBuilder:
 
     def _knots(self, factor: Factor) -> list[float]:
         def present(part: EncodedRows) -> Weighted:
-            column = part.readings[factor.column]
+            column = part.columns[factor.column]
             rows = column.codes == 0 if len(column.codes) else slice(None)
             return column.values[rows], None if part.weights is None else part.weights[rows]
 

@@ -20,7 +20,7 @@ from liftkit.models.glm.design_matrix import Levels, Number, matrix_of
 from liftkit.models.glm.firth import firth_objective
 from liftkit.models.glm.problem import FitOptions, Problem
 from liftkit.models.glm.solve import Fit, blas_for, solve
-from liftkit.models.training_data import Training, TrainingParts
+from liftkit.models.training_data import TrainingData, TrainingParts
 from liftkit.notes import note, warn
 from liftkit.phrases import listed
 from liftkit.stats.intervals import chi_square_p
@@ -95,7 +95,7 @@ def _firth_drop(problem: Problem, full: Fit, kept: list[Number | Levels]) -> tup
         return Derivatives(whole.value, whole.gradient[free], whole.information[np.ix_(free, free)])
 
     optimum = newton_with_bfgs_fallback(restricted, problem.null_point(parameters)[free])
-    return len(parameters) - len(free), (full.optimum.expansion.value - optimum.expansion.value) * problem.unit
+    return len(parameters) - len(free), (full.optimum.derivatives.value - optimum.derivatives.value) * problem.unit
 
 
 def _training_rows(model: Glm, data: Data) -> TrainingParts:
@@ -106,7 +106,7 @@ def _training_rows(model: Glm, data: Data) -> TrainingParts:
     classes = binary_outcome(outcome, known[1]).as_classes() if model.is_binary else class_outcome(outcome, known)
     columns = only_part(dataset.map(model.encoder.parser(dataset)))
     weights = only_part(dataset.map(dataset.weights(refit.weight)))
-    training = Training(model.outcome, refit.weight, refit.missing, [], columns, classes, weights, [])
+    training = TrainingData(model.outcome, refit.weight, refit.missing, [], columns, classes, weights, [])
     return TrainingParts.of(training).drop_unusable()
 
 

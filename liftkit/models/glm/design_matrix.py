@@ -81,7 +81,7 @@ def matrix_of(encoder: Encoder, encoded_rows: Partitioned[EncodedRows], classes:
     level_counts = [int(np.count_nonzero(term.shares)) if mean is None else 0 for term, mean in terms]
 
     def rows_of(some: EncodedRows) -> TermRows:
-        columns = run_all(lambda term: _columns(term, some.readings), encoder.terms)
+        columns = run_all(lambda term: _columns(term, some.columns), encoder.terms)
         return TermRows([each for own in columns for each in own], some.classes, some.weights, some.cv_folds)
 
     def summarise(some: TermRows) -> _RowSummary:

@@ -117,7 +117,7 @@ class Inference:
         assert self._fit.optimum
         own, reference = self._point_indices()
         optimum, likelihood = self._fit.optimum, self._fit.objective.likelihood
-        covariance = inverse(optimum.expansion.information) / self._problem.unit
+        covariance = inverse(optimum.derivatives.information) / self._problem.unit
         if is_robust:  # the sandwich estimator, in which a prior counts as it does in the information
             assumed = likelihood.derivatives(optimum.anchor, likelihood.parameters.column_count).information
             covariance += covariance @ (likelihood.gradient_variance(optimum.point) - assumed) @ covariance

@@ -88,7 +88,7 @@ def _with_priors(
 def _newton(problem: Problem, objective: Objective) -> Fit:
     start = _warm_start(problem, objective)
     optimum = maximise(objective.derivatives, start, is_large=objective.likelihood.is_large, l1=objective.l1)
-    log_likelihood = objective.log_likelihood(optimum.anchor, optimum.expansion.value)
+    log_likelihood = objective.log_likelihood(optimum.anchor, optimum.derivatives.value)
     return Fit(objective, optimum.point, log_likelihood, optimum.iterations, optimum, [])
 
 

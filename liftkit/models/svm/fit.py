@@ -18,7 +18,7 @@ from liftkit.models.features.standardise import standardised_terms
 from liftkit.models.learner import BinaryLearner
 from liftkit.models.read_training import FeatureOptions, read_training
 from liftkit.models.svm.results import KERNELS, Kernel, Support, SvmModel
-from liftkit.models.training_data import Training, TrainingParts, base_rate_shift
+from liftkit.models.training_data import TrainingData, TrainingParts, base_rate_shift
 from liftkit.notes import note
 from liftkit.stats.folds import stratified_order
 from liftkit.stats.logit import logistic_lines, logit
@@ -85,7 +85,7 @@ class SvmLearner(BinaryLearner):
         return _fit(training.drop_unusable().in_memory(), self)
 
 
-def _fit(training: Training, options: SvmLearner) -> SvmModel:
+def _fit(training: TrainingData, options: SvmLearner) -> SvmModel:
     encoder, encode, deviations, notes = standardised_terms(TrainingParts.of(training))
     name, c, seed = "poly" if options.kernel == "polynomial" else options.kernel, float(options.c), options.seed
     kernel = Kernel(name, float(options.gamma or 1 / np.count_nonzero(deviations)), int(options.degree))
@@ -97,7 +97,7 @@ def _fit(training: Training, options: SvmLearner) -> SvmModel:
     folds = replace(training.take(rows), weights=weights).make_folds(_FOLDS, seed)
     if folds.fewest_folds(training.classes.codes[rows])[1] < 2:
         raise DataError("An SVM needs at least two rows of each class.", columns=[training.outcome])
-    matrix = Standardiser(encoder, deviations).matrix(some_rows(encode(training).readings, rows), len(rows))
+    matrix = Standardiser(encoder, deviations).matrix(some_rows(encode(training).columns, rows), len(rows))
     held = np.zeros((_FOLDS, len(rows)))
     held[folds.folds, folds.rows] = folds.weights
     machine = _SvmProblem(matrix, training.classes.codes[rows] == 1, weights, held[held.any(axis=1)], kernel, c)
@@ -125,7 +125,7 @@ def _fit(training: Training, options: SvmLearner) -> SvmModel:
     )
 
 
-def _sample(training: Training, most: int, seed: int) -> tuple[Ints, Floats]:
+def _sample(training: TrainingData, most: int, seed: int) -> tuple[Ints, Floats]:
     """Choose at most `most` rows, and their weights. They come by class, in random order within each.
 
     If some rows must be left out, the commoner class loses more.

@@ -44,7 +44,7 @@ class Derivatives:
 class Optimum:
     point: Floats
     anchor: Floats  # the point before the last small step, where `expansion` was computed
-    expansion: Derivatives
+    derivatives: Derivatives
     iterations: int
 
 

@@ -18,7 +18,7 @@ class Profile:
     def __init__(self, expand: Callable[[Floats], Derivatives], optimum: Optimum, contrast: Floats) -> None:
         self._expand, self._optimum, self._contrast = expand, optimum, contrast
         self._estimate = float(contrast @ optimum.point)
-        ridge = inverse(optimum.expansion.information) @ contrast
+        ridge = inverse(optimum.derivatives.information) @ contrast
         self._error = math.sqrt(contrast @ ridge)
         self._ridge = ridge / self._error**2  # how the other parameters follow, were the objective quadratic
         self._pivot = int(np.argmax(np.abs(contrast)))
@@ -60,4 +60,4 @@ class Profile:
         else:
             expand(np.zeros(0))
         steepness = abs(float(seen[0].gradient @ self._ridge))
-        return base, max(self._optimum.expansion.value - seen[0].value, 0.0), steepness
+        return base, max(self._optimum.derivatives.value - seen[0].value, 0.0), steepness

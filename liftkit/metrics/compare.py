@@ -15,7 +15,7 @@ from liftkit.metrics.inputs import Column, Roles, read_scored
 from liftkit.metrics.ranking.sort import EVENTS, class_totals
 from liftkit.notes import warn
 from liftkit.stats.intervals import two_sided_p, with_interval, z_value
-from liftkit.stats.multitest import holm
+from liftkit.stats.multiple_testing import holm
 from liftkit.validation import check_level
 
 

@@ -20,7 +20,7 @@ def noise_share(scores: Floats) -> float:
     return float(noise / spread) if spread > noise else 1.0
 
 
-def widening(share: float, upper: Floats | float, lower: Floats, *, is_relative: bool = False) -> Floats:
+def widening_factor(share: float, upper: Floats | float, lower: Floats, *, is_relative: bool = False) -> Floats:
     """The factor that widens the interval of a mean between two depths or, if `is_relative`, of its lift."""
     normal = NormalDist()
     density = np.vectorize(lambda depth: normal.pdf(normal.inv_cdf(depth)) if 0 < depth < 1 else 0.0)
@@ -44,7 +44,7 @@ def widen_intervals(table: pl.DataFrame, share: float) -> pl.DataFrame:
     for name in (column.removesuffix("_low") for column in table.columns if column.endswith("_low")):
         upper = 0.0 if name.startswith("cum_") else np.append(0, depths[:-1])
         is_lift = name in ("lift", "cum_lift")
-        factors, estimate = pl.Series(widening(share, upper, depths, is_relative=is_lift)), table[name]
+        factors, estimate = pl.Series(widening_factor(share, upper, depths, is_relative=is_lift)), table[name]
         low, high = (estimate + (table[f"{name}_{side}"] - estimate) * factors for side in ("low", "high"))
         if name.endswith("rate") or is_lift:
             low, high = low.clip(0), high.clip(0, None if is_lift else 1)
