@@ -28,6 +28,8 @@ from liftkit.metrics.evaluate import evaluate as evaluate
 from liftkit.metrics.gains import gains as gains
 from liftkit.models.base import Model as Model
 from liftkit.models.classifier import Classifier as Classifier
+from liftkit.models.gam.fit import gam as gam
+from liftkit.models.gam.results import GamModel as GamModel
 from liftkit.models.glm.fit import logistic as logistic
 from liftkit.models.glm.fit import multinomial as multinomial
 from liftkit.models.glm.fit import ordinal as ordinal

@@ -5,6 +5,7 @@ MAX_TOP_ITEMSETS = 250_000  # searched for the top rules when there is no thresh
 MAX_BASKETS = 2**32 - 1  # in one group
 MAX_BASKET_ITEMS = 20_000
 MAX_COEFFICIENTS = 1_000_000
+MAX_GAM_FEATURES = 2_000
 MAX_HESSIAN = 5_000  # coefficients that Newton's method takes at once
 MAX_SLOPES = 200  # in one interaction of a number and a category
 MAX_DENSE_TERMS = 2_000  # for an SVM, a scikit-learn classifier, or `pre`

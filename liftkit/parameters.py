@@ -19,6 +19,7 @@ class Takes(Enum):
     WHOLE_NUMBER = auto()
     NUMBER_OR_CV = auto()
     COST_BY_ARM = auto()  # a number, or one for each arm
+    DIRECTIONS = auto()  # "up" or "down" for each of some columns
     BINS = auto()  # a count, or a list of depths
     FLAG = auto()
     CHOICE = auto()

@@ -46,10 +46,16 @@ def _number_or_column(text: str) -> float | str:
     return float(text) if re.fullmatch(r"-?\d*\.?\d+(e-?\d+)?", text) else text
 
 
+def _by_name(texts: tuple[str, ...]) -> dict[str, str]:
+    """From text such as `a=1,b=2`."""
+    pairs = [each.rpartition("=") for each in _split_at_commas(texts)]
+    if not all(name for name, _, _ in pairs):
+        raise ValueError
+    return {name: value for name, _, value in pairs}
+
+
 def _cost_by_arm(text: str) -> float | dict[str, float]:
-    if "=" not in text:
-        return float(text)
-    return {arm: float(cost) for arm, _, cost in (each.rpartition("=") for each in _split_at_commas((text,)))}
+    return {arm: float(cost) for arm, cost in _by_name((text,)).items()} if "=" in text else float(text)
 
 
 _LIST = {"multiple": True, "callback": parsing(_split_at_commas), "hint": " Separate several with commas."}
@@ -70,6 +76,11 @@ _CLICK_SETTINGS: dict[Takes, dict[str, Any]] = {
     Takes.COST_BY_ARM: {
         "metavar": "NUMBER",
         "callback": parsing(_cost_by_arm, "write it like 0.6, or mail=0.6,sms=0.1."),
+    },
+    Takes.DIRECTIONS: {
+        "metavar": "COLUMN=up|down",
+        **_LIST,
+        "callback": parsing(_by_name, "write it like recency=down."),
     },
     Takes.BINS: {"callback": parsing(_bins, "give a count, or depths such as 0.01,0.05,0.2.")},
     Takes.FLAG: {"default": None},

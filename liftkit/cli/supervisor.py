@@ -30,6 +30,8 @@ def in_command_words(message: str) -> str:
         flag = "--source-sql" if (part.name, part.of) == ("sql", "source") else flag_of(part.name)
         if not part.has_value or part.value is True:
             return flag
+        if isinstance(part.value, dict):
+            return f"{flag} {','.join(f'{name}={value}' for name, value in part.value.items())}"
         values = part.value if isinstance(part.value, list | tuple) else [part.value]
         return " ".join(f"{flag} {'none' if value is None else repr(value)}" for value in values)
 

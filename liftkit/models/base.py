@@ -187,12 +187,17 @@ class Model(ABC):
     def _reasons(self, frame: pl.DataFrame, encoded: EncodedColumns, rows: slice, top: int) -> pl.DataFrame:
         encoded, size = some_rows(encoded, rows), rows.stop - rows.start
         predictors = self._predictors(encoded, size)
-        effects = np.empty((len(self.columns), *predictors.shape))
-        for effect, source in zip(effects, self.encoder.inputs, strict=True):
-            average = encoded | {source.name: average_column(source, size)}
-            effect[:] = self._change(source.name, encoded, average, predictors)
+        effects = self._column_effects(encoded, predictors)
         classes = self.classes if self._has_predictor_per_class else None
         return predict.top_reasons(frame[rows], rows.start, self.columns, effects, predictors, classes, top)
+
+    def _column_effects(self, encoded: EncodedColumns, predictors: Floats) -> Floats:
+        """What each column adds, by column, predictor and row."""
+        effects = np.empty((len(self.columns), *predictors.shape))
+        for effect, source in zip(effects, self.encoder.inputs, strict=True):
+            average = encoded | {source.name: average_column(source, predictors.shape[1])}
+            effect[:] = self._change(source.name, encoded, average, predictors)
+        return effects
 
     def to_sql(self, dialect: str = "duckdb") -> str:
         """A SQL expression equal to `predict`, for "duckdb", "postgresql", "sqlite" or "spark".

@@ -52,6 +52,10 @@ _L1 = Parameter("l1", Takes.NUMBER_OR_CV, "Lasso penalty: a strength, or cv to c
 _L2 = replace(_L1, name="l2", help="Ridge penalty: a strength, or cv to choose one.")
 SOLVER_OPTIONS = _L1, _L2, choice("solver", "Default: auto.", "auto newton gradient sgd"), LEVEL
 _YES_NO = POSITIVE, BASE_RATE
+_ADDITIVE_OPTIONS = (
+    Parameter("interactions", Takes.FLAG, "Additive models: search for interactions. Default: yes."),
+    Parameter("monotone", Takes.DIRECTIONS, "Additive models: hold curves to one direction, as in recency=down."),
+)
 
 _KINDS = (
     ModelKind(
@@ -65,6 +69,13 @@ _KINDS = (
             *SOLVER_OPTIONS,
             Parameter("firth", Takes.FLAG, "Logistic: Firth's penalty, with profile intervals."),
         ),
+    ),
+    ModelKind(
+        "gam",
+        "models.gam.fit:gam",
+        "models.gam.results:GamModel",
+        "models.gam.fit:GamLearner",
+        (*FEATURE_OPTIONS, *_YES_NO, *_ADDITIVE_OPTIONS, LEVEL),
     ),
     ModelKind(
         "multinomial",

@@ -83,6 +83,15 @@ SVM = MODEL | {
     "calibration_intercept": float,
     "calibration_slope": float,
 }
+_SHAPE = Record(
+    "models.gam.predictor:Shape", {"column": str, **dict.fromkeys(("knots", "effects", "errors", "counts"), ARRAY)}
+)
+_TABLE = Record(
+    "models.gam.predictor:Table",
+    {"columns": [str], "groups": [[int]], "keys": [int], "effects": ARRAY, "counts": ARRAY},
+)
+ADDITIVE = Record("models.gam.predictor:AdditivePredictor", {"baseline": float, "shapes": [_SHAPE], "tables": [_TABLE]})
+GAM = MODEL | {"predictor": ADDITIVE, "level": float}
 
 
 def model_record(cls: Any, reference: str = "") -> Record:

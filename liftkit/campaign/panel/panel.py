@@ -1,5 +1,6 @@
 """`lk.panel`, which turns an order log into recency, frequency, spend and an outcome for each customer and cut-off."""
 
+import re
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from datetime import datetime
@@ -179,3 +180,6 @@ def _rows_at(database: Database, window: Window, shares: dict[int, str], columns
         table /= np.maximum(table.sum(axis=0), 1e-300)
         rows = rows.hstack([pl.Series(name, table[code]) for code, name in shares.items()])
     return rows.select(pl.exclude("outcome"), "outcome") if window.end else rows
+
+
+PANEL_FEATURE = re.compile(r"recency|frequency|spend|tenure|share_.*", re.DOTALL)

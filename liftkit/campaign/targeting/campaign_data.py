@@ -1,13 +1,12 @@
 """The table and the options that `target` and `uplift_model` work from: ids, customers, times and features."""
 
-import re
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
 import polars as pl
 
-from liftkit.campaign.panel.panel import CUTOFF, OUTCOME_END
+from liftkit.campaign.panel.panel import CUTOFF, OUTCOME_END, PANEL_FEATURE
 from liftkit.campaign.policy.profit import Economics
 from liftkit.campaign.targeting.splits import times_of
 from liftkit.columns.infer import CategoryColumn, TypedColumn
@@ -26,7 +25,6 @@ from liftkit.models.training_data import TrainingData
 from liftkit.notes import collected_notes
 from liftkit.validation import check_base_rate, check_count, check_level
 
-_PANEL_FEATURE = re.compile(r"recency|frequency|spend|tenure|share_.*", re.DOTALL)
 _SAMPLE_VALUES = 100
 _NEARLY_ALL, _FEW_LEVELS, _ROWS_AN_ADDRESS = 0.9, 20, 10
 _MOST_FOLDS = 100
@@ -102,7 +100,7 @@ class CampaignData:
 
     def panel_features(self) -> list[str]:
         """The columns that `panel` made. They come from before each cut-off, so they cannot be leaks."""
-        return [name for name in self.table.columns if is_panel(self.table) and _PANEL_FEATURE.fullmatch(name)]
+        return [name for name in self.table.columns if is_panel(self.table) and PANEL_FEATURE.fullmatch(name)]
 
     def population(self) -> float:
         """How many customers one campaign ranks."""

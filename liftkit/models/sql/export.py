@@ -20,7 +20,7 @@ _FLAT_SUM = 30  # longer sums are nested, because parsers limit how deep an expr
 _TIME = re.compile(r"\d{4}-\d\d-\d\d \d\d:\d\d:\d\d\.\d+")
 
 
-def _number(value: float) -> str:
+def number_sql(value: float) -> str:
     """Write a number with an exponent, so that the database reads it as a float and not as a decimal."""
     text = repr(float(value))
     return text if "e" in text else text + "e0"
@@ -34,7 +34,7 @@ class _Expression:
     dialect: Dialect
 
     def _join(self, sign: str, other: "_Expression | float") -> "_Expression":
-        right = other.sql if isinstance(other, _Expression) else _number(other)
+        right = other.sql if isinstance(other, _Expression) else number_sql(other)
         return _Expression(f"({self.sql} {sign} {right})", self.dialect)
 
     def __add__(self, other: "_Expression | float") -> "_Expression":
@@ -50,12 +50,12 @@ class _Expression:
         return _Expression(f"POWER({self.sql}, {power})", self.dialect)
 
     def clip(self, low: float, high: float | None) -> "_Expression":
-        sql = f"{self.dialect.greatest}({self.sql}, {_number(low)})"
-        return _Expression(sql if high is None else f"{self.dialect.least}({sql}, {_number(high)})", self.dialect)
+        sql = f"{self.dialect.greatest}({self.sql}, {number_sql(low)})"
+        return _Expression(sql if high is None else f"{self.dialect.least}({sql}, {number_sql(high)})", self.dialect)
 
 
 def binary(dialect: Dialect, encoder: Encoder, coefficients: Coefficients) -> str:
-    return _expit(dialect, _predictor(dialect, encoder, coefficients.baselines[0], coefficients.slopes[0]))
+    return expit_sql(dialect, _predictor(dialect, encoder, coefficients.baselines[0], coefficients.slopes[0]))
 
 
 def multinomial(dialect: Dialect, encoder: Encoder, coefficients: Coefficients) -> list[str]:
@@ -67,16 +67,16 @@ def multinomial(dialect: Dialect, encoder: Encoder, coefficients: Coefficients) 
         return _exp(dialect, difference)
 
     classes = range(len(baselines))
-    return [f"(1 / (1 + {_sum([odds(other, own) for other in classes if other != own])}))" for own in classes]
+    return [f"(1 / (1 + {sum_sql([odds(other, own) for other in classes if other != own])}))" for own in classes]
 
 
 def ordinal(dialect: Dialect, encoder: Encoder, coefficients: Coefficients, cuts: Floats) -> list[str]:
     def side(cut: float, sign: int) -> str:
         baseline, slopes = sign * (coefficients.baselines[0] - cut), sign * coefficients.slopes[0]
-        return _expit(dialect, _predictor(dialect, encoder, baseline, slopes))
+        return expit_sql(dialect, _predictor(dialect, encoder, baseline, slopes))
 
     between = [
-        f"({side(low, 1)} * {side(high, -1)} * {_number(-np.expm1(low - high))})" for low, high in pairwise(cuts)
+        f"({side(low, 1)} * {side(high, -1)} * {number_sql(-np.expm1(low - high))})" for low, high in pairwise(cuts)
     ]
     return [side(cuts[0], -1), *between, side(cuts[-1], 1)]
 
@@ -85,14 +85,14 @@ def _exp(dialect: Dialect, sql: str) -> str:
     return f"EXP({_Expression(sql, dialect).clip(-_LARGEST_EXPONENT, _LARGEST_EXPONENT).sql})"
 
 
-def _expit(dialect: Dialect, sql: str) -> str:
+def expit_sql(dialect: Dialect, sql: str) -> str:
     return f"(1 / (1 + {_exp(dialect, f'-{sql}')}))"
 
 
-def _sum(summands: list[str]) -> str:
+def sum_sql(summands: list[str]) -> str:
     if len(summands) > _FLAT_SUM:
         size = -(-len(summands) // _FLAT_SUM)
-        summands = [_sum(summands[first : first + size]) for first in range(0, len(summands), size)]
+        summands = [sum_sql(summands[first : first + size]) for first in range(0, len(summands), size)]
     return "(" + "\n  + ".join(summands) + ")"
 
 
@@ -100,7 +100,7 @@ def _predictor(dialect: Dialect, encoder: Encoder, baseline: float, slopes: Floa
     effects = [effect for effect in effects_of(encoder, slopes[None]) if effect.table.any()]
     constant = baseline - sum(float(effect.offset[0]) for effect in effects)
     summands = [each for effect in effects for each in _summands(dialect, encoder, effect)]
-    return _sum([f"CAST({_number(constant)} AS {dialect.double})", *summands])
+    return sum_sql([f"CAST({number_sql(constant)} AS {dialect.double})", *summands])
 
 
 def _summands(dialect: Dialect, encoder: Encoder, effect: Effect) -> list[str]:
@@ -110,13 +110,13 @@ def _summands(dialect: Dialect, encoder: Encoder, effect: Effect) -> list[str]:
     values = {}
     for name in term.numbers:
         source = encoder.numbers[name]
-        values[name] = _Expression(f"COALESCE({_value(dialect, source)}, {_number(source.mean)})", dialect)
+        values[name] = _Expression(f"COALESCE({value_sql(dialect, source)}, {number_sql(source.mean)})", dialect)
     basis = basis_of(term.numbers, term.knots, values)
     products = zip(basis, effect.centres.tolist(), factors, strict=False)
     return [f"{(x - centre).sql} * {factor}" for x, centre, factor in products] or factors
 
 
-def _value(dialect: Dialect, source: NumberInput) -> str:
+def value_sql(dialect: Dialect, source: NumberInput) -> str:
     column = dialect.name(source.name)
     if source.is_date:
         return f"CAST({dialect.days.format(column)} AS {dialect.double})"
@@ -128,10 +128,15 @@ def _value(dialect: Dialect, source: NumberInput) -> str:
 def _lookup(dialect: Dialect, sources: list[Input], table: Floats) -> str:
     """SQL that picks the row's cell from `table`, which has an axis for each source. Unseen levels are last on it."""
     if not sources:
-        return _number(float(table))
+        return number_sql(float(table))
     source, results = sources[0], [_lookup(dialect, sources[1:], each) for each in table]
     if isinstance(source, NumberInput):
-        return f"CASE WHEN {_value(dialect, source)} IS NULL THEN {results[1]} ELSE {results[0]} END"
+        return f"CASE WHEN {value_sql(dialect, source)} IS NULL THEN {results[1]} ELSE {results[0]} END"
+    return level_case(dialect, source, results)
+
+
+def level_case(dialect: Dialect, source: CategoryInput, results: list[str]) -> str:
+    """SQL that gives the result for the row's level. The last result is for a level that training never saw."""
     if any(re.fullmatch(r"\d{4}-\d\d-\d\d [\d:.]+[+-]\d\d:\d\d", level) for level in source.levels[:1]):
         fault = f"{source.name!r} is a category of times with a zone, which each database writes its own way."
         raise DataError(f"{fault} Make it a date.", columns=[source.name])

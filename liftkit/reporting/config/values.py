@@ -23,6 +23,7 @@ _ACCEPTED: dict[Takes, tuple[tuple[type, ...], bool, str]] = {
     Takes.WHOLE_NUMBER: ((int,), False, "a whole number from 0 up"),
     Takes.NUMBER_OR_CV: ((str, int, float), False, 'a number or "cv"'),
     Takes.COST_BY_ARM: ((int, float, dict), False, "a number, or a table with one for each arm"),
+    Takes.DIRECTIONS: ((dict,), False, 'a table such as {recency = "down"}'),
     Takes.BINS: ((int, float), True, "a count, or a list of depths"),
     Takes.FLAG: ((bool,), False, "true or false"),
     Takes.TEXT: ((*_LABEL, bool), False, "text"),

@@ -1,0 +1,1 @@
+"""The additive model behind `gam`: curves, level effects and small tables, each shrunk by its own evidence."""
