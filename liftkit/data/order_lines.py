@@ -74,7 +74,7 @@ class OrderLines:
 
 def _read_times(name: str, options: ParseOptions, zone: str | None, frame: pl.DataFrame) -> pl.Series:
     times = safely_named(frame.get_column(name))
-    return to_datetimes(times.dt.replace_time_zone(None) if zone else times, options).alias(name)
+    return to_datetimes(times.dt.replace_time_zone(None) if zone else times, options)
 
 
 def _read_numbers(read: Reader[pl.Series], options: ParseOptions, frame: pl.DataFrame) -> pl.Series:
@@ -113,9 +113,9 @@ def read_purchases(
     """
     times, notes = readers["time"](frame), list[str]()
     if nulls := times.null_count():
-        where = f"{times.name!r} is null in " + Count(nulls, "line") + ", which no window can place. Date them, or "
-        advice = PythonAdvice(f"pass data.drop_nulls({times.name!r})")
-        raise DataError(where, advice, ".", code="null_time", columns=[times.name])
+        where = f"{columns.time!r} is null in " + Count(nulls, "line") + ", which no window can place. Date them, or "
+        advice = PythonAdvice(f"pass data.drop_nulls({columns.time!r})")
+        raise DataError(where, advice, ".", code="null_time", columns=as_names(columns.time))
     values, returns = {"time": times.to_physical()}, np.zeros(frame.height, bool)
     if "quantity" in readers:
         returns = is_return(readers["quantity"](frame).to_numpy())

@@ -108,7 +108,7 @@ def _from_long(table: Table, columns: BasketColumns) -> LoadedBaskets:
         return load_partitioned(lines, columns)
     readers = lines.readers
     keys, items = run_both(
-        lambda: _read_keys(frame, columns, readers["time"](frame) if columns.time else None),
+        lambda: _read_keys(frame, columns, readers["time"](frame).alias(columns.time) if columns.time else None),
         lambda: encode_labels(frame.get_column(item)),
     )
     numbers = {role: read(frame) for role, read in readers.items() if role != "time"}
