@@ -84,7 +84,7 @@ def _plain_timestamps(column: pl.Series, in_utc: bool) -> pl.Series | None:
 
     def parse(part: pl.Series) -> pl.Series:
         text = part.alias("text").str.replace(f"{_ISO_OFFSET}$", "") if found[3] else part.alias("text")
-        text = text.str.strip_suffix(found[2] or "")  # a fraction of zeros takes seven times as long
+        text = text.str.strip_suffix(found[2] or "")  # parsing a fraction of zeros takes seven times as long
         return _parse(text, form + ("" if text.str.len_bytes().max() == _WHOLE_SECONDS else "%.f"))
 
     times = in_chunks(parse, column)

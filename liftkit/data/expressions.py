@@ -23,7 +23,7 @@ from liftkit.io.table import HEAD_ROWS, Table
 from liftkit.messages import Option
 from liftkit.phrases import did_you_mean
 
-# A column's name, a polars expression, or SQL such as "quantity * price".
+# This is a column's name, a polars expression, or SQL such as "quantity * price".
 Computed: TypeAlias = str | pl.Expr
 
 

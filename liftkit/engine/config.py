@@ -124,7 +124,7 @@ def is_default(name: str) -> bool:
 
 
 def thread_count() -> int:
-    import polars as pl  # it reads a container's share of the cores
+    import polars as pl  # polars knows a container's share of the cores
 
     return _setting("threads") or pl.thread_pool_size()
 
@@ -135,7 +135,7 @@ def memory_limit() -> int:
 
 @cache
 def _default_memory_limit() -> int:
-    import duckdb  # its default is four fifths of the machine's memory, or of the container's
+    import duckdb  # duckdb's default is four fifths of the machine's memory, or of the container's
 
     machine = _bytes("memory", duckdb.connect().sql("SELECT current_setting('memory_limit')").fetchall()[0][0])
     return int(min(machine, max(spare_bytes(), 4 * _SURELY_HELD_BYTES)))

@@ -8,7 +8,7 @@ from liftkit.errors import LiftkitError
 
 _POLARS_THREADS = ("polars-0", "async-executor")
 
-_had_threads = False  # at the last fork
+_had_threads = False  # whether polars had threads at the last fork
 _has_lost_threads = False
 
 

@@ -2,7 +2,7 @@
 
 import polars as pl
 
-# Text that already starts with apostrophes before such a mark gets one more, so that reading can undo exactly one.
+# Text that already starts with apostrophes before =, +, - or @ gets one more, so that reading can remove exactly one.
 _FORMULA = r"'*(?:\s*[=+\-@]|[\t\r])"
 _NUMBER_OR_PHONE = r"^[+-](?:[\d .,()-]*(?:[eE][+-]?\d+)?%?)$"
 

@@ -87,7 +87,7 @@ def _with_one_decimal_mark(
         if decimal is None and not column.str.contains(r"\d,\d|\.\d{3}\.").any():
             continue
         flags = as_flags() if flags is None else flags
-        is_number = flags[column.name].is_not_null()  # text has no truth value
+        is_number = flags[column.name].is_not_null()  # read as booleans, only the text cells are null
         if decimal == "," or has_decimal_commas(column.filter(~is_number)):
             frame = frame.with_columns(column.str.replace(".", ",", literal=True).zip_with(is_number, column))
     return frame

@@ -88,7 +88,7 @@ class _Search:
         if full := [place for place in found if sample.filter(file=place).height == _SAMPLE]:
             every = self._compare(pl.concat(shared.collect(lambda each: each.filter(pl.col("file").is_in(full)))))
             found = {place: (every if place in full else found).get(place, found[place]) for place in found}
-        # With only a customer to go by, two campaigns' files agree on everyone who answered neither.
+        # Two campaigns' files agree on everyone who answered neither, so with only a customer id all rows must agree.
         enough = _AGREEMENT if self._time or named_like_order(self._stamp[0]) else 1
         for place, (rows, earlier, agreement) in sorted(found.items()):
             yield place, rows, earlier, agreement >= enough

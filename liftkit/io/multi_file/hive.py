@@ -9,7 +9,7 @@ from urllib.parse import unquote
 import polars as pl
 
 _FOLDER = re.compile(r"([^=]+)=(.*)")
-_NULLS = ("", "__HIVE_DEFAULT_PARTITION__", "NULL")  # as Hive, Spark, polars and duckdb write one
+_NULLS = ("", "__HIVE_DEFAULT_PARTITION__", "NULL")  # how Hive, Spark, polars and duckdb write a null
 
 
 def partitioned_files(folder: Path) -> list[Path]:
