@@ -11,6 +11,7 @@ from liftkit.analyses.parameters import BASKET_LOADING
 from liftkit.association.arguments import check_query
 from liftkit.association.baskets import SHORT_LIST, Baskets
 from liftkit.association.load.loader import baskets
+from liftkit.data.expressions import tables_in
 from liftkit.errors import DataError
 from liftkit.io.source import Data
 from liftkit.messages import Option
@@ -39,6 +40,7 @@ def run_query(analysis: Analysis, data: Data, arguments: Mapping[str, Any]) -> B
             raise DataError(
                 Option(other), " has no effect beside ", Option("sql"), "; say it in the query.", code="usage"
             )
+        tables_in(options["query"])  # refuses a query that does not parse, before the baskets are loaded
     else:
         if method == "rules" and not {"min_support", "min_count"} & options.keys():
             options = SHORT_LIST | options

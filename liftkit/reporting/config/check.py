@@ -7,7 +7,8 @@ from datetime import datetime
 from typing import Any, NoReturn
 
 from liftkit.analyses.base import Analysis
-from liftkit.analyses.run import MODEL_SCORE, named_columns, run_analysis, with_defaults
+from liftkit.analyses.parameters import SCORING_MODEL
+from liftkit.analyses.run import MODEL_SCORE, named_columns, refuse_score_beside_model, run_analysis, with_defaults
 from liftkit.columns.names import as_names
 from liftkit.data.expressions import query_tables
 from liftkit.errors import DataError
@@ -69,12 +70,16 @@ def _check_section(context: RunContext, section: SectionSpec, fitted: list[str])
     table = context.source_of(section).table
     columns = named_columns(parameters, with_defaults(parameters, arguments))
     takes_model = any(each.takes is Takes.MODEL and each.name in arguments for each in parameters)
-    if takes_model and arguments["model"] in fitted and "score" not in arguments:  # that model does not exist yet
+    if takes_model and arguments["model"] not in fitted:
+        with at_key(f"{key}.model"):
+            columns["model"] = context.model(arguments["model"]).columns
+    # A model that scores the rows would read them, and one from an earlier section does not exist yet.
+    if takes_model and (arguments["model"] in fitted or SCORING_MODEL in parameters):
+        with at_key(key):
+            refuse_score_beside_model(arguments)
         del arguments["model"]
-        arguments["score"], takes_model = MODEL_SCORE, False
+        arguments["score"] = MODEL_SCORE
     arguments = open_arguments(context, section, arguments)
-    if takes_model:
-        columns["model"] = arguments["model"].columns
     if "features" in arguments:
         with at_key(f"{key}.features"):
             feature_columns(table, arguments["features"])

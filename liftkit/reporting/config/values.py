@@ -6,6 +6,7 @@ from contextlib import contextmanager
 from datetime import date
 
 from liftkit.errors import DataError, LiftkitError
+from liftkit.lazy import resolve
 from liftkit.messages import Message, Option, Part, PythonAdvice
 from liftkit.parameters import Parameter, Takes
 from liftkit.phrases import listed
@@ -51,6 +52,8 @@ def check_type(parameter: Parameter, value: object) -> None:
         is_right = all(isinstance(each, types) and (bool in types or not isinstance(each, bool)) for each in values)
     if not is_right or (parameter.takes is Takes.WHOLE_NUMBER and is_number(value) and value < 0):  # type: ignore[operator]
         raise DataError(f"It must be {wanted}; got {value!r}.")
+    if parameter.takes is Takes.BINS:  # in an uplift section, only the page uses them
+        resolve("metrics.ranking.cuts:bin_edges")(value)
 
 
 def in_spec_words(message: str, parameters: Iterable[Parameter] = ()) -> Message:
@@ -74,4 +77,5 @@ def at_key(key: str, parameters: Iterable[Parameter] = ()) -> Iterator[None]:
     try:
         yield
     except LiftkitError as error:
-        raise type(error)(f"{key}: ", in_spec_words(error.message, parameters)) from error
+        code = DataError.default_code if error.code == "usage" else error.code  # the command itself was used rightly
+        raise type(error)(f"{key}: ", in_spec_words(error.message, parameters), code=code) from error
