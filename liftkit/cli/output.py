@@ -90,7 +90,8 @@ def print_table(table: pl.DataFrame, layout: Layout = PLAIN, height: int = 0) ->
         drawn_columns = [(list(cells), place > 0) for place, cells in enumerate(rows)]
     else:
         for name in _hiding_order(shown.columns, layout):
-            if width() > console.width:
+            has_lost_its_other_end = name.endswith("_low") and f"{name[:-4]}_high" in shown.columns - columns.keys()
+            if width() > console.width or has_lost_its_other_end:
                 del columns[name]
         drawn_columns = list(columns.values())
 

@@ -9,6 +9,9 @@ import numpy as np
 import polars as pl
 import pytest
 
+import liftkit as lk
+from liftkit.cli.output import print_table
+from liftkit.display.layouts import GAINS
 from tests.conftest import ROOT
 
 pty = pytest.importorskip("pty")
@@ -64,3 +67,12 @@ def test_a_closed_pipe_is_not_an_error_to_report():
         assert process.stdout.readline().startswith("antecedent,consequent,")
         process.stdout.close()
         assert "Error" not in process.stderr.read()
+
+
+@pytest.mark.parametrize("width", range(50, 130, 7))
+def test_a_narrow_terminal_keeps_the_key_columns_and_never_half_an_interval(width, monkeypatch, capsys):
+    monkeypatch.setenv("COLUMNS", str(width))
+    print_table(lk.gains(ROOT / "datasets/customers.csv", "responded", "age", by="channel"), GAINS)
+    heading = capsys.readouterr().out.splitlines()[0].split()
+    assert {"channel", "depth", "rate", "lift"} <= set(heading)
+    assert [name[:-4] for name in heading if "_low" in name] == [name[:-5] for name in heading if "_high" in name]
