@@ -8,8 +8,6 @@ from importlib import import_module
 from typing import Any
 
 from liftkit.engine import fork  # noqa: F401 (it must be watching before the process forks)
-from liftkit.engine.address_space import check_address_space
-from liftkit.errors import DataError, LiftkitError, LiftkitWarning, LimitError  # noqa: F401
 
 __version__ = "0.1.0"
 
@@ -20,7 +18,8 @@ def __getattr__(name: str) -> Any:
         return sorted({*exports, "plot"} - {"Classifier"})  # that one needs an extra
     if name != "plot" and name not in exports:
         raise AttributeError(f"module 'liftkit' has no attribute {name!r}")
-    check_address_space()
+    if exports.get(name) != "liftkit.errors":  # `except lk.LimitError` must work whatever the limit
+        import_module("liftkit.engine.address_space").check_address_space()
     return import_module("liftkit.plot") if name == "plot" else getattr(import_module(exports[name]), name)
 
 

@@ -9,7 +9,6 @@ import polars as pl
 from liftkit.analyses.base import Analysis, Call
 from liftkit.analyses.parameters import SCORING_MODEL
 from liftkit.columns.names import as_names
-from liftkit.data.customers import customer_column
 from liftkit.errors import DataError
 from liftkit.io.source import Data, open_table
 from liftkit.io.table import Table, frame_table
@@ -79,6 +78,8 @@ def call_sample_size(analysis: Analysis, data: None, arguments: Mapping[str, Any
 
 def _with_model_score(analysis: Analysis, data: Data, arguments: dict[str, Any]) -> Table:
     """The named columns beside the model's score. In `arguments`, that score takes the model's place."""
+    from liftkit.data.customers import customer_column
+
     model = arguments.pop("model")
     if not model.is_binary:
         raise DataError("The model scores several classes, and this needs a yes/no model.")

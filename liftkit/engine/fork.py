@@ -4,8 +4,6 @@ import os
 import sys
 from contextlib import suppress
 
-from liftkit.errors import LiftkitError
-
 _POLARS_THREADS = ("polars-0", "async-executor")
 
 _had_threads = False  # whether polars had threads at the last fork
@@ -14,6 +12,8 @@ _has_lost_threads = False
 
 def check_fork() -> None:
     if _has_lost_threads:
+        from liftkit.errors import LiftkitError  # `import liftkit` loads this module, and should load little else
+
         raise LiftkitError(
             "liftkit cannot work in this process, which was forked after polars had started its threads. Spawn the "
             "workers instead, as multiprocessing.get_context('spawn') does, or use threads, or fork before any use "
