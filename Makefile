@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: demo test lint bench bench-interfaces bench-overheads bench-results bench-scale bench-twins coverage reference
+.PHONY: demo test lint bench bench-interfaces bench-overheads bench-quality bench-results bench-scale bench-twins coverage reference
 
 demo: .venv/has-liftkit
 	$(BIN)/liftkit demo
@@ -20,6 +20,9 @@ bench: .venv/has-bench
 
 bench-interfaces: .venv/has-bench
 	$(BIN)/python -m benchmarks.interfaces $(WORKLOADS)
+
+bench-quality: .venv/has-bench
+	$(BIN)/python -m benchmarks.quality $(WORKLOADS)
 
 bench-overheads: .venv/has-bench
 	$(BIN)/python -m benchmarks.overheads

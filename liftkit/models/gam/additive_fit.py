@@ -85,7 +85,7 @@ def fit_additive(
         *(DiagonalBlock(each.cells.astype(np.float32), each.table.effects, each.variance) for each in tables),
     ]
 
-    notes = []
+    notes: list[str] = []
     if sample.is_complete:
         log_likelihood, counts = fit.log_likelihood, np.concatenate([each.design.totals(weights) for each in every])
     else:

@@ -21,7 +21,7 @@ _TABLE_LEVELS = 40  # in a table, rarer levels than these share a cell
 
 @dataclass(frozen=True)
 class Basis:
-    """A feature has one coefficient for each slot: for each knot and then nulls, or for each level and then new ones."""
+    """A feature has a coefficient for each slot: each knot and then nulls, or each level and then new levels."""
 
     source: Input
     knots: Floats  # empty for a category
@@ -40,7 +40,7 @@ def make_basis(source: Input, column: EncodedColumn, weights: Floats) -> Basis |
     distinct, totals = _distinct(column.values[is_present].astype(np.float64), weights[is_present])
     if len(distinct) < 2 and not source.had_nulls:
         return None
-    knots, spikes = _place_knots(distinct, totals) if len(distinct) else (np.array([source.mean]), [])
+    knots, spikes = _place_knots(distinct, totals) if len(distinct) else (np.array([source.mean]), np.zeros(0, int))
     slots = slots_of(positions_of(source, knots, column, np.float32))
     return _number_basis(source, knots, spikes, np.bincount(slots, weights, len(knots) + 1) / weights.sum())
 
@@ -50,7 +50,7 @@ def _distinct(values: Floats, weights: Floats) -> tuple[Floats, Floats]:
         distinct, counts = np.unique(values, return_counts=True)
         return distinct, counts * weights[:1].sum()
     distinct, places = np.unique(values, return_inverse=True)
-    return distinct, np.bincount(places, weights)
+    return distinct, np.bincount(places, weights).astype(np.float64)
 
 
 def _place_knots(distinct: Floats, totals: Floats) -> tuple[Floats, Ints]:

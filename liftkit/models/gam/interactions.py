@@ -128,7 +128,8 @@ class _Search:
         groups = [
             each.groupings[axis[1]].take(each.bin_of_slot).tolist() for each, axis in zip(bases, axes, strict=True)
         ]
-        cells, count = np.zeros(len(self.derivatives), np.intp), 1
+        cells: Ints = np.zeros(len(self.derivatives), np.intp)
+        count = 1
         for axis in axes:
             cells, count = self._split(cells, count, axis)
         examples = np.empty(count, np.intp)

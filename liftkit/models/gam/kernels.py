@@ -1,8 +1,8 @@
 """Compiled loops for the additive model.
 
 Its design matrix is never built. Each term has one array of positions, and a run of coefficients that starts at its
-offset. The position 2.25 gives a weight of 0.75 to the term's coefficient 2, and 0.25 to its coefficient 3. The position
-of a level or of a table's cell is a whole number.
+offset. The position 2.25 gives a weight of 0.75 to the term's coefficient 2, and 0.25 to its coefficient 3. The
+position of a level or of a table's cell is a whole number.
 """
 
 import numpy as np

@@ -7,6 +7,7 @@ the rows do not support gets a variance near zero, and so drops out. This takes 
 
 from collections.abc import Mapping
 from dataclasses import dataclass
+from itertools import pairwise
 from typing import Protocol
 
 import numpy as np
@@ -99,7 +100,7 @@ class DenseBlock:
         offsets = offsets_of(np.array([1, *(len(each.shares) for each in bases)]))
         self.design = Design(np.array([np.zeros(rows, np.float32), *positions]), offsets)
         self.coefficients = np.zeros(self.design.size)
-        self.bases, self.spans = bases, [slice(*each) for each in zip(offsets[1:-1], offsets[2:], strict=True)]
+        self.bases, self.spans = bases, [slice(*each) for each in pairwise(offsets[1:])]
         self._kinds = np.array([kind for each in bases for kind in each.priors], str)
         self._scales = np.array([_FIRST_VARIANCES.get(kind, _OTHER_FIRST_VARIANCE) for kind in self._kinds])
         self._priors = [np.array(list(each.priors.values())) for each in bases]
@@ -124,7 +125,7 @@ class DenseBlock:
     @property
     def covariance(self) -> Floats:
         if self._covariance is None:
-            self._covariance = np.linalg.inv(self.information + self._precision)
+            self._covariance = np.asarray(np.linalg.inv(self.information + self._precision), np.float64)
         return self._covariance
 
     def prior_gradient(self, coefficients: Floats) -> Floats:

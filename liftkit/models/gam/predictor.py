@@ -30,7 +30,7 @@ def positions_of(source: Input, knots: Floats, column: EncodedColumn, dtype: typ
 
 
 def slots_of(positions: Array) -> Ints:
-    return (positions + positions.dtype.type(NEAR_KNOT)).astype(np.intp)
+    return np.asarray(positions + positions.dtype.type(NEAR_KNOT)).astype(np.intp)
 
 
 @dataclass(frozen=True, eq=False)
@@ -134,7 +134,7 @@ class AdditivePredictor:
         return predictor
 
     def contributions(self, encoder: Encoder, encoded: EncodedColumns, rows: int) -> Floats:
-        """By column and row. A table's effect is shared equally, so each row's add up to its predictor less the baseline."""
+        """By column and row. A table's columns share its effect equally, so the baseline and these add up exactly."""
         by_column = {name: np.zeros(rows) for name in encoder.columns}
         for names, effect in self._effects(encoder, encoded):
             for name in names:

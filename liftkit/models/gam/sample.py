@@ -54,4 +54,6 @@ def draw_sample(training: TrainingParts, seed: int) -> Sample:
 def _merge_equal_rows(part: TrainingData, rows: Ints, hashes: Ints, weights: Floats) -> TrainingData:
     _, firsts, places = np.unique(hashes, return_index=True, return_inverse=True)
     order = np.argsort(firsts)  # rows are taken faster in their own order
-    return replace(part.take(rows[firsts[order]]), weights=np.bincount(places, weights, len(firsts))[order])
+    return replace(
+        part.take(rows[firsts[order]]), weights=np.bincount(places, weights, len(firsts))[order].astype(float)
+    )
