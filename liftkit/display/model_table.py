@@ -15,7 +15,8 @@ _MOST_ROWS = 100
 def _term_columns(terms: pl.DataFrame) -> pl.DataFrame:
     """A `repr` has room for the key columns, the standard error and the odds ratio's interval."""
     wanted = {*TERMS.shown(terms.columns), "std_error", "odds_ratio_low", "odds_ratio_high"}
-    return terms.head(_MOST_ROWS).select(each.name for each in terms if each.name in wanted and each.count())
+    # `select` would need polars' threads, which a forked process lacks.
+    return pl.DataFrame([each for each in terms.head(_MOST_ROWS) if each.name in wanted and each.count()])
 
 
 def _closing_lines(terms: pl.DataFrame, notes: list[str]) -> list[str]:
