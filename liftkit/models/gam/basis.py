@@ -15,7 +15,8 @@ _TAIL = 0.005  # a curve is flat over this share of the rows at each end, so out
 _BY_DISTINCT_VALUES = 0.3  # knots follow the distinct values by this much, and the rows by the rest
 _SPIKES, _SPIKE_SHARE, _SPIKE_RATIO = 3, 0.01, 8  # a spike is a value much commoner than the others, such as 0 or 999
 _LEAST_VARIANCE = 0.15  # of a step of size 1. It keeps a rare level from getting a huge prior
-_CUTS = [0.5], [0.15], [0.85], [0.25, 0.5, 0.75], list(np.arange(1, 8) / 8)  # where tables may cut a number
+# The depths at which a table may cut a number: once, or into quarters, eighths or sixteenths.
+_CUTS = *([depth] for depth in (0.5, 0.15, 0.3, 0.7, 0.85)), *(np.arange(1, parts) / parts for parts in (4, 8, 16))
 _TABLE_LEVELS = 40  # in a table, rarer levels than these share a cell
 
 
