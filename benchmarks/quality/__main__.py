@@ -13,7 +13,6 @@ from sklearn.metrics import roc_auc_score
 from sklearn.model_selection import StratifiedKFold
 
 import liftkit as lk
-from benchmarks.quality import panels
 from benchmarks.quality.tables import PUBLIC_SETS, curved_rows, public_set
 from benchmarks.record import record_row
 from benchmarks.timing import Contender, Workload, measure
@@ -116,6 +115,8 @@ def large():
 
 def categories():
     from lightgbm import LGBMClassifier
+
+    from benchmarks.quality import panels
 
     for category, lift, target in panels.rows():
         peer = lk.target(panels.panel_for(category), "outcome", model=LGBMClassifier(verbose=-1)).gains["lift"][0]

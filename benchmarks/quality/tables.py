@@ -20,7 +20,7 @@ PUBLIC_SETS = {
 def public_set(name):
     """The features, as numbers and text, and whether each row is an event."""
     file, separator, outcome, event, left_out = PUBLIC_SETS[name]
-    rows = pl.read_csv(PUBLIC / "data/models" / file, separator=separator, infer_schema_length=None, null_values=" ")
+    rows = pl.read_csv(PUBLIC / "models" / file, separator=separator, infer_schema_length=None, null_values=" ")
     if "Dt_Customer" in rows.columns:
         rows = rows.with_columns(pl.col("Dt_Customer").str.to_date("%d-%m-%Y").to_physical())
     return rows.drop(outcome, *left_out), (rows[outcome] == event).to_numpy()
