@@ -1,7 +1,7 @@
 """Running a basket analysis: load the baskets, roll them up if asked, and call one of their methods."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import polars as pl
@@ -13,11 +13,10 @@ from liftkit.association.baskets import SHORT_LIST, Baskets
 from liftkit.association.load.loader import baskets
 from liftkit.data.expressions import tables_in
 from liftkit.errors import DataError
-from liftkit.io.source import Data
-from liftkit.messages import Option
+from liftkit.io.source import Data, open_table
+from liftkit.messages import Option, Part
 from liftkit.notes import collected_notes, warn
-
-_MAX_Q = SHORT_LIST["max_q"]
+from liftkit.stats.multiple_testing import MAX_Q
 
 
 @dataclass(frozen=True)
@@ -54,9 +53,17 @@ def run_query(analysis: Analysis, data: Data, arguments: Mapping[str, Any]) -> B
     if "earlier" in options:
         with collected_notes():  # notes on the earlier rows would be taken for notes on these
             options["earlier"] = _load(options["earlier"], loading)
-    table = getattr(loaded, method)(**options)
-    if method == "bought_with" and "q_value" in table.columns and (unsure := (table["q_value"] > _MAX_Q).sum()):
-        remarks.append(f"{unsure:,} of these could be chance: their q_value is above {_MAX_Q}.")
+    try:
+        table = getattr(loaded, method)(**options)
+    except DataError as error:  # a method's `basket` and `item` have other names here
+        names = {each.argument: each.name for each in analysis.parameters}
+
+        def rename(part: Part) -> Part:
+            return replace(part, name=names.get(part.name, part.name)) if isinstance(part, Option) else part
+
+        raise type(error)(error.message.reworded(rename)) from error
+    if method == "bought_with" and "q_value" in table.columns and (unsure := (table["q_value"] > MAX_Q).sum()):
+        remarks.append(f"{unsure:,} of these could be chance: their q_value is above {MAX_Q}.")
     size = repr(loaded).splitlines()[0]
     return BasketAnswer(table, loaded.n_baskets, options.get("top"), " ".join([f"{size}.", *remarks]))
 
@@ -66,6 +73,9 @@ def _load(data: Data, loading: Mapping[str, Any]) -> Baskets:
     hierarchy, to = options.pop("hierarchy", None), options.pop("to", None)
     if (hierarchy is None) != (to is None):
         raise DataError(Option("hierarchy"), " and ", Option("to"), " go together.", code="usage")
+    if to is not None:  # so that a slip is refused before the baskets are loaded
+        hierarchy = open_table(hierarchy, [to])
+        hierarchy.resolve(to)
     if options.get("separator") == "\\t":  # a tab is hard to type in a shell
         options["separator"] = "\t"
     loaded = baskets(data, **options)

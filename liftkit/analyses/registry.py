@@ -258,7 +258,7 @@ _METRICS = (
         "scored.parquet --outcome responded --score score,old_score",
         (
             OUTCOME,
-            Parameter("scores", Takes.COLUMNS, "Two or more scores.", required=True, flag="--score"),
+            Parameter("scores", Takes.COLUMNS, "Two or more scores.", required=True, flag="--score --scores"),
             *(WEIGHT, POSITIVE, BY, shared.CUSTOMER, LEVEL),
         ),
         layouts.COMPARISON,

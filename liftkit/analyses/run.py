@@ -23,13 +23,13 @@ def run_analysis(analysis: Analysis, data: Data, given: Mapping[str, Any]) -> Ca
     """`given` holds the arguments by parameter name, with any models loaded and any tables ready to read."""
     arguments = with_defaults(analysis.parameters, given)
     if SCORING_MODEL in analysis.parameters and "model" in given:
-        refuse_score_beside_model(given)
+        refuse_score_beside_model(analysis, given)
         data = _with_model_score(analysis, data, arguments)
     return Call(data, arguments, resolve(analysis.run)(analysis, data, arguments), analysis.layout)
 
 
-def refuse_score_beside_model(given: Mapping[str, Any]) -> None:
-    if "score" in given:
+def refuse_score_beside_model(analysis: Analysis, given: Mapping[str, Any]) -> None:
+    if SCORING_MODEL in analysis.parameters and "score" in given:
         raise DataError("Give ", Option("score"), ", a column, or ", Option("model"), ", but not both.")
 
 

@@ -25,8 +25,9 @@ from liftkit.limits import MAX_RESULTS
 from liftkit.messages import Option, PythonAdvice
 from liftkit.notes import note
 from liftkit.phrases import counted
+from liftkit.stats.multiple_testing import MAX_Q
 
-SHORT_LIST = {"top": 100, "max_q": 0.05, "redundant": False}  # what to show when the user gives no threshold
+SHORT_LIST = {"top": 100, "max_q": MAX_Q, "redundant": False}  # what to show when the user gives no threshold
 
 _PAIR_COUNT = 5  # the baskets that a pair needs, by default
 
@@ -188,7 +189,7 @@ class Baskets:
         item: object = None,
         top: int | None = 20,
         *,
-        max_q: float | None = 0.05,
+        max_q: float | None = MAX_Q,
         measures: MeasureNames = ("default", "expected_count"),
         level: float = 0.95,
     ) -> pl.DataFrame:
@@ -257,7 +258,7 @@ class Baskets:
         min_support: float | None = None,
         min_count: int | None = None,
         max_len: int | None = 2,
-        max_q: float | None = 0.05,
+        max_q: float | None = MAX_Q,
     ) -> pl.DataFrame:
         """Which rules grew stronger or weaker since `earlier`? The surest change comes first.
 

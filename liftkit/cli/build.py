@@ -3,7 +3,7 @@
 import os
 import sys
 from collections.abc import Callable
-from contextlib import ExitStack
+from contextlib import ExitStack, suppress
 from pathlib import Path
 from typing import Any
 
@@ -22,6 +22,13 @@ _WRITTEN = ("output", "save_model")  # the options that name a file to write
 
 def _pop_values(options: dict[str, Any], parameters: tuple[click.Parameter, ...]) -> dict[str, Any]:
     return {each.name: options.pop(each.name) for each in parameters if each.name and each.name in options}
+
+
+def _matches(pattern: Path) -> list[Path]:
+    """A second table may be a glob too. If it matches nothing, reading it will say so."""
+    with suppress(lk.DataError):
+        return lk.source(pattern).files()
+    return []
 
 
 def command(
@@ -63,7 +70,9 @@ def file_command(name: str, *parameters: click.Parameter, help: str | None = Non
             written = [name for name in _WRITTEN if name in options]
             for name in written:
                 others = [value for key, value in options.items() if isinstance(value, Path) and key != name]
-                check_target(options[name], [*source.files(), *others])
+                check_target(
+                    options[name], [*source.files(), *others, *(file for each in others for file in _matches(each))]
+                )
             stderr.subject = Path(source.path).name
             with ExitStack() as stack:
                 if len(written) > 1:

@@ -19,8 +19,9 @@ _PERSONAL_NAME = (
     r"|e mail|고객명|이름|성명|이메일|전화번호|휴대폰|주소"
 )
 _ID_SUFFIX = r"_?(id|no|nr|num|number|key|code|번호)?"
-_ORDER_NAME = re.compile(rf"(order|invoice|transaction|basket|receipt|ticket|event|주문|거래){_ID_SUFFIX}|uuid")
-_BUYER_NAME = re.compile(rf"(cust|customer|client|user|member|account|household|고객|회원){_ID_SUFFIX}|id|e_?mail")
+ORDER_WORDS = "order|invoice|transaction|basket|receipt|ticket|주문|거래"
+_ORDER_NAME = re.compile(rf"({ORDER_WORDS}|event){_ID_SUFFIX}|uuid")
+_BUYER_NAME = re.compile(rf"{CUSTOMER_WORDS}{_ID_SUFFIX}|id|e_?mail")
 
 
 def name_key(name: str) -> str:

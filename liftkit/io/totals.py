@@ -105,7 +105,7 @@ def _holds_numbers(cells: list[str]) -> bool:
 
 
 def _is_units(row: list[str], below: list[list[str]]) -> bool:
-    """Whether the row has words, and no numbers, above number columns: above several, or above one and no other."""
+    """A row of units has words above several number columns, or above just one while its other cells are blank."""
     if len(row) > 1 and set(row) <= {"", "-"}:
         return True  # a dash means that a column has no unit
     if any(re.search(r"(?<![^\W\d])\d|\d\d", cell) and _holds_numbers(column) for cell, column in _columns(row, below)):

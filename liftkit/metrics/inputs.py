@@ -193,7 +193,7 @@ def _check_score_count(names: list[str], wanted: ScoreCount) -> None:
     if wanted == "one" and len(names) > 1:
         raise DataError(f"Name one score, not {len(names)}. Only evaluate and compare take several.")
     if wanted == "two or more" and len(set(names)) < max(len(names), 2):
-        raise DataError("Name two or more different scores to compare, as in ['score', 'old_score'].")
+        raise DataError("Name two or more different scores to compare, as in ", Option("scores", ["new", "old"]), ".")
 
 
 def _by_name(role: str, values: Column) -> Mapping[object, Column]:

@@ -23,12 +23,12 @@ from liftkit.plot.base import (
     row_colour,
 )
 from liftkit.plot.theme import BLUE, BLUES, GREY, INK, ORANGE, ROW, Chart, apply_theme
+from liftkit.stats.multiple_testing import MAX_Q
 
 _MOST_POINTS = 1000
 _HEAT_ITEMS, _NETWORK_ITEMS = 14, 24
 _PAIRS_SEARCHED = 5000
 _LEAST_LIFT = 1e-3  # a log scale has no 0
-MAX_Q = 0.05  # a rule, or a change in one, is grey if its q-value is higher
 
 
 def _measure(table: pl.DataFrame) -> tuple[str, str]:

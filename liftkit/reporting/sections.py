@@ -60,7 +60,9 @@ def _run_bought_with(context: RunContext, section: SectionSpec, arguments: Argum
     analysis = ANALYSES[section.kind]
     try:
         return _run_analysis(context, section, arguments)
-    except DataError:
+    except DataError as error:
+        if error.code != "unknown_items":
+            raise
         with collected_notes():
             call = run_analysis(analysis, context.source_of(section).all_rows(), arguments)
     nothing = replace(call, result=replace(call.result, table=call.result.table.clear()))

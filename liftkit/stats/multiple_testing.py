@@ -5,6 +5,8 @@ import numpy as np
 from liftkit.engine.arrays import Floats
 from liftkit.stats.argsort import descending_order
 
+MAX_Q = 0.05  # a finding stands out from chance if its q-value is no higher
+
 
 def q_values(p_values: Floats, tests: int) -> Floats:
     """Benjamini and Hochberg's q-values in a family of `tests` tests. Tests that are not given count as p = 1."""

@@ -86,7 +86,7 @@ def command_line(name):
     words = [analysis.command_name, *([f"{file}.csv"] if file else []), *(["--kind", name] * (name in MODEL_KINDS))]
     for parameter in analysis.parameters:
         flag, value = (
-            parameter.flag or f"--{parameter.name.replace('_', '-')}",
+            (parameter.flag or "").partition(" ")[0] or f"--{parameter.name.replace('_', '-')}",
             keys.get(parameter.key or parameter.name),
         )
         if isinstance(value, dict):
@@ -163,6 +163,7 @@ def test_check_refuses_a_bad_value_for_every_key(name):
         ("target", {"firth": True}, "firth does not apply"),
         ("rules", {"min_support": 5}, "min_support is the share"),
         ("rules", {"hierarchy": "products.csv"}, "hierarchy and to go together"),
+        ("pairs", {"to": "aisle"}, "no column 'aisle'"),
         ("gains", {"score": "age"}, "but not both"),
         ("select", {"fraction": 0.1}, "fraction"),
         ("panel", {"event": "product = '{period}'"}, "cannot use a parameter"),

@@ -181,3 +181,19 @@ def test_sql_groups_and_hierarchy(run):
         run(f"pairs {BASKETS} {monthly} --hierarchy '{ROOT}/datasets/products.csv' --to department --measures lift")
     )
     assert table.columns == ["month", "antecedent", "consequent", "lift"] and table.height == 12 * 20
+
+
+def test_no_file_of_a_second_glob_is_overwritten(run, file):
+    earlier = file(LINES.read_text(), "early1.csv")
+    assert "also an input" in run(f"changes {BASKETS} --earlier 'early*.csv' -o early1.csv", 4).stderr
+    assert earlier.read_text() == LINES.read_text()
+
+
+def test_advice_on_the_carts_names_their_own_options(run):
+    assert "--cart-basket and --cart-item" in run(f"recommend {BASKETS} --carts order_lines.csv", 4).stderr
+
+
+def test_the_page_of_a_query_shows_its_table_and_claims_nothing(run, tmp_path):
+    run(f"rules {BASKETS} --sql 'SELECT item FROM items' -o page.html")
+    page = (tmp_path / "page.html").read_text(encoding="utf-8")
+    assert "Diet Cola" in page and "are listed" not in page

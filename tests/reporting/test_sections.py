@@ -225,3 +225,13 @@ def test_what_reading_left_out_is_on_the_page(desk):
 def test_a_sources_dates_tell_apart_orders_that_share_a_number(desk):
     desk.put("sales", sales().with_columns(pl.col("order") % 24))
     assert "in 168 baskets" in desk.write(SALES, PAIRS).run().summary
+
+
+def test_a_period_of_nothing_but_returns_is_an_error_and_not_a_quiet_week(desk):
+    desk.put(
+        "sales",
+        sales().with_columns(quantity=pl.when(pl.col("time").dt.day().is_between(10, 16)).then(-1).otherwise(1)),
+    )
+    desk.write(SALES, PAIRS.replace('"pairs"', '"bought_with"') + 'product = "item 1"')
+    with pytest.raises(lk.DataError, match="No basket has an item"):
+        desk.run()

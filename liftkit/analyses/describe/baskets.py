@@ -13,12 +13,14 @@ from liftkit.display import layouts
 from liftkit.display.numbers import Style, percent
 from liftkit.phrases import counted
 from liftkit.plot.base import group_columns, labels
-from liftkit.plot.baskets import MAX_Q
+from liftkit.stats.multiple_testing import MAX_Q
 
 _CHARTED = 12
 
 
 def describe_rules(call: Call) -> Content:
+    if "sql" in call.arguments:
+        return Content(results=[result(layouts.PLAIN, call.result.table)])
     table = call.result.table
     strongest = _strongest(table)
     charts = [plot.network(strongest.head(_CHARTED))] if _can_chart(strongest) else []
@@ -28,6 +30,8 @@ def describe_rules(call: Call) -> Content:
 
 
 def describe_pairs(call: Call) -> Content:
+    if "sql" in call.arguments:
+        return describe_rules(call)
     strongest = _each_pair_once(_strongest(call.result.table))
     charts = [plot.pairs(strongest), plot.network(strongest)] if _can_chart(strongest) else []
     return _list_content(call, strongest, "pair") + Content(charts=charts)
@@ -37,7 +41,9 @@ def describe_bought_with(call: Call) -> Content:
     table, product = call.result.table, call.arguments["product"]
     unsure = [f"{each} Among so many pairs, that may still be chance." for each in _first_rule(table)]
     findings = (
-        _first_rule(_strongest(table)) or unsure or [f"No item shares enough baskets with {product} to be listed."]
+        _first_rule(_strongest(table))
+        or unsure
+        or [f"No item shares enough baskets with {product} to be listed."] * table.is_empty()
     )
     figures = []
     if table.height and table.columns[0] == "antecedent" and "antecedent_count" in table.columns:
@@ -76,7 +82,10 @@ def describe_recount(call: Call) -> Content:
     if {"count", "adjusted_lift", "q_value"} <= set(table.columns):
         holding = _strongest(table).height
         verb = "stands" if holding == 1 else "stand"
-        content.findings.append(f"Of {counted(table.height, 'rule')}, {holding:,} {verb} out from chance here.")
+        each_group = ", counting each once for each group" * bool(group_columns(table, "antecedent"))
+        content.findings.append(
+            f"Of {counted(table.height, 'rule')}{each_group}, {holding:,} {verb} out from chance here."
+        )
         content.figures.append(Figure("links", "Rules that hold", holding, Style.COUNT))
     return content + Content(results=[_rule_table("The rules, counted again", table)])
 

@@ -67,7 +67,9 @@ def describe_threshold(call: Call) -> Content:
 def describe_comparison(call: Call) -> Content:
     findings = []
     for where, row in group_prefixes(call.result, "first"):
-        if row["auc_difference"] is not None:
+        if row["auc_difference"] == 0:
+            findings.append(f"{where}{row['first']!r} and {row['second']!r} have the same AUC, {row['auc_first']:.3f}.")
+        elif row["auc_difference"] is not None:
             sides = [(row["auc_first"], row["first"]), (row["auc_second"], row["second"])]
             (low, worse), (high, better) = sorted(sides)
             is_clear = row["p_adjusted"] is not None and row["p_adjusted"] < 1 - call.arguments.get("level", 0.95)

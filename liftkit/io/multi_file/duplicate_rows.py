@@ -128,7 +128,7 @@ class _Search:
         return (column.cast(pl.String) if is_text(column) else column).cast(pl.Float64, strict=False).to_numpy()
 
     def _shared_stamps(self, places: list[int]) -> Partitioned[pl.DataFrame]:
-        """Return a row for each `file` that has a `stamp` which an `earlier` file, the nearest one, also has."""
+        """List each `stamp` that files share: the `file` that repeats it, and the nearest `earlier` file with it."""
 
         def stamps(place: int, frame: pl.DataFrame) -> pl.DataFrame:
             hashes = self._stamps(frame)[0].to_numpy()

@@ -34,7 +34,7 @@ def _first_past(keys: Floats, low: int, high: int, key: float, past_equal: bool)
 def locate(
     keys: Floats, running: Floats, bounds: Ints, groups: Ints, sought: Floats, past_equal: bool
 ) -> tuple[Ints, Floats]:
-    """For each key sought and each class: the first place past the better rows, and those rows' weight."""
+    """For each score sought and each class, return where the higher-scoring rows end, and their total weight."""
     places, weights = np.empty((len(sought), 2), np.int64), np.empty((len(sought), 2))
     for query in range(len(sought)):
         for kind in range(2):

@@ -75,8 +75,9 @@ def _check_section(context: RunContext, section: SectionSpec, fitted: list[str])
             columns["model"] = context.model(arguments["model"]).columns
     # A model that scores the rows would read them, and one from an earlier section does not exist yet.
     if takes_model and (arguments["model"] in fitted or SCORING_MODEL in parameters):
+        columns.pop("score", None)
         with at_key(key):
-            refuse_score_beside_model(arguments)
+            refuse_score_beside_model(kind.analysis, arguments)
         del arguments["model"]
         arguments["score"] = MODEL_SCORE
     arguments = open_arguments(context, section, arguments)

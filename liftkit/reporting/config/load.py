@@ -113,7 +113,7 @@ def _check_choice(key: str, value: object, choices: Any) -> None:
 def _check_text(loaded: LoadedSpec, key: str, value: Any) -> None:
     if unset := [name for name in filling.names_in(value) if name not in (*loaded.parameters, *filling.BUILT_IN)]:
         raise DataError(
-            f"{key} uses {{{unset[0]}}}, which has no value. Add it to [parameters], or pass --set {unset[0]}=..."
+            f"{key} uses {{{unset[0]}}}, which has no value. Add it to [parameters], or set it when you run the report."
         )
 
 

@@ -13,7 +13,7 @@ import polars as pl
 from liftkit.columns.dates import to_datetimes
 from liftkit.columns.infer import CategoryColumn, NumberColumn, read_column
 from liftkit.columns.labels import as_text, encode_labels
-from liftkit.columns.names import named_like_id
+from liftkit.columns.names import ORDER_WORDS, named_like_id
 from liftkit.columns.outcomes import truth_of
 from liftkit.columns.parse_options import ParseOptions
 from liftkit.columns.value_counts import ValueCounts
@@ -23,10 +23,7 @@ from liftkit.reporting.periods import Unit, period_containing
 
 # Each role's likely names, the surest first.
 _NAMES = {
-    "basket": (
-        r"(basket|order|invoice|receipt|transaction|ticket|bill)[\W_]*(id|no|nr|num|number)?",
-        r"(주문|영수증)\s*번호",
-    ),
+    "basket": (rf"({ORDER_WORDS}|bill|영수증)[\W_]*(id|no|nr|num|number|번호)?",),
     "item": (
         r"(product|item)?[\W_]*(description|name)|상품명",
         r"product|item|article|상품",
