@@ -10,8 +10,9 @@ from liftkit.analyses.base import Analysis, Call
 from liftkit.analyses.parameters import SCORING_MODEL
 from liftkit.columns.names import as_names
 from liftkit.data.customers import customer_column
+from liftkit.data.shares import open_for_scoring
 from liftkit.errors import DataError
-from liftkit.io.source import Data, open_table
+from liftkit.io.source import Data
 from liftkit.io.table import Table, frame_table
 from liftkit.lazy import resolve
 from liftkit.messages import Option
@@ -79,7 +80,7 @@ def _with_model_score(analysis: Analysis, data: Data, arguments: dict[str, Any])
     if not model.is_binary:
         raise DataError("The model scores several classes, and this needs a yes/no model.")
     names = [name for each in named_columns(analysis.parameters, arguments).values() for name in each]
-    table = open_table(data, [*names, *model.columns])
+    table = open_for_scoring(data, model.columns, names)
     customer = customer_column(table, "auto", apart=names) if arguments.get("customer", "auto") == "auto" else None
     frame = table.read([*names, *as_names(customer), *model.columns])
     score = pl.Series(MODEL_SCORE, model.predict(frame_table(frame, table.title, table.spelling)))

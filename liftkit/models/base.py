@@ -12,6 +12,7 @@ import polars as pl
 
 from liftkit.columns.infer import TypedColumn
 from liftkit.data.dataset import Dataset
+from liftkit.data.shares import open_for_scoring
 from liftkit.display import model_table
 from liftkit.engine import progress
 from liftkit.engine.arrays import Floats
@@ -19,7 +20,7 @@ from liftkit.engine.parallel import chunk_slices, run_all, single_threaded_blas
 from liftkit.engine.partitions import only_part
 from liftkit.engine.spill import spill_scope
 from liftkit.errors import DataError
-from liftkit.io.source import Data, as_source, open_table
+from liftkit.io.source import Data, as_source
 from liftkit.io.write import atomic_write, check_target, keeps_types, write_frames
 from liftkit.messages import Option
 from liftkit.models import predict, schema
@@ -114,7 +115,7 @@ class Model(ABC):
         )
 
     def read(self, data: Data) -> tuple[pl.DataFrame, EncodedColumns, list[str]]:
-        table = open_table(data, self.columns)
+        table = open_for_scoring(data, self.columns)
         dataset = Dataset(table, self.columns or table.columns[:1], may_stream=False, allow_empty=True)
         progress.begin("Scoring")
         read = self.encoder.reader(dataset)

@@ -9,6 +9,7 @@ import polars as pl
 from liftkit.columns.labels import as_text
 from liftkit.data.dataset import Dataset
 from liftkit.data.output_types import with_numbers
+from liftkit.data.shares import AbsentShares, open_for_scoring
 from liftkit.engine import progress
 from liftkit.engine.arrays import Floats
 from liftkit.errors import DataError
@@ -35,7 +36,8 @@ class Scorer(Protocol):
 
 
 def predict_table(model: Scorer, data: Data) -> Any:
-    table = open_table(data, model.encoder.columns)
+    stored = open_table(data, model.encoder.columns)
+    table = (shares := AbsentShares.of(stored, model.encoder.columns)).added_to(stored)
     names = model.encoder.columns or table.columns[:1]
     dataset = Dataset(table, names, passing=set(model.encoder.columns) - set(model.encoder.numbers), allow_empty=True)
     read = model.encoder.reader(dataset)
@@ -51,11 +53,11 @@ def predict_table(model: Scorer, data: Data) -> Any:
         return pl.concat(scores)
     from liftkit.io.spark import with_columns
 
-    example, own = score(dataset.empty)[0], list(map(table.resolve, names))
+    example, own = score(dataset.empty)[0], {name: table.resolve(name) for name in shares.stored(names)}
     if taken := [name for name in example.columns if table.matches(name)]:
         raise DataError(f"The DataFrame already has a column {taken[0]!r}. Rename or drop it first.", columns=taken)
     warn(merged_notes(dataset.map(lambda frame: read(frame)[1]).collect(list)))
-    return with_columns(data, dict(zip(names, own, strict=True)), lambda frame: score(frame)[0], example)
+    return with_columns(data, own, lambda frame: score(shares.add_to(frame))[0], example)
 
 
 class ScoredRows:
@@ -68,7 +70,8 @@ class ScoredRows:
             raise DataError(Option("name"), f" must be text; got {name!r}.")
         if is_spark(data):
             raise DataError("Spark writes its own files: use model.predict(data).write.parquet(path).")
-        table = open_table(data, model.encoder.columns)
+        stored = open_table(data, model.encoder.columns)
+        table = open_for_scoring(stored, model.encoder.columns)
         is_retyped = with_types and table.spelling.untyped
         names = list(dict.fromkeys([*table.columns, *model.encoder.columns]))
         passing = () if is_retyped else set(names) - set(model.encoder.numbers)
@@ -86,11 +89,11 @@ class ScoredRows:
                 fault = f"{table.title} already has a column {taken[0]!r}. Name the new one, as in "
                 raise DataError(fault, Option("name", f"new_{name}"), ".", columns=taken)
             rows = retyped(frame) if retyped else frame
-            return pl.DataFrame([*(rows.get_column(each) for each in table.columns), *added]), notes
+            return pl.DataFrame([*(rows.get_column(each) for each in stored.columns), *added]), notes
 
         progress.begin("Scoring")
         self._partitions, self.count, self.notes = dataset.map(score), 0, list[str]()
-        self.columns = table.columns
+        self.columns = stored.columns
 
     def __iter__(self) -> Iterator[pl.DataFrame]:
         by_partition = []

@@ -112,11 +112,11 @@ def _run_score(context: RunContext, section: SectionSpec, arguments: Arguments) 
         raise DataError(f"id is {clashes[0]!r}, which is the name of a result column. Rename it first.")
     rows = pl.DataFrame([*(ids or [pl.int_range(len(added[0]), eager=True).alias("row")]), *added])
     content = scored_rows_content(rows, added[0] if model.is_binary else None)
-    if not model.columns:
+    if not (columns := [name for name in model.columns if table.matches(name)]):  # a panel may lack some shares
         return content
     categories = [each.name for each in model.encoder.inputs if hasattr(each, "levels")]
     reference = {name: value for name, value in arguments.items() if name == "reference"}
-    drift = _run_drift(context, section, reference | {"columns": model.columns, "categorical": categories})
+    drift = _run_drift(context, section, reference | {"columns": columns, "categorical": categories})
     return content + replace(drift, results=[replace(each, suffix="drift") for each in drift.results])
 
 

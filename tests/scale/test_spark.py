@@ -53,6 +53,15 @@ def test_scores_stay_on_the_cluster(spark, tmp_path):
     assert model.predict(scattered(spark, rows, tmp_path).limit(0)).count() == 0
 
 
+def test_a_panel_that_lacks_a_share_is_scored_on_the_cluster(spark, tmp_path):
+    others = pl.Series(['{"tea":0.25}', "{}"] * 50)
+    rows = pl.DataFrame({"recency": range(100), "share_beer": 0.5, "other_shares": others})
+    complete = rows.with_columns(share_tea=(others != "{}") / 4)
+    model = lk.logistic(complete.with_columns(y=pl.col("recency") % 4 < 3), "y", "share_tea")
+    scored = collected(model.predict(scattered(spark, rows, tmp_path)))
+    assert_frame_equal(scored, rows.with_columns(model.predict(complete)))
+
+
 def test_a_failed_task_is_retried_and_counted_once(spark, tmp_path):
     def fails_at_first(marker, batches):
         from pyspark import TaskContext

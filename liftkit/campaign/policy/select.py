@@ -13,8 +13,9 @@ from liftkit.columns.amounts import finite_numbers
 from liftkit.columns.labels import id_text, refuse_rounded_codes
 from liftkit.columns.names import Names, as_names
 from liftkit.data.customers import customer_column
+from liftkit.data.shares import open_for_scoring
 from liftkit.errors import DataError
-from liftkit.io.source import Data, open_table
+from liftkit.io.source import Data
 from liftkit.io.table import frame_table
 from liftkit.messages import Option, PythonAdvice
 from liftkit.models.advice import Advice, Cutoff
@@ -72,7 +73,7 @@ def select(
     if cutoff is not None:
         n, min_score = None if cutoff.depth else 0, cutoff.min_score if cutoff.depth < 1 else None
     needed = [*([score] if scorer is None else scorer.columns), *as_names(keep)]
-    table = open_table(data, [*as_names(id), *needed])
+    table = open_for_scoring(data, [] if scorer is None else scorer.columns, [*as_names(id), *needed])
     id = id or customer_column(table, "auto") or next(iter(table.matches("id")), None)
     if id is not None:
         table.resolve(id)

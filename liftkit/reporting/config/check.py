@@ -10,6 +10,7 @@ from liftkit.analyses.base import Analysis
 from liftkit.analyses.run import MODEL_SCORE, named_columns, run_analysis, with_defaults
 from liftkit.columns.names import as_names
 from liftkit.data.expressions import query_tables
+from liftkit.data.shares import AbsentShares
 from liftkit.errors import DataError
 from liftkit.io.table import Table
 from liftkit.models.read_training import feature_columns
@@ -74,7 +75,8 @@ def _check_section(context: RunContext, section: SectionSpec, fitted: list[str])
         arguments["score"], takes_model = MODEL_SCORE, False
     arguments = open_arguments(context, section, arguments)
     if takes_model:
-        columns["model"] = arguments["model"].columns
+        absent = AbsentShares.of(table, needed := arguments["model"].columns)
+        columns["model"] = absent.stored(needed)
     if "features" in arguments:
         with at_key(f"{key}.features"):
             feature_columns(table, arguments["features"])
