@@ -11,6 +11,7 @@ from liftkit.columns.names import Names, as_names
 from liftkit.columns.outcomes import Classes
 from liftkit.columns.value_counts import ValueCounts
 from liftkit.data.dataset import Dataset
+from liftkit.data.shares import OTHER_SHARES, share_columns
 from liftkit.engine import progress
 from liftkit.engine.spill import spill_scope
 from liftkit.errors import DataError
@@ -94,6 +95,7 @@ def read_training(
     metadata = TrainingData(
         roles[0], weight, missing, formulas, columns, classes, np.empty(0) if weight else None, notes
     )
+    metadata = replace(metadata, shares=share_columns(table) if features is None else ())
     return TrainingParts(metadata, dataset.converted(read_partition))
 
 
@@ -109,6 +111,7 @@ def feature_columns(table: Table, features: Names | None) -> list[str]:
 def _formulas(table: Table, features: Names | None, roles: list[str], exclude: list[str]) -> list[Formula]:
     left_out = {table.resolve(name) for name in exclude}
     if features is None:
+        left_out |= {OTHER_SHARES} if share_columns(table) else set()
         return [plain(name) for name in table.columns if name not in left_out and name not in roles]
     formulas = list(dict.fromkeys(parse(text, table) for text in as_names(features)))
     if any(roles[0] in formula.columns for formula in formulas):

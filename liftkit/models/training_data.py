@@ -31,6 +31,7 @@ class TrainingData:
     weights: Floats | None
     notes: list[str]
     cv_folds: Folds | None = None  # set when a penalty is chosen by cross-validation
+    shares: Collection[str] = ()  # a panel's shares, unless the caller named the features
 
     @staticmethod
     def joined(parts: list["TrainingData"]) -> "TrainingData":

@@ -24,6 +24,7 @@ from liftkit.models.glm.design_matrix import Levels, matrix_of
 from liftkit.models.glm.families import Binomial, Family, Multinomial, Ordinal, TwoArms
 from liftkit.models.glm.inference import Inference
 from liftkit.models.glm.problem import FitOptions, Problem, Strength
+from liftkit.models.glm.reference_share import with_reference_share
 from liftkit.models.glm.results import LogisticModel, MultinomialModel, OrdinalModel
 from liftkit.models.glm.solve import Fit, blas_for, solve
 from liftkit.models.learner import Fitted
@@ -186,6 +187,7 @@ def fit_glm(
 ) -> Fitted:
     """Encode the features, solve, and compute the errors. `meaning` is the note that says how to read the model."""
     rows = rows.drop_unusable()
+    rows = rows if options.is_penalised else with_reference_share(rows)
     if "cv" in (options.l1, options.l2):
         rows = rows.with_folds(penalty_cv.FOLDS, options.seed)
     rows, weights = rows.rescale_weights()

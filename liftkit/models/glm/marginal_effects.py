@@ -9,12 +9,13 @@ import polars as pl
 
 from liftkit.columns.names import as_names
 from liftkit.data.dataset import Dataset
+from liftkit.data.shares import open_for_scoring
 from liftkit.engine import progress
 from liftkit.engine.arrays import Floats
 from liftkit.engine.parallel import chunk_slices, run_all, single_threaded_blas
 from liftkit.engine.partitions import only_part
 from liftkit.errors import DataError
-from liftkit.io.source import Data, open_table
+from liftkit.io.source import Data
 from liftkit.models.features.columns import EncodedColumn, Input, NumberInput
 from liftkit.models.features.encoder import some_rows
 from liftkit.models.features.linear_predictor import LinearPredictor
@@ -32,7 +33,7 @@ _CHUNK_ROWS = 2**15
 class MarginalEffects:
     def __init__(self, model: Glm, linear: LinearPredictor, data: Data) -> None:
         self._model, self._linear, weight = model, linear, model.refit.weight
-        table = open_table(data, model.columns)
+        table = open_for_scoring(data, model.columns)
         weight = weight if weight is not None and table.matches(weight) else None
         dataset = Dataset(table, [*model.columns, *as_names(weight)] or table.columns[:1], may_stream=False)
         columns = only_part(dataset.map(model.encoder.parser(dataset)))
@@ -51,8 +52,9 @@ class MarginalEffects:
     def table(self) -> pl.DataFrame:
         progress.begin("Averaging effects")
         model = self._model
+        used = {name for term in model.encoder.terms for name in term.columns}  # a reference share has no term
         with single_threaded_blas():
-            found = [each for source in model.encoder.inputs for each in self._contrasts(source)]
+            found = [each for source in model.encoder.inputs if source.name in used for each in self._contrasts(source)]
         classes = model.classes[self._classes]
         effects = np.array([values[:, 0] for _, values in found]).T.ravel()
         errors = np.full(len(effects), np.nan)
