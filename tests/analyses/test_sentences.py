@@ -289,6 +289,8 @@ def test_a_panel_and_offers_are_counted_and_stay_off_the_page():
     rows = lk.panel(log, "who", "day", cutoffs=["2025-02-01", "2025-03-01"], lookback="1mo", horizon="1mo")
     panel = campaigns.describe_panel(Call(log, {}, rows))
     assert panel.findings == ["4 rows describe 3 customers at 2 cut-offs.", "The outcome followed in 25% of them."]
+    spent = campaigns.describe_panel(Call(log, {"outcome": "amount"}, rows.with_columns(pl.col("outcome") * 10.0)))
+    assert spent.findings[1] == "Spend in the horizon averaged 2.50 a row, and was above zero in 25%."
     offers = about(baskets.describe_recommend, pl.DataFrame({"cart": [1, 1, 2]}))
     assert offers.findings == ["3 offers made for 2 carts."]
     assert not (panel.results or offers.results) and panel.customers and offers.customers

@@ -23,7 +23,11 @@ def describe_panel(call: Call) -> Content:
         f"{counted(rows.height, 'row')} describe {counted(customers, 'customer')} at {counted(cutoffs, 'cut-off')}."
     ]
     figures = [Figure("n", "Customers", customers, Style.COUNT)]
-    if "outcome" in rows.columns and rows.height:
+    if "outcome" in rows.columns and call.arguments.get("outcome") == "amount":
+        mean, rate = rows["outcome"].sum() / rows.height, (rows["outcome"] > 0).sum() / rows.height
+        findings.append(f"Spend in the horizon averaged {mean:,.2f} a row, and was above zero in {percent(rate)}.")
+        figures.append(Figure("rate", "Share who spent", rate, Style.SHARE))
+    elif "outcome" in rows.columns and rows.height:
         rate = rows["outcome"].sum() / rows.height
         findings.append(f"The outcome followed in {percent(rate)} of them.")
         figures.append(Figure("rate", "Outcome rate", rate, Style.SHARE))
