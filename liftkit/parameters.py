@@ -32,6 +32,7 @@ class Takes(Enum):
     DATE = auto()
     DATES = auto()
     DURATION = auto()
+    DURATIONS = auto()
     TABLE = auto()  # another table: a file, or in a report a source
     MORE_ROWS = auto()  # a table like the main one, and read with the same options
     TABLES_OR_COLUMNS = auto()

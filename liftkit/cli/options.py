@@ -91,6 +91,7 @@ _CLICK_SETTINGS: dict[Takes, dict[str, Any]] = {
     Takes.ITEMS: {"metavar": "ITEM", **_REPEATED},
     Takes.DATE: {"metavar": "DATE"},
     Takes.DATES: {"metavar": "DATES", **_LIST},
+    Takes.DURATIONS: {"metavar": "LENGTHS", **_LIST},
     Takes.TABLE: _FILE,
     Takes.MORE_ROWS: _FILE,
     Takes.TABLES_OR_COLUMNS: {"metavar": "FILE|COLUMN", **_REPEATED},

@@ -12,7 +12,11 @@ SCORED = {"outcome": "responded", "score": "orders_last_year"}
 TRIAL = {"outcome": "bought", "arm": "arm", "control": "holdout"}
 LINES = {"basket": "order_id", "item": "product"}
 MONEY = {"cost": 1.0, "value": 9.0, "incrementality": 1.0}
-PANEL = {"customer": "customer_id", "time": "date", "cutoffs": ["2025-07-01"], "lookback": "3mo", "horizon": "2mo"}
+PANEL = {
+    **{"customer": "customer_id", "time": "date", "cutoffs": ["2025-07-01"], "lookback": ["1mo", "3mo"]},
+    **{"horizon": "2mo", "amount": "unit_price", "outcome": "amount", "customers": "all"},
+    "attributes": "customers.csv",
+}
 
 
 def loaded(path="order_lines.csv"):

@@ -133,6 +133,7 @@ BAD_VALUES = {
     Takes.DATE: ["soon"],
     Takes.DATES: [["soon"]],
     Takes.DURATION: ["soon"],
+    Takes.DURATIONS: ["soon", ["1mo", "soon"], []],
     Takes.SQL: ["no_such_column +"],
     Takes.TABLE: ["nothing.csv"],
     Takes.MORE_ROWS: ["nothing"],

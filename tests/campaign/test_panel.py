@@ -9,7 +9,9 @@ from hypothesis import strategies as st
 from polars.testing import assert_frame_equal
 
 import liftkit as lk
+from liftkit.campaign.panel.panel import PANEL_FEATURE
 from liftkit.columns.durations import to_duration
+from liftkit.notes import collected_notes
 
 pytestmark = pytest.mark.filterwarnings("ignore:Returns", "ignore:.*left out for having no")
 
@@ -33,29 +35,51 @@ def log(lines=600, seed=0):
     )
 
 
-def slow_panel(lines, is_event=lambda line: True, by_day=False):
-    for cutoff in CUTOFFS:
-        for customer in sorted(set(lines["customer"].drop_nulls())):
-            own = lines.filter(customer=customer).to_dicts()
-            window = [line for line in own if cutoff - timedelta(30) <= line["time"] < cutoff]
-            bought, recent = ([line for line in each if line["amount"] >= 0] for each in (own, window))
-            if recent:
-                total = sum(line["amount"] for line in recent) or 1
-                later = [line for line in bought if cutoff <= line["time"] < cutoff + timedelta(14)]
-                yield {
-                    "customer": customer,
-                    "cutoff": cutoff.date(),
-                    "outcome_end": (cutoff + timedelta(14)).date(),
-                    "recency": (cutoff - max(line["time"] for line in recent)) / timedelta(1),
-                    "frequency": len({line["time"].date() if by_day else line["order"] for line in recent}),
-                    "spend": sum(line["amount"] for line in window),
-                    "tenure": (cutoff - min(line["time"] for line in recent)) / timedelta(1),
-                    **{
-                        f"share_{aisle}": sum(line["amount"] for line in recent if line["aisle"] == aisle) / total
-                        for aisle in ("beer", "fruit", "tea")
-                    },
-                    "outcome": int(any(map(is_event, later))),
-                }
+def slow_panel(lines, is_event=None, *, by_day=False, lookbacks=(30,), outcome="event", customers="active"):
+    def days(cutoff, pick, some):
+        return (cutoff - pick(line["time"] for line in some)) / timedelta(1) if some else None
+
+    def within(some, start, end):
+        return [line for line in some if start <= line["time"] < end]
+
+    def bought(some):
+        return [line for line in some if line["amount"] >= 0]
+
+    def totals(prefix, cutoff, some):
+        windows = {
+            f"_{each}d" * (len(lookbacks) > 1): within(some, cutoff - timedelta(each), cutoff) for each in lookbacks
+        }
+        for name, window in windows.items():
+            visits = {line["time"].date() if by_day else line["order"] for line in bought(window)}
+            yield f"{prefix}frequency{name}", len(visits)
+        for name, window in windows.items():
+            yield f"{prefix}spend{name}", float(sum(line["amount"] for line in window))
+
+    def row(customer, cutoff, own):
+        start, end = cutoff - timedelta(max(lookbacks)), cutoff + timedelta(14)
+        events, recent = list(filter(is_event, own)), bought(within(own, start, cutoff))
+        found = {"customer": customer, "cutoff": cutoff.date(), "outcome_end": end.date()}
+        found["recency"] = days(cutoff, max, bought(within(own, FIRST, cutoff)))
+        found |= dict(totals("", cutoff, own), tenure=days(cutoff, min, recent))
+        if is_event:
+            found["event_recency"] = days(cutoff, max, bought(within(events, start, cutoff)))
+            found |= totals("event_", cutoff, events)
+        for aisle in ("beer", "fruit", "tea"):
+            size = sum(line["amount"] for line in recent if line["aisle"] == aisle)
+            found[f"share_{aisle}"] = size / (sum(line["amount"] for line in recent) or 1)
+        later = within(events, cutoff, end)
+        spent = float(max(sum(line["amount"] for line in later), 0))
+        return found | {"outcome": spent if outcome == "amount" else int(bool(bought(later)))}
+
+    ids = sorted(set(lines["customer"].drop_nulls()))
+    rows = [row(each, cutoff, lines.filter(customer=each).to_dicts()) for cutoff in CUTOFFS for each in ids]
+    return [each for each in rows if each["recency" if customers == "all" else "tenure"] is not None]
+
+
+def with_notes(*arguments, **options):
+    """A panel, and its notes by their codes."""
+    with collected_notes() as notes:
+        return lk.panel(*arguments, **options), {each.code: each for each in notes}
 
 
 def test_every_column_matches_a_slow_twin():
@@ -77,25 +101,130 @@ def test_an_event_and_an_amount_from_a_european_file(tmp_path, event):
     assert_frame_equal(found, pl.DataFrame(slow_panel(lines, lambda line: line["flag"], by_day=True)))
 
 
-@settings(max_examples=25)
-@given(seed=st.integers(1, 1000), place=st.integers(0, 1), share=st.floats(0, 1), shift=st.integers(0, 2000))
-def test_no_line_at_or_after_a_cutoff_changes_a_feature(seed, place, share, shift):
-    cutoff, lines = CUTOFFS[place], log()
-    others = log(seed=seed).with_columns(
-        pl.col("aisle").replace("tea", "wine"), pl.col("time") + timedelta(hours=shift)
-    )
-    at_the_cutoff = others[:30].with_columns(time=cutoff)
+@pytest.mark.parametrize("customers", ["active", "all"])
+@pytest.mark.parametrize("outcome", ["event", "amount"])
+@pytest.mark.parametrize(("lookbacks", "event"), [((3, 10, 20), "aisle = 'tea'"), ((10,), None)])
+def test_the_options_match_a_slow_twin(customers, outcome, lookbacks, event):
+    options = {"customers": customers, "outcome": outcome}
+    windows = WINDOWS | {"lookback": lookbacks[::-1]}
+    found = lk.panel(log(), "customer", "time", **windows, **COLUMNS, **options, event=event)
+    is_event = event and (lambda line: line["aisle"] == "tea")
+    assert_frame_equal(found, pl.DataFrame(slow_panel(log(), is_event, lookbacks=lookbacks, **options)))
+    assert [name for name in found.columns if PANEL_FEATURE.fullmatch(name)] == found.columns[3:-1]
+
+
+@settings(max_examples=25, deadline=None)
+@given(
+    seed=st.integers(1, 1000),
+    place=st.integers(0, 1),
+    share=st.floats(0, 1),
+    shift=st.integers(0, 2000),
+    aisles=st.sampled_from([3, 150, 2000]),
+    options=st.fixed_dictionaries(
+        {
+            "lookback": st.sampled_from(["40d", ["1w", "40d"]]),
+            "customers": st.sampled_from(["active", "all"]),
+            "outcome": st.sampled_from(["event", "amount"]),
+        }
+    ),
+)
+def test_no_line_at_or_after_a_cutoff_changes_a_feature(seed, place, share, shift, aisles, options):
+    """Also with a later cut-off in the panel, whose lookback holds the changed lines."""
+
+    def with_aisles(lines, name):
+        return lines.with_columns(aisle=pl.format(name, pl.int_range(pl.len()) % aisles))
+
+    cutoff, lines = CUTOFFS[place], with_aisles(log(800), "{}")
+    others = with_aisles(log(seed=seed), "{}0").with_columns(pl.col("time") + timedelta(hours=shift))
+    at_the_cutoff = others[:30].with_columns(time=cutoff, amount=pl.col("amount") * 1000)
     later = pl.concat([lines, others]).filter(pl.col("time") >= cutoff).sample(fraction=share, seed=seed)
     changed = pl.concat([lines.filter(pl.col("time") < cutoff), later, at_the_cutoff]).sample(
         fraction=1, shuffle=True, seed=0
     )
+    options |= {"event": "amount > 20", "attributes": {"customer": ["01", "02"], "age": [30, 40]}}
     before, after = (
-        lk.panel(
-            each, "customer", "time", **WINDOWS | {"cutoffs": CUTOFFS[: place + 1]}, **COLUMNS, log_end="2025-04-11"
-        )
+        with_notes(each, "customer", "time", **WINDOWS | options, **COLUMNS, log_end="2025-04-11")[0]
+        .filter(pl.col("cutoff") <= cutoff)
+        .drop("outcome")
         for each in (lines, changed)
     )
-    assert_frame_equal(after.drop("outcome"), before.drop("outcome"))
+    both = [name for name in before.columns if name in after.columns]
+    assert_frame_equal(after[both], before[both])
+    assert {"event_recency", "age"} < set(both) and (aisles < 2000 or "other_shares" in both)
+    for rows in (before, after):  # a category that first sells for the later cut-off adds an empty column
+        assert all(set(each) <= {0, "{}"} and place == 0 for each in rows.drop(both))
+
+
+def test_the_lapsed_are_counted():
+    options = WINDOWS | {"lookback": "10d", "amount": "amount"}
+    active, notes = with_notes(log(), "customer", "time", **options)
+    everyone, others = with_notes(log(), "customer", "time", **options, customers="all")
+    lapsed = everyone.join(active, ["customer", "cutoff"], "anti")
+    assert notes["lapsed_customers"] == (
+        f"{lapsed.filter(cutoff=date(2025, 3, 10)).height} lapsed customers left out at 2025-03-10 ({lapsed.height} "
+        "rows over all cut-offs), who bought before the lookback but not in it. To keep them, pass customers='all'."
+    )
+    assert "lapsed_customers" not in others and lapsed["recency"].min() > 10 and lapsed["frequency"].max() == 0
+
+
+def test_an_order_returned_in_full_is_an_outcome_of_exactly_zero():
+    lines = {"c": [1] * 4, "t": ["2025-01-01", *["2025-01-02"] * 3], "total": [1.0, 0.1, 0.2, -0.3]}
+    found = lk.panel(lines, "c", "t", cutoffs="2025-01-02", lookback=1, horizon=1, amount="total", outcome="amount")
+    assert found["outcome"].to_list() == [0] and found["outcome"].dtype == pl.Float64
+
+
+def test_lookbacks_name_their_columns():
+    def names(lookback):
+        found = lk.panel(log(), "customer", "time", **WINDOWS | {"lookback": lookback})
+        return [name.removeprefix("frequency") for name in found.columns if name.startswith("frequency")]
+
+    assert names(["1 Month", 7, "2 weeks", timedelta(hours=36), "20"]) == ["_36h", "_7d", "_2w", "_20d", "_1mo"]
+    assert names(["1mo"]) == [""]
+    with pytest.raises(lk.LimitError, match="13 lookbacks, past the limit of 12"):
+        names(range(1, 14))
+
+
+def test_an_event_that_no_line_meets_is_noted():
+    found, notes = with_notes(log(), "customer", "time", **WINDOWS, event="aisle = 'tae'")
+    assert "No line of the log meets event" in notes["event_never_met"]
+    assert found["event_recency"].dtype == pl.Float64 and "event_spend" not in found.columns
+
+
+def test_attributes_are_joined_by_id_and_typed_as_their_file_writes_them(file):
+    lines = {"Customer Id": [7, 8, 9, 7], "t": ["2025-01-01", "2025-01-02", "2025-01-02", "2025-01-03"]}
+    rows = [
+        "customer_id;income;age;joined;zip;Tenure;attribute_tenure;share_of_wallet;outcome;region",
+        "8.0;1.200,5;30;13.02.2020;01234;1;2;3;4;N",
+        ";1,0;9;;;;;;;",
+        " 7;2,5;;01.03.2021;99999;5;6;7;8;S",
+        "10;1,0;9;;;;;;;",
+    ]
+    options = {"cutoffs": "2025-01-03", "lookback": 2, "horizon": 1, "attributes": file("\n".join(rows))}
+    found, notes = with_notes(lines, "Customer Id", "t", **options)
+    assert found[:, 6:].to_dict(as_series=False) == {
+        "income": [2.5, 1200.5, None],
+        "age": [None, 30, None],
+        "joined": [date(2021, 3, 1), date(2020, 2, 13), None],
+        "zip": ["99999", "01234", None],
+        "attribute_Tenure_": [5, 1, None],
+        "attribute_tenure": [6, 2, None],
+        "attribute_share_of_wallet": [7, 3, None],
+        "attribute_outcome": [8, 4, None],
+        "region": ["S", "N", None],
+        "outcome": [1, 0, 0],
+    }
+    assert notes["unmatched_customers"] == "attributes lacks 1 customer of 3, such as '9'. Theirs are null."
+    assert "'share_of_wallet' is 'attribute_share_of_wallet'" in notes["attributes_renamed"]
+    assert notes["null_customers"] == "1 row of attributes left out for having no 'customer_id'."
+
+
+def test_an_attribute_may_be_a_leak_whatever_its_name():
+    lines = lk.synthetic_retailer(800, orders=4000).order_lines
+    options = {"cutoffs": "2025-07-01", "lookback": "6mo", "horizon": "2mo"}
+    plain = lk.panel(lines, "customer_id", "date", **options)
+    leak = plain.select("customer_id", spend_3mo="outcome")
+    campaign = lk.target(with_notes(lines, "customer_id", "date", **options, attributes=leak)[0], "outcome")
+    assert [each.columns for each in campaign.notes if each.code == "leak_left_out"] == [("attribute_spend_3mo",)]
 
 
 @pytest.mark.parametrize(
@@ -112,6 +241,18 @@ def test_no_line_at_or_after_a_cutoff_changes_a_feature(seed, place, share, shif
         ({"event": "aisle"}, "needs yes or no"),
         ({"event": "aisle ="}, "Could not read the query"),
         ({"amount": "amont"}, "Did you mean 'amount'"),
+        ({"lookback": []}, "lookback needs at least one"),
+        ({"lookback": ["7d", "soon"]}, "lookback must be a length of time"),
+        ({"lookback": ["7d", "1w"]}, "same length twice, as '7d' and '1w'"),
+        ({"lookback": ["7d", timedelta(minutes=90)]}, "must be whole hours"),
+        ({"lookback": ["7d", "46d"]}, "before the log does"),
+        ({"outcome": "spend"}, "outcome must be one of 'event', 'amount'"),
+        ({"outcome": "amount"}, "needs each line's total"),
+        ({"customers": "lapsed"}, "customers must be one of 'active', 'all'"),
+        ({"attributes": {"customer": ["01", "01 ", "02"], "a": [1, 2, 3]}}, "for 1 customer, such as 'customer' '01'"),
+        ({"attributes": {"who": ["01"], "a": [1]}}, "In attributes: There is no column 'customer'"),
+        ({"attributes": {"customer": ["01"]}}, "attributes has no column but 'customer'"),
+        ({"attributes": {"customer": [1], "a": [1]}}, "none of the panel's customers. .* '01', .* it has '1'"),
     ],
 )
 def test_what_is_refused(change, message):
@@ -149,8 +290,9 @@ def test_a_period_ending_on_30_november_holds_that_whole_day():
 
 
 def test_a_panel_for_scoring_has_the_features_and_no_outcome():
-    known = lk.panel(log(), "customer", "time", **WINDOWS, **COLUMNS)
-    today = lk.panel(log(), "customer", "time", cutoffs="2025-04-11", lookback="30d", **COLUMNS)
+    options = COLUMNS | {"event": "aisle = 'tea'", "outcome": "amount"}
+    known = lk.panel(log(), "customer", "time", **WINDOWS, **options)
+    today = lk.panel(log(), "customer", "time", cutoffs="2025-04-11", lookback="30d", **options)
     assert today.columns == known.columns[:-1] and today["outcome_end"].count() == 0
 
 
@@ -158,11 +300,6 @@ def test_a_return_is_not_a_purchase():
     lines = {"c": [1, 1, 1], "t": [date(2025, 1, day) for day in (1, 3, 9)], "Qty": [2, -1, -1]}
     row = lk.panel(lines, "c", "t", cutoffs="2025-01-05", lookback=4, horizon=5).row(0, named=True)
     assert (row["recency"], row["frequency"], row["outcome"]) == (4, 1, 0)
-
-
-def test_too_many_categories():
-    with pytest.raises(lk.LimitError, match="past the limit of 200"):
-        lk.panel(log(3000), "customer", "time", **WINDOWS, category="time")
 
 
 @given(st.text() | st.from_regex(r"\d{1,7} ?(d|w|mo|y|m|days)", fullmatch=True))

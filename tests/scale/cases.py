@@ -104,7 +104,9 @@ def trial(outcome, **options):
 
 def panel(**options):
     def call(data):
-        found = lk.panel(data, "customer", "time", cutoffs=["2024-05-01", "2024-09-01"], lookback="3mo", **options)
+        found = lk.panel(
+            data, "customer", "time", cutoffs=["2024-05-01", "2024-09-01"], **{"lookback": "3mo"} | options
+        )
         return [found if isinstance(found, pl.DataFrame) else pl.DataFrame(found.toArrow()).sort("cutoff", "customer")]
 
     return lines, call
@@ -147,6 +149,16 @@ CASES = {
     "uplift adjusted": trial("revenue", by="channel", pre=["age", "region"], weight="weight"),
     "panel": panel(horizon="1mo", amount="quantity * price", basket="order", category="category", event="price > 15"),
     "panel plain": panel(amount="price"),
+    "panel of amounts": panel(
+        lookback=["2w", "3mo"],
+        horizon="1mo",
+        amount="quantity * price",
+        event="store = 'big'",
+        category="price",  # too many for a column each
+        outcome="amount",
+        customers="all",
+        attributes=pl.DataFrame({"customer": range(800), "tier": ["low", "high"] * 400}).with_columns(spend=1.5),
+    ),
     "pairs": asked(lambda b: b.pairs(), lambda b: b.pairs(top=10, measures="all"), amount="price", exclude="product 1"),
     "rules": asked(
         lambda b: b.rules(min_count=8, max_consequent=2),

@@ -12,7 +12,7 @@ from liftkit.engine.arrays import Ints
 from liftkit.engine.partitions import Partitioned
 from liftkit.errors import DataError
 from liftkit.messages import Option
-from liftkit.notes import merged_notes
+from liftkit.notes import merged_notes, note
 
 LogPartition = tuple[pl.DataFrame, list[str]]  # the columns of `read_purchases`, `id`, `basket` and `category`; notes
 
@@ -50,6 +50,8 @@ def read_log(lines: OrderLines, customer: str, basket: str | None, category: str
         fault = Option("event") + " is met only by returns, and the outcome counts purchases."
         raise DataError(fault, " Pass ", Option("quantity", None), ", and no ", Option("amount"), ".")
     all_notes = merged_notes(notes) + (categories.notes if categories else [])
+    if columns.event is not None and not met:
+        all_notes.append(note("event_never_met", "No line of the log meets ", Option("event"), ". Check its spelling."))
     return OrderLog(partitions, sum(rows), np.unique(np.hstack(days)), np.min(first_sales, 0), categories, all_notes)
 
 

@@ -1,14 +1,17 @@
 """The lookback and horizon around each cut-off, and the check that the log covers them."""
 
+import re
 from collections.abc import Iterable
 from dataclasses import dataclass
 from datetime import datetime, timedelta
+from itertools import pairwise
 
 import numpy as np
 
 from liftkit.columns.durations import (
     _EPOCH,
     DAY,
+    Duration,
     format_moment,
     is_midnight,
     microseconds,
@@ -18,7 +21,7 @@ from liftkit.columns.durations import (
 )
 from liftkit.engine.arrays import Ints
 from liftkit.errors import DataError, LimitError
-from liftkit.limits import MAX_CUTOFFS
+from liftkit.limits import MAX_CUTOFFS, MAX_LOOKBACKS
 from liftkit.messages import Option
 from liftkit.notes import note
 
@@ -30,22 +33,57 @@ _BUSY_LINES = 5  # with this many lines a day, a fortnight with none is no accid
 class Window:
     """Features come from `start` up to `cutoff`, and the outcome from there up to `end`."""
 
-    start: datetime
+    starts: dict[str, datetime]  # of each lookback, by what its columns' names end with
     cutoff: datetime
     end: datetime | None
-    tenure_span: timedelta  # the lookback at its shortest, since months differ in length
+    tenure_span: timedelta  # the longest lookback at its shortest, since months differ in length
+
+    @property
+    def start(self) -> datetime:
+        return min(self.starts.values())
 
     @property
     def is_whole_days(self) -> bool:
         return all(is_midnight(moment) for moment in (self.cutoff, self.end or self.cutoff))
 
 
+def _as_list(value: object) -> list[object]:
+    return list(value) if isinstance(value, Iterable) and not isinstance(value, str) else [value]
+
+
 def parse_cutoffs(cutoffs: object) -> list[datetime]:
-    several = cutoffs if isinstance(cutoffs, Iterable) and not isinstance(cutoffs, str) else [cutoffs]
-    return [to_moment("cutoffs", each) for each in several]
+    return [to_moment("cutoffs", each) for each in _as_list(cutoffs)]
 
 
-def make_windows(cutoffs: list[datetime], lookback: object, horizon: object, zone: str | None) -> list[Window]:
+def parse_lookbacks(lookback: object) -> dict[str, Duration]:
+    """The lookbacks, shortest first, by what their columns' names end with. One lookback alone adds nothing."""
+    given = [(to_duration("lookback", each), each) for each in _as_list(lookback)]
+    if not given:
+        raise DataError(Option("lookback"), " needs at least one length of time, such as '6mo' or ['1mo', '6mo'].")
+    if len(given) > MAX_LOOKBACKS:
+        raise LimitError(f"That is {len(given):,} lookbacks, past the limit of {MAX_LOOKBACKS}. Give fewer.")
+    if len(given) == 1:
+        return {"": given[0][0]}
+    given.sort(key=lambda each: (each[0].shortest, each[0].months))
+    for (one, written), (other, again) in pairwise(given):
+        if one == other:
+            raise DataError(Option("lookback"), f" has the same length twice, as {written!r} and {again!r}. Drop one.")
+    return {f"_{_short_form(length, written)}": length for length, written in given}
+
+
+def _short_form(length: Duration, written: object) -> str:
+    """Such as "13w" for "13 weeks", and "90d" for 90."""
+    if isinstance(written, str) and (found := re.match(r"\s*(\d+)\s*(mo|[hdwqy])", written.lower())):
+        return f"{int(found[1])}{found[2]}"
+    hours, rest = divmod(length.exact, timedelta(hours=1))
+    if rest:
+        raise DataError(Option("lookback"), f" names columns, so each of several must be whole hours; got {written!r}.")
+    return f"{hours}h" if hours % 24 else f"{hours // 24}d"
+
+
+def make_windows(
+    cutoffs: list[datetime], lookbacks: dict[str, Duration], horizon: object, zone: str | None
+) -> list[Window]:
     moments = sorted({on_the_clock("cutoffs", each, zone) for each in cutoffs})
     if not moments:
         raise DataError(Option("cutoffs"), " needs at least one date, such as ['2025-03-01', '2025-06-01'].")
@@ -53,8 +91,14 @@ def make_windows(cutoffs: list[datetime], lookback: object, horizon: object, zon
         raise LimitError(
             f"That is {len(moments):,} cut-offs, past the limit of {MAX_CUTOFFS:,}. Space them further apart."
         )
-    back, ahead = to_duration("lookback", lookback), None if horizon is None else to_duration("horizon", horizon)
-    return [Window(back.after(each, -1), each, ahead.after(each) if ahead else None, back.shortest) for each in moments]
+    ahead = None if horizon is None else to_duration("horizon", horizon)
+
+    def around(cutoff: datetime) -> Window:
+        starts = {suffix: back.after(cutoff, -1) for suffix, back in lookbacks.items()}
+        span = max(back.shortest for back in lookbacks.values())
+        return Window(starts, cutoff, ahead.after(cutoff) if ahead else None, span)
+
+    return list(map(around, moments))
 
 
 def check_coverage(

@@ -35,6 +35,7 @@ _ACCEPTED: dict[Takes, tuple[tuple[type, ...], bool, str]] = {
     Takes.DATE: ((str, date), False, "a date"),
     Takes.DATES: ((str, date), True, "a date, or a list of them"),
     Takes.DURATION: ((str, int, float), False, 'a length of time, such as "90d"'),
+    Takes.DURATIONS: ((str, int, float), True, 'a length of time, such as "90d", or a list of them'),
     Takes.TABLE: ((str,), False, "a source's name or a file's path"),
     Takes.MORE_ROWS: ((str,), False, "a source's name"),
     Takes.TABLES_OR_COLUMNS: ((str,), True, "a source, a file or a yes/no column, or a list of them"),
