@@ -54,8 +54,8 @@ def test_scores_stay_on_the_cluster(spark, tmp_path):
 
 
 def test_a_panel_that_lacks_a_share_is_scored_on_the_cluster(spark, tmp_path):
-    others = pl.Series(['{"tea":0.25}', "{}"] * 50)
-    rows = pl.DataFrame({"recency": range(100), "share_beer": 0.5, "other_shares": others})
+    others = pl.Series(['{"tea":0.25}', "{}"] * 250)
+    rows = pl.DataFrame({"recency": range(500), "share_beer": 0.5, "other_shares": others})
     complete = rows.with_columns(share_tea=(others != "{}") / 4)
     model = lk.logistic(complete.with_columns(y=pl.col("recency") % 4 < 3), "y", "share_tea")
     scored = collected(model.predict(scattered(spark, rows, tmp_path)))
