@@ -8,7 +8,8 @@ import polars as pl
 from liftkit.columns.durations import DAY
 from liftkit.columns.labels import Labels, check_label_type, comparable_ids, encode_labels
 from liftkit.data.order_lines import OrderLines, read_purchases
-from liftkit.engine.arrays import Ints
+from liftkit.engine.arrays import Ints, read_only
+from liftkit.engine.jit import kernel
 from liftkit.engine.partitions import Partitioned
 from liftkit.errors import DataError
 from liftkit.messages import Option
@@ -62,4 +63,17 @@ def _summarise(frame: pl.DataFrame, n_categories: int) -> tuple[Ints, Ints, tupl
         firsts = frame.group_by("category").agg(pl.col("time").min())
         first_sales[firsts["category"].to_numpy()] = firsts["time"].to_numpy()
     events = (int(frame["event"].sum()), int((frame["event"] & frame["bought"]).sum())) if "event" in frame else (0, 0)
-    return (frame["time"] // DAY).unique().to_numpy(), first_sales[:-1], events, frame.height
+    return _days_of(read_only(frame["time"].to_numpy())), first_sales[:-1], events, frame.height
+
+
+@kernel
+def _days_of(times: Ints) -> Ints:
+    """The days that have a line, in order. Marking them off is several times faster than hashing."""
+    first, last = (times[0], times[0]) if len(times) else (0, 0)
+    for time in times:
+        first, last = min(first, time), max(last, time)
+    has_line = np.zeros(last // DAY - first // DAY + 1, np.bool_)
+    for time in times:
+        has_line[time // DAY - first // DAY] = True
+    days: Ints = np.flatnonzero(has_line) + first // DAY
+    return days

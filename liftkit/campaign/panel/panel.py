@@ -22,7 +22,8 @@ from liftkit.data.expressions import Computed
 from liftkit.data.order_lines import OrderColumns, OrderLines
 from liftkit.data.shares import OTHER_SHARES
 from liftkit.engine import progress
-from liftkit.engine.arrays import Ints
+from liftkit.engine.arrays import Flags, Ints, read_only
+from liftkit.engine.jit import kernel
 from liftkit.engine.spill import spill_scope
 from liftkit.errors import DataError
 from liftkit.io.dataframes import is_spark
@@ -167,7 +168,7 @@ def _panel_partition(lines: pl.DataFrame, plan: _Plan) -> tuple[pl.DataFrame, _C
 def _rows_at(database: Database, window: Window, plan: _Plan, columns: list[str]) -> pl.DataFrame:
     rows = features_at(database, window, columns, keeps_lapsed=plan.keeps_lapsed, is_amount=plan.is_amount)
     moments = {CUTOFF: pl.lit(window.cutoff, pl.Datetime("us")), OUTCOME_END: pl.lit(window.end, pl.Datetime("us"))}
-    rows = rows.with_columns(**moments).select("customer", *moments, *rows.columns[1:])
+    rows = rows.select("customer", *(each.alias(name) for name, each in moments.items()), pl.exclude("customer"))
     if plan.categories is None:
         return rows
     customers = rows["customer"].to_numpy()
@@ -177,15 +178,21 @@ def _rows_at(database: Database, window: Window, plan: _Plan, columns: list[str]
 def _count_lapsed(lines: pl.DataFrame, customers: int, windows: list[Window], parts: list[pl.DataFrame]) -> Ints:
     """For each window, how many customers bought before its lookback and have no row."""
     starts = [microseconds(window.start) for window in windows]
-    is_early = (lines["time"] < max(starts)) & lines["bought"]
-    firsts = np.full(customers + 1, max(starts))  # the last is for lines with no customer
-    np.minimum.at(firsts, lines["customer"].filter(is_early).to_numpy(), lines["time"].filter(is_early).to_numpy())
+    firsts = np.full(customers, max(starts))
+    _lower_to_first_purchase(firsts, *(read_only(lines[name].to_numpy()) for name in ("customer", "time", "bought")))
     return np.array(
         [
-            np.count_nonzero(firsts[:-1] < start) - np.count_nonzero(firsts.take(rows["customer"].to_numpy()) < start)
+            np.count_nonzero(firsts < start) - np.count_nonzero(firsts.take(rows["customer"].to_numpy()) < start)
             for start, rows in zip(starts, parts, strict=True)
         ]
     )
+
+
+@kernel
+def _lower_to_first_purchase(firsts: Ints, customers: Ints, times: Ints, bought: Flags) -> None:
+    for line, customer in enumerate(customers):
+        if customer >= 0 and bought[line]:
+            firsts[customer] = min(firsts[customer], times[line])
 
 
 def _check_counts(counts: list[_Counts], plan: _Plan) -> list[str]:
