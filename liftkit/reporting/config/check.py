@@ -11,6 +11,7 @@ from liftkit.analyses.parameters import SCORING_MODEL
 from liftkit.analyses.run import MODEL_SCORE, named_columns, refuse_score_beside_model, run_analysis, with_defaults
 from liftkit.columns.names import as_names
 from liftkit.data.expressions import query_tables
+from liftkit.data.shares import AbsentShares
 from liftkit.errors import DataError
 from liftkit.io.table import Table
 from liftkit.models.read_training import feature_columns
@@ -72,7 +73,8 @@ def _check_section(context: RunContext, section: SectionSpec, fitted: list[str])
     takes_model = any(each.takes is Takes.MODEL and each.name in arguments for each in parameters)
     if takes_model and arguments["model"] not in fitted:
         with at_key(f"{key}.model"):
-            columns["model"] = context.model(arguments["model"]).columns
+            needed = context.model(arguments["model"]).columns
+        columns["model"] = AbsentShares.of(table, needed).stored(needed)
     # A model that scores the rows would read them, and one from an earlier section does not exist yet.
     if takes_model and (arguments["model"] in fitted or SCORING_MODEL in parameters):
         columns.pop("score", None)
