@@ -68,6 +68,7 @@ class Model(ABC):
     kind: ClassVar[str]  # its name in the registry and in saved files
     saved_fields: ClassVar[schema.Fields]
     is_binary: ClassVar[bool] = True
+    predicts_amount: ClassVar[bool] = False  # if so, its one score is an expected amount, and not a probability
     may_memorise: ClassVar[bool] = False  # if so, its scores for its training rows say nothing about new rows
     _has_predictor_per_class: ClassVar[bool] = False  # for each class after the first
 

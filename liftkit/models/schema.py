@@ -92,6 +92,8 @@ _TABLE = Record(
 )
 ADDITIVE = Record("models.gam.predictor:AdditivePredictor", {"baseline": float, "shapes": [_SHAPE], "tables": [_TABLE]})
 GAM = MODEL | {"predictor": ADDITIVE, "level": float}
+_OWN_VALUE = Record("models.two_part.results:OwnValue", {"column": str, "mean_effect": float})
+TWO_PART = MODEL | {"chance": (ADDITIVE, None), "size": (ADDITIVE, _OWN_VALUE), "value": (str, None), "level": float}
 
 
 def model_record(cls: Any, reference: str = "") -> Record:
