@@ -66,7 +66,9 @@ class Classifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         return tags
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
-        check_choice("kind", self.kind, ("auto", *MODEL_KINDS))
+        check_choice(
+            "kind", self.kind, ("auto", *(name for name, each in MODEL_KINDS.items() if not each.predicts_amount))
+        )
         if not isinstance(self.options, dict | None):
             raise DataError(Option("options"), f" must be a dict of the kind's arguments; got {self.options!r}.")
         order = self.order if self.order is not None else _own_order(y)

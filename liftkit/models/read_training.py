@@ -6,24 +6,29 @@ from dataclasses import dataclass, replace
 import numpy as np
 import polars as pl
 
+from liftkit.columns.amounts import finite_numbers
 from liftkit.columns.infer import LeftOut, NumberColumn
 from liftkit.columns.names import Names, as_names
+from liftkit.columns.numbers import to_numbers
 from liftkit.columns.outcomes import Classes
 from liftkit.columns.value_counts import ValueCounts
-from liftkit.data.dataset import Dataset
+from liftkit.data.dataset import Dataset, Reader
 from liftkit.engine import progress
+from liftkit.engine.arrays import Floats, Ints
 from liftkit.engine.spill import spill_scope
 from liftkit.errors import DataError
 from liftkit.io.source import Data, open_table
 from liftkit.io.table import Table
-from liftkit.messages import Option
+from liftkit.messages import Count, Option, RowNumber
 from liftkit.models.features.columns import refuse_infinite
 from liftkit.models.features.formula import Formula, parse, plain
 from liftkit.models.learner import Fitted, Learner
 from liftkit.models.training_data import TrainingData, TrainingParts
 from liftkit.notes import note
-from liftkit.phrases import listed
+from liftkit.phrases import counted, listed
 from liftkit.validation import check_choice
+
+_OutcomeReader = Reader[tuple[Ints, Floats | None]]  # gives a partition's class codes, and its amounts if any
 
 
 @dataclass(frozen=True)
@@ -53,12 +58,15 @@ def read_and_fit(learner: Learner[Fitted], data: Data, outcome: str, options: Fe
 def read_training(
     data: Data,
     outcome: str,
-    read_classes: Callable[[ValueCounts], Classes],
+    read_classes: Callable[[ValueCounts], Classes] | None,
     options: FeatureOptions,
     *,
     may_stream: bool = False,
 ) -> TrainingParts:
-    """Read every row, including those that `drop_unusable` will leave out."""
+    """Read every row, including those that `drop_unusable` will leave out.
+
+    With no `read_classes`, the outcome is an amount, and the events are the rows where it is above 0.
+    """
     table, features, missing = open_table(data, [outcome, *options.named_columns]), options.features, options.missing
     roles = [table.resolve(name) for name in [outcome, *([] if options.weight is None else [options.weight])]]
     formulas = _formulas(table, features, roles, as_names(options.exclude))
@@ -68,10 +76,13 @@ def read_training(
         fault = f" names {listed(unused)}, which is not among the features. Add or remove it."
         raise DataError(Option("categorical", ...), fault, columns=unused)
 
-    dataset = Dataset(table, [*roles, *names], labels=[roles[0], *categories], may_stream=may_stream)
+    labels = [*categories] if read_classes is None else [roles[0], *categories]
+    dataset = Dataset(table, [*roles, *names], labels=labels, may_stream=may_stream)
     progress.begin("Encoding features")
-    outcomes = dataset.tally(roles[0])
-    classes, weight = read_classes(outcomes), None if options.weight is None else roles[1]
+    classes, outcomes_of = (
+        _amounts(dataset, roles[0]) if read_classes is None else _classes(dataset, roles[0], read_classes)
+    )
+    weight = None if options.weight is None else roles[1]
     weights_of, is_whole = dataset.weights(weight), dataset.is_whole
     found = dataset.for_columns(
         lambda name: dataset.typed(name, categorical=name in categories, optional=features is None), names
@@ -88,13 +99,48 @@ def read_training(
         for column in [] if is_whole else own:  # only now can the error give the row's number in the table
             if isinstance(column, NumberColumn):
                 refuse_infinite(column)
-        codes = outcomes.spread(frame, classes.codes)
-        return TrainingData(roles[0], weight, missing, [], own, replace(classes, codes=codes), weights_of(frame), [])
+        codes, amounts = outcomes_of(frame)
+        own_classes = replace(classes, codes=codes)
+        return TrainingData(roles[0], weight, missing, [], own, own_classes, weights_of(frame), [], amounts=amounts)
 
     metadata = TrainingData(
         roles[0], weight, missing, formulas, columns, classes, np.empty(0) if weight else None, notes
     )
+    metadata = replace(metadata, amounts=np.empty(0) if read_classes is None else None)
     return TrainingParts(metadata, dataset.converted(read_partition))
+
+
+def _classes(dataset: Dataset, name: str, read: Callable[[ValueCounts], Classes]) -> tuple[Classes, _OutcomeReader]:
+    outcomes = dataset.tally(name)
+    classes = read(outcomes)
+    return classes, lambda frame: (outcomes.spread(frame, classes.codes), None)
+
+
+def _amounts(dataset: Dataset, name: str) -> tuple[Classes, _OutcomeReader]:
+    """A blank counts as 0, since exports leave non-buyers blank."""
+    spelling = dataset.number_spelling(name)
+
+    def numbers(frame: pl.DataFrame) -> pl.Series:
+        return to_numbers(frame.get_column(name), spelling).fill_nan(None)
+
+    def read(frame: pl.DataFrame) -> tuple[Ints, Floats]:
+        amounts = finite_numbers(numbers(frame).fill_null(0), spelling, "outcome")
+        refuse_negative(amounts, name, "outcome")
+        return (amounts > 0).view(np.uint8), amounts
+
+    blanks = dataset.map(numbers, [name]).reduce(lambda each: each.null_count())
+    text = f"{name!r} is null in {counted(blanks, 'row')}, which count as 0."
+    notes: list[str] = [note("null_outcomes", text, columns=[name])] if blanks else []
+    return Classes(np.empty(0, np.uint8), ["0", "above 0"], notes), read
+
+
+def refuse_negative(amounts: Floats, name: str, role: str) -> None:
+    if (is_negative := amounts < 0).any():
+        first = int(np.argmax(is_negative))
+        fault = f"The {role} {name!r} is negative in " + Count(np.count_nonzero(is_negative))
+        example = f", such as {amounts[first]:g} in row " + RowNumber(first + 1)
+        advice = ". A model of spend needs amounts of 0 or more: set net refunds to 0, or leave those rows out."
+        raise DataError(fault, example, advice, code="negative_amount", columns=[name])
 
 
 def left_out_note(name: str, reason: str) -> str:

@@ -21,7 +21,8 @@ class ModelKind:
     model: str  # the class of what it returns
     learner: str  # a `Learner`, whose arguments are the `options` beyond `FEATURE_OPTIONS`, and the seed
     options: tuple[Parameter, ...]
-    is_binary: bool = True  # whether it models a yes/no outcome, so that `target` needs no class to be named
+    is_binary: bool = True  # whether it gives one score, so that `target` needs no class to be named
+    predicts_amount: bool = False  # whether that score is an expected amount, and not a probability
 
     def takes(self, name: str) -> bool:
         return any(name == option.name for option in self.options)
@@ -78,6 +79,14 @@ _KINDS = (
         (*FEATURE_OPTIONS, *_YES_NO, *_ADDITIVE_OPTIONS, LEVEL),
     ),
     ModelKind(
+        "two_part",
+        "models.two_part.fit:two_part",
+        "models.two_part.results:TwoPartModel",
+        "models.two_part.fit:TwoPartLearner",
+        (*FEATURE_OPTIONS, BASE_RATE, *_ADDITIVE_OPTIONS, LEVEL),
+        predicts_amount=True,
+    ),
+    ModelKind(
         "multinomial",
         "models.glm.fit:multinomial",
         "models.glm.results:MultinomialModel",
@@ -114,3 +123,4 @@ _KINDS = (
 )
 MODEL_KINDS = {kind.name: kind for kind in _KINDS}
 DEFAULT_KIND, DEFAULT_MULTICLASS_KIND = "logistic", "multinomial"
+DEFAULT_TARGET_KIND = "gam"  # `target` is judged by its list, and `fit` by agreeing with R

@@ -31,6 +31,8 @@ class TrainingData:
     weights: Floats | None
     notes: list[str]
     cv_folds: Folds | None = None  # set when a penalty is chosen by cross-validation
+    amounts: Floats | None = None  # for a model of money: what each event brought in, and 0 for the other rows
+    repeats: float = 1.0  # how many rows are worth one independent row, where a customer's rows repeat each other
 
     @staticmethod
     def joined(parts: list["TrainingData"]) -> "TrainingData":
@@ -41,11 +43,27 @@ class TrainingData:
             columns=[column.holding(each) for column, each in zip(first.columns, arrays, strict=True)],
             classes=replace(first.classes, codes=np.concatenate([part.classes.codes for part in parts])),
             weights=None if first.weights is None else np.concatenate([np.asarray(part.weights) for part in parts]),
+            amounts=None if first.amounts is None else np.concatenate([np.asarray(part.amounts) for part in parts]),
         )
+
+    @property
+    def needed_classes(self) -> slice:
+        """The classes that a fit cannot do without. An amount need never be 0."""
+        return slice(0 if self.amounts is None else 1, None)
 
     @property
     def size(self) -> int:
         return len(self.classes.codes)
+
+    def row_weights(self) -> Floats:
+        return np.ones(self.size) if self.weights is None else self.weights
+
+    def repeats_of(self, customers: Ints) -> float:
+        """The design effect of rows that have the same customer and the same features, since their outcomes agree."""
+        cells = np.unique(row_hashes([customers, *self._feature_values()], self.size, 0), return_inverse=True)[1]
+        weights = self.row_weights()
+        moves = weights * (self.classes.codes - np.average(self.classes.codes, weights=weights))
+        return float((np.bincount(cells, moves) ** 2).sum() / (moves @ moves)) if moves.any() else 1.0
 
     def class_totals(self) -> Floats:
         return np.bincount(self.classes.codes, self.weights, len(self.classes.names)).astype(np.float64)
@@ -56,6 +74,7 @@ class TrainingData:
             columns=run_all(lambda column: column.take(rows), self.columns),
             classes=replace(self.classes, codes=self.classes.codes.take(rows)),
             weights=None if self.weights is None else self.weights.take(rows),
+            amounts=None if self.amounts is None else self.amounts.take(rows),
         )
 
     def without(self, names: Collection[str]) -> "TrainingData":
@@ -64,11 +83,15 @@ class TrainingData:
 
     def hashes(self, seed: int) -> Ints:
         """A random number for each row. It depends on the row's values, and not on its position."""
-        weights = [] if self.weights is None else [self.weights]
-        return row_hashes([self.classes.codes, *self._feature_values(), *weights], self.size, seed)
+        others = [each for each in (self.weights, self.amounts) if each is not None]
+        return row_hashes([self.classes.codes, *self._feature_values(), *others], self.size, seed)
 
     def _feature_values(self) -> list[Array]:
         return [each.values if isinstance(each, NumberColumn) else each.labels.codes for each in self.columns]
+
+    def labelled(self, kinds: list[TypedColumn]) -> list[TypedColumn]:
+        """These rows' columns with the labels of `kinds`. A partition of a large table holds only their codes."""
+        return [kind.holding(values) for kind, values in zip(kinds, self._feature_values(), strict=True)]
 
     def make_folds(self, count: int, seed: int) -> Folds:
         """Stratified folds: each fold has its share of every class.
@@ -144,7 +167,7 @@ class TrainingParts:
     def in_memory(self) -> TrainingData:
         part, metadata = only_part(self.parts), self.metadata
         classes = replace(metadata.classes, codes=part.classes.codes)
-        return replace(metadata, columns=part.columns, classes=classes, weights=part.weights)
+        return replace(metadata, columns=part.columns, classes=classes, weights=part.weights, amounts=part.amounts)
 
     def class_totals(self) -> Floats:
         return self.parts.reduce(TrainingData.class_totals)
@@ -163,14 +186,22 @@ class TrainingParts:
 
         left = TrainingParts(replace(metadata, notes=metadata.notes + notes), self.parts.map(keep_usable).cache())
         totals = left.class_totals()
-        if not totals.all():
+        if not totals[metadata.needed_classes].all():
             lacks = f"no {metadata.classes.names[np.argmin(totals)]!r}" if len(totals) > 2 else "fewer than two classes"
+            lacks = lacks if metadata.amounts is None else "no amount above 0"
             fault = f"The outcome {metadata.outcome!r} has {lacks} in the rows left."
             raise DataError(fault, *(" " + each for each in notes), code="class_absent", columns=[metadata.outcome])
         return left
 
     def rescale_weights(self) -> tuple["TrainingParts", WeightSummary]:
-        """Scale sampling weights to add up to the effective number of rows, so that their own scale has no effect."""
+        """Scale sampling weights to add up to the effective number of rows, so that their own scale has no effect.
+
+        Rows that repeat each other are scaled down too. The summary's `design_effect` is what weights were divided by.
+        """
+        if (repeats := self.metadata.repeats) > 1:
+            plain, weights = replace(self, metadata=replace(self.metadata, repeats=1.0)).rescale_weights()
+            parts = plain.parts.map(lambda part: replace(part, weights=part.row_weights() / repeats))
+            return replace(self, parts=parts), WeightSummary(1, 1.0, weights.design_effect * repeats, True)
         if self.metadata.weights is None:
             return self, WeightSummary.of(None)
         weights = self.parts.reduce(lambda part: WeightSummary.of(part.weights))
