@@ -1,6 +1,6 @@
 """`synthetic_retailer`: a grocer of any size whose true answers are known."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import numpy as np
 import polars as pl
@@ -8,6 +8,7 @@ import polars as pl
 from liftkit.demo.customers import COEFFICIENTS, UPLIFT, make_campaign, make_customers
 from liftkit.demo.orders import make_order_lines
 from liftkit.demo.products import COMPLEMENTS, STAPLES, SUBSTITUTES, make_products
+from liftkit.demo.voucher import expected_spend, make_voucher
 from liftkit.engine.fork import check_fork
 from liftkit.errors import DataError
 from liftkit.messages import Option
@@ -16,12 +17,16 @@ from liftkit.validation import check_count
 
 @dataclass(frozen=True)
 class Truth:
-    """What is planted: log odds by term, pairs of product names, and the added chance of buying by channel."""
+    """What is planted: log odds by term, pairs of product names, and the added chance of buying by channel.
+
+    `expected_spend` is the mean of each customer's `spend` in the voucher mailing.
+    """
 
     coefficients: dict[str, float]
     complements: tuple[tuple[str, str], ...]
     substitutes: tuple[tuple[str, str], ...]
     uplift: dict[str, float]
+    expected_spend: pl.Series = field(repr=False, compare=False)
 
 
 @dataclass(frozen=True)
@@ -31,6 +36,7 @@ class Retailer:
     order_lines: pl.DataFrame
     campaign: pl.DataFrame
     truth: Truth
+    voucher: pl.DataFrame
 
     def tables(self) -> dict[str, pl.DataFrame]:
         return {name: value for name, value in vars(self).items() if isinstance(value, pl.DataFrame)}
@@ -39,7 +45,7 @@ class Retailer:
 def synthetic_retailer(
     customers: int = 5000, *, orders: int | None = None, products: int = len(STAPLES), seed: int = 0
 ) -> Retailer:
-    """Synthetic customers, products, a year of order lines and a randomised campaign, with the planted `truth`.
+    """Synthetic customers, products, a year of order lines, a trial and a voucher mailing, with the planted `truth`.
 
     `orders` defaults to the number of customers. An order has about five lines, and the few with none do not appear.
 
@@ -55,8 +61,11 @@ def synthetic_retailer(
     if seed >= 2**32:
         raise DataError(Option("seed"), f" must be below {2**32:,}; got {seed!r}.")
     # numpy promises that RandomState's streams never change. It makes no such promise for Generator.
-    for_customers, for_products, for_orders, for_campaign = (np.random.RandomState([seed, part]) for part in range(4))
+    for_customers, for_products, for_orders, for_campaign, for_voucher = (
+        np.random.RandomState([seed, part]) for part in range(5)
+    )
     customer_table, product_table = make_customers(customers, for_customers), make_products(products, for_products)
     order_lines = make_order_lines(customer_table, product_table, orders, for_orders)
-    truth = Truth(dict(COEFFICIENTS), COMPLEMENTS, SUBSTITUTES, dict(UPLIFT))
-    return Retailer(customer_table, product_table, order_lines, make_campaign(customer_table, for_campaign), truth)
+    truth = Truth(dict(COEFFICIENTS), COMPLEMENTS, SUBSTITUTES, dict(UPLIFT), expected_spend(customer_table))
+    campaign, voucher = make_campaign(customer_table, for_campaign), make_voucher(customer_table, for_voucher)
+    return Retailer(customer_table, product_table, order_lines, campaign, truth, voucher)
