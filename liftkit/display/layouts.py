@@ -25,6 +25,8 @@ def _layout(title: str, first_column: str, key_columns: str, *, transpose: bool 
 
 PLAIN = Layout()
 GAINS = _layout("Response by depth", "bin", "depth n events rate lift cum_lift capture value value_capture")
+VALUE_GAINS = _layout("Value by depth", "bin", "depth n rate mean_score mean_value value_lift value value_capture")
+VALUE_METRICS = _layout("Metrics", "score", "score n events auc value expected_value top_value_capture", transpose=True)
 METRICS = _layout(
     "Metrics", "score", "score n events auc brier calibration_slope threshold precision recall", transpose=True
 )
@@ -69,6 +71,8 @@ _HEADINGS = {
     "rate": "Response",
     "cum_lift": "Cumulative lift",
     "capture": "Responders so far",
+    "value_capture": "Value so far",
+    "top_value_capture": "Value in the top 20%",
     "score_min": "Lowest score",
     "antecedent": "Baskets with",
     "consequent": "Also hold",

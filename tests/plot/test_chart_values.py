@@ -79,6 +79,19 @@ def test_lift(gains):
     assert (bars.titles, rules_at(chart)) == (("Bin, best scores first", "Lift"), [("y", 1)])
 
 
+def test_value_gains(people):
+    table = lk.gains(people, "y", "score", value=3)
+    line = layers(chart := lk.plot.value_gains(table), "line")[0]
+    assert line["x", "y"] == [(0, 0), *table["depth", "value_capture"].rows()]
+    assert line.titles == (DEPTH, "Share of value") and guides(chart) == [("Random", [(0, 0), (1, 1)])]
+
+
+def test_value_calibration(people):
+    table = lk.gains(people, "y", "score", value=3)
+    points = layers(lk.plot.value_calibration(table), "point")[0]
+    assert points["x", "y"] == table["mean_score", "mean_value"].rows() and points.titles == ("Expected", "Actual")
+
+
 def test_lift_by_group(people):
     table = lk.gains(people, "y", "score", by="region")
     line, band = (layers(lk.plot.lift(table), mark)[0] for mark in ("line", "area"))
