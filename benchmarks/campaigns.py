@@ -20,7 +20,7 @@ def target():
 
     table = customer_table(15, (4, 7, 12))
     x, y = table.drop("y").to_pandas(), table["y"].to_numpy()
-    folds = PredefinedSplit(lk.target(table, "y").scores["fold"])
+    folds = PredefinedSplit(lk.target(table, "y", model="logistic").scores["fold"])
 
     def scikit_learn(solver, jobs):
         encoder = make_column_transformer(
@@ -36,8 +36,8 @@ def target():
         )
         for solver, jobs in (("newton-cholesky", 1), ("newton-cholesky", 2), ("lbfgs", 2))
     }
-    ours = Contender(lambda: lk.target(table, "y"), lambda campaign: campaign.scores["score"])
-    title = "`target`, 1M rows, 15 numbers and 3 categories, 5 folds and a final fit"
+    ours = Contender(lambda: lk.target(table, "y", model="logistic"), lambda campaign: campaign.scores["score"])
+    title = "`target`, logistic, 1M rows, 15 numbers and 3 categories, 5 folds and a final fit"
     return Workload(title, 3, ours, peers, lambda ours, theirs: np.testing.assert_allclose(theirs, ours, atol=1e-4))
 
 

@@ -89,6 +89,20 @@ def panel(log, event=None):
         return lk.panel(log(), "customer_id", "time", cutoffs=_QUARTERS[log], **options)
 
 
+def with_amount_outcome(rows, log):
+    """A panel of this log, with the horizon's spend as its outcome."""
+    rows, keys = rows.drop("outcome"), ["customer_id", "cutoff"]
+    lines = rows.select(*keys, "outcome_end").join(log(), on="customer_id")
+    lines = lines.filter(pl.col("time").is_between("cutoff", "outcome_end", closed="left"))
+    spent = lines.group_by(keys).agg(outcome=pl.sum("amount").round(2))
+    return rows.join(spent, on=keys, how="left", maintain_order="left").with_columns(pl.col("outcome").fill_null(0))
+
+
+@cache
+def amount_panel(log):
+    return with_amount_outcome(panel(log), log)
+
+
 @cache
 def next_orders(log):
     """For each customer who had bought before the last cut-off: a row for each later order, or one of 0 for none."""

@@ -117,12 +117,31 @@ def target_on_a_panel(log, event, name, random):
     campaign = lk.target(sample := logs.resampled(rows, random), "outcome")
     periods = []
     for cutoff in campaign.scores["time"].unique().sort():
-        model = lk.logistic(sample.filter(pl.col("outcome_end") <= cutoff), "outcome", "spend")
+        model = lk.gam(sample.filter(pl.col("outcome_end") <= cutoff), "outcome", "spend")
         periods.append((own := rows.filter(cutoff=cutoff)).with_columns(model.predict(own)))
     scored = pl.concat(periods)
     aucs = lk.evaluate(scored, "outcome", "score", by="cutoff", customer=None)
     lift = lk.gains(scored, "outcome", "score", customer=None)["lift"][0]
     return _quality(campaign.metrics, campaign.gains, name, np.average(aucs["auc"], weights=aucs["events"]), lift)
+
+
+def target_on_amounts(log, random):
+    """The same truth, for the share of the next quarter's spend that the top fifth holds."""
+    rows = logs.amount_panel(log).select("customer_id", "cutoff", "outcome_end", "spend", "outcome")
+    campaign = lk.target(sample := logs.resampled(rows, random), "outcome")
+    periods = []
+    for cutoff in campaign.scores["time"].unique().sort():
+        model = lk.two_part(sample.filter(pl.col("outcome_end") <= cutoff), "outcome", "spend")
+        periods.append(
+            (own := rows.filter(cutoff=cutoff)).with_columns(model.predict(own), bought=pl.col("outcome") > 0)
+        )
+    truth = lk.gains(pl.concat(periods), "bought", "score", value="outcome", bins=5, customer=None)["value_capture"][0]
+    return misses(campaign.metrics, "top_value_capture", truth)
+
+
+def target_on_shuffled_spend(random):
+    rows = unmailed().select(*KNOWN, pl.col("spend").shuffle(int(random.integers(2**32))))
+    return misses(lk.target(rows, "spend").metrics, "top_value_capture", 0.2)
 
 
 def target_on_noise(name, random):
@@ -181,6 +200,8 @@ INTERVALS = {
         for measure, label in (("auc", "AUC"), ("lift", "top lift"))
         for name, panel in _PANELS.items()
     },
+    **_for_each_log("`target` on a panel of spend, top fifth's share; customers resampled", target_on_amounts, 1000),
+    ("Hillstrom", "`target` on shuffled spend, top fifth's share"): (target_on_shuffled_spend, 1000),
     ("Hillstrom", "`target` on shuffled orders, AUC"): (partial(target_on_noise, "auc"), 1000),
     ("Hillstrom", "`target` on shuffled orders, top lift"): (partial(target_on_noise, "lift"), 1000),
 }

@@ -52,7 +52,7 @@ def margin_model():
 
 @cache
 def campaign():
-    return lk.target(shapes.customers(50_000), "bought", FEATURES, id="id")
+    return lk.target(shapes.customers(50_000), "bought", FEATURES, id="id", model="logistic")
 
 
 def save_model():
@@ -228,10 +228,10 @@ JOBS = {
     "target": customers(
         "`target`: text ids",
         ["id", *FEATURES, "bought"],
-        lambda data: slope(lk.target(data, "bought", id="id").model),
+        lambda data: slope(lk.target(data, "bought", id="id", model="logistic").model),
         "scikit-learn",
         baselines.target,
-        "target --outcome bought --id id",
+        "target --outcome bought --id id --model logistic",
     ),
     "uplift-model": customers(
         "`uplift_model`",

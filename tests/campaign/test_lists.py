@@ -106,6 +106,16 @@ def test_the_cut_is_on_the_final_models_scale_and_a_list_far_from_it_says_why():
             campaign.select(data.with_columns(pl.col("x") + shift), salt="a")
 
 
+def test_a_model_that_learns_its_own_rows_still_lists_the_advised_share_of_new_ones(public):
+    """Coupons has the deepest tables of the public sets, so its own rows' scores are the most flattered."""
+    rows = pl.read_csv(public / "models/coupons.csv", separator=";", infer_schema_length=None)
+    rows = rows.sample(fraction=1, shuffle=True, seed=0)
+    campaign = lk.target(rows[:6000], "Y", **ECONOMICS)
+    scores = campaign.predict(rows[6000:])
+    for depth, least in campaign.profit[[5, 10, 20, 50, 80]].select("depth", "score_min").rows():
+        assert (scores >= least).mean() == pytest.approx(depth, abs=0.02)
+
+
 def test_a_saved_model_lists_whom_its_campaign_does(tmp_path):
     data = customers(4000).with_row_index("customer_id")
     for economics in (ECONOMICS, ECONOMICS | {"budget": 600}):
@@ -152,17 +162,19 @@ def test_the_auc_compares_only_rows_that_one_model_scored():
     assert campaign.metrics["auc"].item() == pytest.approx(np.average(aucs, weights=events))
 
 
-def test_with_rare_events_and_no_signal_the_auc_is_a_half():
+@pytest.mark.parametrize(("model", "runs", "fewest_misses"), [("logistic", 300, 0.02), (None, 100, -1)])
+def test_with_rare_events_and_no_signal_the_auc_is_a_half(model, runs, fewest_misses):
+    """`gam` shrinks noise away, so its interval errs on the wide side. The coverage benchmark measures by how much."""
+
     def run(random):
-        campaign = lk.target(
-            pl.DataFrame(random.normal(size=(3000, 5))).with_columns(y=random.random(3000) < 0.02), "y"
-        )
+        rows = pl.DataFrame(random.normal(size=(3000, 5))).with_columns(y=random.random(3000) < 0.02)
+        campaign = lk.target(rows, "y", model=model)
         is_clear = campaign.metrics["auc_low"].item() > 0.5
         assert is_clear != ("not clearly better than chance" in campaign.headline)
         return sum(real.misses(campaign.metrics, "auc", 0.5)), campaign.metrics["auc"].item()
 
-    missed, auc = average(run, 300)
-    assert 0.02 < missed < 0.08 and auc == pytest.approx(0.5, abs=0.008)
+    missed, auc = average(run, runs)
+    assert fewest_misses < missed < 0.08 and auc == pytest.approx(0.5, abs=0.008)
 
 
 def test_copies_of_a_customers_rows_do_not_narrow_a_campaigns_intervals():
@@ -174,6 +186,8 @@ def test_copies_of_a_customers_rows_do_not_narrow_a_campaigns_intervals():
 
     once, copied = (lk.target(each, "y", **ECONOMICS, population=1000) for each in (data, pl.concat([data] * 4)))
     assert widths(copied) == pytest.approx(widths(once), rel=0.1)
+    np.testing.assert_allclose(copied.predict(data), once.predict(data), rtol=1e-3)
+    assert copied.model.summary.n == pytest.approx(8000) and "counts 4.0 rows as one" in " ".join(copied.notes)
 
 
 @pytest.mark.parametrize(

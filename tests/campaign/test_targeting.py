@@ -89,7 +89,7 @@ def test_a_panel_trains_only_on_outcomes_settled_by_each_cutoff():
     assert campaign.model.columns == ["recency", "frequency", "tenure"] and campaign.id == "customer_id"
     assert campaign.scores["time"].unique().sort().to_list() == cutoffs[2:]
     model, last = (
-        lk.logistic(panel.filter(pl.col("cutoff") <= cutoffs[1]), "outcome", campaign.model.columns),
+        lk.gam(panel.filter(pl.col("cutoff") <= cutoffs[1]), "outcome", campaign.model.columns),
         panel.filter(cutoff=cutoffs[3]),
     )
     np.testing.assert_allclose(campaign.scores.filter(time=cutoffs[3])["score"], model.predict(last))
@@ -103,16 +103,34 @@ def test_with_time_later_rows_are_judged():
     data = customers(3000).with_columns(day=pl.int_range(3000) // 7).sample(fraction=1, shuffle=True, seed=0)
     scores = lk.target(data, "y", time="day", folds=2).scores
     start = scores.filter(fold=2)["time"].min()
-    expected = lk.logistic(data.filter(pl.col("day") < start), "y", exclude="day").predict(
+    expected = lk.gam(data.filter(pl.col("day") < start), "y", exclude="day").predict(
         data.filter(pl.col("day") >= start)
     )
     np.testing.assert_allclose(scores.filter(fold=2)["score"], expected)
     assert scores.height == pytest.approx(2000, abs=7)
 
 
+@pytest.mark.parametrize(
+    ("options", "kind"),
+    [
+        ({}, "gam"),
+        ({"monotone": {"x": "up"}, "base_rate": 0.1}, "gam"),
+        ({"features": ["x", "a:b"]}, "gam"),  # a column's own name
+        ({"features": ["spline(x)"]}, "logistic"),
+        ({"features": ["x", "x:group"]}, "logistic"),
+        ({"l2": "cv"}, "logistic"),
+        ({"firth": True}, "logistic"),
+        ({"solver": "newton"}, "logistic"),
+        ({"kernel": "rbf"}, "svm"),
+    ],
+)
+def test_the_model_is_gam_unless_the_options_ask_for_another(options, kind):
+    assert lk.target(customers(300).rename({"z": "a:b"}), "y", **options).model.kind == kind
+
+
 def test_any_kind_of_model():
     data = customers(600)
-    plain = lk.target(data, "y")
+    plain = lk.target(data, "y", model="logistic")
     for model in (LogisticRegression(C=np.inf, tol=1e-10), "multinomial", lk.Classifier()):
         np.testing.assert_allclose(lk.target(data, "y", model=model).scores["score"], plain.scores["score"], atol=1e-6)
     assert lk.target(data, "y", model=partial(lk.logistic, l2=0.1)).model == lk.target(data, "y", l2=0.1).model
@@ -180,7 +198,8 @@ def test_select_lists_to_the_best_depth_within_the_budget():
         ({"folds": 1}, "at least 2"),
         ({"folds": 90}, "too few customers for 90 folds"),
         ({"model": "forest"}, "model must be one of"),
-        ({"kernel": "rbf"}, "does not apply"),
+        ({"kernel": "rbf", "model": "gam"}, "does not apply"),
+        ({"kernel": "rbf", "l2": 1}, "does not apply"),
         ({"model": "multinomial", "base_rate": 0.1}, "base_rate does not apply"),
         ({"model": "ordinal"}, "needs order"),
         ({"model": partial(lk.logistic, weight="z")}, "Pass weight to target itself"),

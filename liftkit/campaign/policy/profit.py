@@ -1,7 +1,7 @@
 """`profit`: the cost, revenue and profit of contacting customers down to each depth of a ranking."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any
 
@@ -17,7 +17,7 @@ from liftkit.engine.partitions import InMemory, only_part
 from liftkit.errors import DataError
 from liftkit.io.source import Data
 from liftkit.messages import Option
-from liftkit.metrics.clusters import mean_design_effects
+from liftkit.metrics.clusters import Dependence, mean_design_effects
 from liftkit.metrics.inputs import AMOUNTS, Roles, read_scored, repeat_notes
 from liftkit.metrics.ranking.condense import rank_and_cut
 from liftkit.metrics.ranking.cuts import amounts_above, bin_edges
@@ -204,9 +204,16 @@ def assumed_revenue(data: Data, outcome: str, score: str, economics: Economics, 
     column = value if isinstance(value, str) else None
     positive, base_rate = roles.pop("positive", None), roles.pop("base_rate")
     scored = read_scored(data, Roles(outcome, score, value=column, **roles), positive, base_rate)
-    rows, dependence = only_part(scored.parts()), scored.dependence
-    marks = economics.with_budget(marks, rows)
     values = only_part(scored.with_amounts())[1] if isinstance(value, str) else float(value)
+    revenue = revenue_of(only_part(scored.parts()), values, scored.dependence, economics, marks)
+    return replace(revenue, notes=list(scored.notes))
+
+
+def revenue_of(
+    rows: ScoreRows, values: Floats | float, dependence: Dependence | None, economics: Economics, marks: Floats
+) -> Revenue:
+    """`assumed_revenue`, for rows that are already read. `values` is what each row is worth if it is an event."""
+    marks = economics.with_budget(marks, rows)
     ranking, cuts = rank_and_cut(InMemory(rows), marks)
     amounts = rows.events * values * float(economics.incrementality or 0)
     total, squares = amounts_above(InMemory((rows, amounts)), cuts)[0, 1:, :, EVENTS].T
@@ -221,4 +228,4 @@ def assumed_revenue(data: Data, outcome: str, score: str, economics: Economics, 
         reach = z_value(level) * np.sqrt(sample.variance_of_mean)
         return np.array([sample.mean, sample.mean - reach, sample.mean + reach])
 
-    return Revenue(marks, economics.size(rows), cuts.scores[0, 1:], per_contact, False, list(scored.notes))
+    return Revenue(marks, economics.size(rows), cuts.scores[0, 1:], per_contact, False, [])

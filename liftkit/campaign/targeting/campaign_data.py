@@ -22,12 +22,13 @@ from liftkit.messages import Option
 from liftkit.metrics.ranking.cuts import bin_edges
 from liftkit.models.read_training import FeatureOptions, feature_columns, left_out_note, read_training
 from liftkit.models.training_data import TrainingData
-from liftkit.notes import collected_notes
-from liftkit.validation import check_base_rate, check_count, check_level
+from liftkit.notes import collected_notes, note
+from liftkit.validation import check_amount, check_base_rate, check_count, check_level
 
 _SAMPLE_VALUES = 100
 _NEARLY_ALL, _FEW_LEVELS, _ROWS_AN_ADDRESS = 0.9, 20, 10
 _MOST_FOLDS = 100
+_FEW_REPEATS = 1.2
 
 
 @dataclass(frozen=True)
@@ -43,6 +44,7 @@ class CampaignOptions:
     level: float
     seed: int
     base_rate: float | None = None
+    value: float | str | None = None  # `economics` has it too, if there is a cost
 
     def __post_init__(self) -> None:
         check_base_rate(self.base_rate)
@@ -55,7 +57,7 @@ class CampaignOptions:
 
     @property
     def value_column(self) -> str | None:
-        return self.economics.value if self.economics and isinstance(self.economics.value, str) else None
+        return self.value if isinstance(self.value, str) else None
 
 
 def economics_of(
@@ -67,10 +69,17 @@ def economics_of(
     *,
     has_control: bool,
 ) -> Economics | None:
-    if (cost, value, incrementality, budget, population) == (None,) * 5:
+    if (cost, incrementality, budget, population) == (None,) * 4 and (value is None or not has_control):
+        if not isinstance(value, str | None):
+            check_amount("value", value, "a column, or what one event is worth")
         return None
     if cost is None or value is None:
-        needed = Option("cost") + ", of one contact, and " + Option("value") + ", of one event."
+        needed = (
+            Option("cost")
+            + ", of one contact, and "
+            + Option("value")
+            + ", of one event or as the margin on an amount."
+        )
         raise DataError("A profit needs both ", needed)
     economics = Economics(cost, value, incrementality, budget, population)
     economics.check(has_control=has_control)
@@ -102,6 +111,17 @@ class CampaignData:
         """The columns that `panel` made. They come from before each cut-off, so they cannot be leaks."""
         return [name for name in self.table.columns if is_panel(self.table) and PANEL_FEATURE.fullmatch(name)]
 
+    def allowing_for_repeats(self) -> "CampaignData":
+        """For a model that chooses its own shrinkage. It would take a customer's repeated row for a real pattern."""
+        repeats = (
+            1.0 if self.customer is None else self.training.repeats_of(customer_numbers(self.column(self.customer)))
+        )
+        if repeats < _FEW_REPEATS:
+            return self
+        text = f"Customers' rows repeat each other, so the model counts {repeats:.1f} rows as one row of evidence."
+        notes = [*self.notes, note("repeated_rows", text, columns=[str(self.customer)])]
+        return replace(self, training=replace(self.training, repeats=repeats), notes=notes)
+
     def population(self) -> float:
         """How many customers one campaign ranks."""
         size = float(self.latest().class_totals().sum())
@@ -121,13 +141,30 @@ def is_panel(table: Table) -> bool:
     return bool(table.matches(CUTOFF) and table.matches(OUTCOME_END))
 
 
-def read_campaign_data(
+@dataclass(frozen=True)
+class CampaignTable:
+    """The columns that a campaign uses, in memory, before the outcome and the features are typed."""
+
+    table: Table
+    outcome: str
+    id: str | None
+    list_id: str | None
+    time: str | None
+    left_out: list[str]  # the columns that are no features
+    notes: list[str]
+
+    def column(self, name: str) -> pl.Series:
+        return self.table.read([self.table.resolve(name)]).to_series()
+
+
+def load_campaign_table(
     data: Data,
     outcome: str,
-    read_classes: Callable[[ValueCounts], Classes],
     options: CampaignOptions,
     others: Sequence[str] = (),
-) -> CampaignData:
+    *,
+    value_may_be_feature: bool = False,
+) -> CampaignTable:
     """`others` are further columns that the caller needs, and that are not features."""
     chosen, id, time, others = options.features, options.id, options.time, [*others, *as_names(options.value_column)]
     features, named = chosen.features, [outcome, *as_names(id), *as_names(time), *as_names(chosen.weight), *others]
@@ -146,9 +183,9 @@ def read_campaign_data(
     wanted = feature_columns(table, features)
     list_id = id or customer_column(table, "auto", apart=named)
     apart += [*as_names(time), *as_names(list_id if id or features is None else None)]
-    if features is not None and (both := [name for name in wanted if name in apart]):
-        fault = f"{both[0]!r} has another part to play here, so it cannot also be a feature. Take it out."
-        raise DataError(fault, columns=both[:1])
+    allowed = map(table.resolve, as_names(options.value_column if value_may_be_feature else None))
+    if features is not None and (both := sorted(set(wanted) & set(apart) - set(allowed))):
+        raise two_parts(both[0])
     if features is None:
         wanted = [name for name in wanted if name not in excluded]
         notes += [left_out_note(list_id, "it looks like an identifier")] if list_id and id is None else []
@@ -156,14 +193,28 @@ def read_campaign_data(
     names = [*map(table.resolve, named), *apart, *as_names(list_id), *wanted]
     loaded = frame_table(table.read([name for name in table.columns if name in names]), table.title, table.spelling)
     left_out = [name for name in loaded.columns if name in apart or name in excluded]
-    training = read_training(loaded, outcome, read_classes, replace(chosen, exclude=left_out)).in_memory()
+    return CampaignTable(loaded, outcome, id, list_id, time, left_out, notes)
+
+
+def two_parts(name: str) -> DataError:
+    return DataError(
+        f"{name!r} has another part to play here, so it cannot also be a feature. Take it out.", columns=[name]
+    )
+
+
+def read_campaign_data(
+    source: CampaignTable, read_classes: Callable[[ValueCounts], Classes] | None, chosen: FeatureOptions
+) -> CampaignData:
+    """With no `read_classes`, the outcome is an amount."""
+    loaded, list_id, notes = source.table, source.list_id, list(source.notes)
+    training = read_training(loaded, source.outcome, read_classes, replace(chosen, exclude=source.left_out)).in_memory()
     customer = list_id or next((name for name in loaded.columns if _holds_addresses(loaded, name)), None)
-    if features is None:
+    if chosen.features is None:
         members = None if customer is None else customer_numbers(loaded.read([customer]).to_series())
         personal = [each.name for each in training.columns if _names_customers(each, members)]
         training = training.without(personal)
         notes += [left_out_note(name, "nearly all of its values belong to one customer each") for name in personal]
-    return CampaignData(loaded, id, list_id, customer, time, training, np.arange(training.size), notes)
+    return CampaignData(loaded, source.id, list_id, customer, source.time, training, np.arange(training.size), notes)
 
 
 def _holds_addresses(table: Table, name: str) -> bool:

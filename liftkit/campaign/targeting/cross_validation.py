@@ -15,7 +15,7 @@ from liftkit.campaign.targeting.results import Campaign
 from liftkit.campaign.targeting.splits import Split, random_folds, time_splits
 from liftkit.columns.outcomes import Classes
 from liftkit.engine import progress
-from liftkit.engine.arrays import Flags, Ints
+from liftkit.engine.arrays import Flags, Floats, Ints
 from liftkit.io.table import Table, frame_table
 from liftkit.messages import Option
 from liftkit.metrics.ranking.cuts import cut, group_sizes
@@ -23,6 +23,7 @@ from liftkit.metrics.ranking.sort import ScoreRows, rank
 from liftkit.models.advice import Advice, Cutoff
 from liftkit.models.base import Model
 from liftkit.models.training_data import TrainingParts
+from liftkit.models.two_part.results import TwoPartModel
 from liftkit.notes import collected_notes, note
 from liftkit.phrases import counted
 from liftkit.stats.cv_intervals import noise_share
@@ -36,7 +37,7 @@ class HeldOut:
     """Scores from models that never saw the rows that they score."""
 
     scores: pl.DataFrame
-    table: Table  # the scores, and a column "customer" if any customer has several rows
+    table: Table  # the scores with the events as outcome, and a column "customer" if any customer has several rows
     rows: Ints  # each score's row in the campaign's data
     noise_share: float
     note: str  # says how the rows were held out
@@ -67,6 +68,7 @@ class Task:
     assess: Callable[[CampaignData, HeldOut], Assessment]
     columns: dict[str, pl.Series]  # more columns to put beside the scores
     event_class: int | None = None  # the class whose probability is the score, if the model gives several
+    shown_outcome: Floats | None = None  # what `scores` gives as the outcome, if not the events
 
 
 def cross_validate(data: CampaignData, task: Task, options: CampaignOptions) -> Campaign:
@@ -121,10 +123,16 @@ def _score_held_out(data: CampaignData, task: Task, options: CampaignOptions) ->
         how = note("out_of_time", f"Results are out of time: {tested}, {periods}.", columns=[str(data.time)])
 
     scores, fold_of_row, by_model = np.full(training.size, np.nan), np.zeros(training.size, np.int64), []
+    chances = {} if training.amounts is None else {"probability": scores.copy()}
     for fold, split in enumerate(splits, 1):
         model, test = task.fit(TrainingParts.of(training.take(split.train))), training.take(split.test)
         progress.begin(f"Scoring fold {fold} of {len(splits)}")
-        scores[split.test], fold_of_row[split.test] = model.score_typed(test.columns, test.size)[place], fold
+        fold_of_row[split.test] = fold
+        if isinstance(model, TwoPartModel):
+            chance, size = model.parts_typed(test.columns, test.size)
+            scores[split.test], chances["probability"][split.test] = chance * size, chance
+        else:
+            scores[split.test] = model.score_typed(test.columns, test.size)[place]
         if compared is not None:
             by_model.append(model.score_typed(compared.columns, compared.size)[place])
     before = {"id": pl.Series(data.row_numbers) if data.id is None else data.column(data.id)}
@@ -133,12 +141,14 @@ def _score_held_out(data: CampaignData, task: Task, options: CampaignOptions) ->
     after |= {} if options.value_column is None else {"value": data.column(options.value_column)}
     before, after = ({name: each[rows] for name, each in group.items()} for group in (before, after))
     weights = {} if training.weights is None else {"weight": training.weights}
-    frame = pl.DataFrame({**before, "fold": fold_of_row, "score": scores, **after, **weights})
+    frame = pl.DataFrame({**before, "fold": fold_of_row, "score": scores, **chances, **after, **weights})
     frame = frame.with_columns(customer=customers[rows]) if repeats and customers is not None else frame
     frame = frame if fold_of_row.all() else frame.filter(pl.col("fold") > 0)
     table = frame_table(frame, "the held-out scores", data.table.spelling)
     share = noise_share(np.array(by_model)) if by_model else 0.0
-    return HeldOut(frame.drop("customer", strict=False), table, rows[fold_of_row > 0], share, how)
+    shown, rows = frame.drop("customer", strict=False), rows[fold_of_row > 0]
+    shown = shown if task.shown_outcome is None else shown.with_columns(outcome=task.shown_outcome[rows])
+    return HeldOut(shown, table, rows, share, how)
 
 
 def _with_final_scores(

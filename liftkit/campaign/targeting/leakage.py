@@ -22,6 +22,7 @@ from liftkit.stats.bin_edges import quantile_edges
 
 _ROWS_A_CLASS = 20_000
 _FEWEST_ROWS = 20
+_NEARLY_ALL = 0.95
 _BINS = 50
 _SUSPECT_ALONE = 0.95  # AUC
 _SUSPECT_BESIDE_OTHERS, _MARGIN, _ENOUGH_OTHERS, _ANY_SIGNAL = 0.75, 0.02, 4, 0.55
@@ -39,6 +40,8 @@ def drop_leaks(
 ) -> tuple[TrainingData, list[str]]:
     """Leave out the features that look like leaks, with a note for each. With `keep`, they stay and the notes warn."""
     notes: list[str] = []
+    if training.amounts is not None and events.mean() > _NEARLY_ALL:  # too few rows are 0 to show a leak
+        events = training.amounts > np.median(training.amounts)
     way_out = " If it is known before the campaign, name it in " + Option("features", ...) + "."
     while found := _find_leaks(training, events, training.hashes(seed), trusted):  # one leak may hide another
         reasons = {name: f"{name!r} looks like a leak: {reason}." for name, reason in found.items()}
@@ -61,7 +64,7 @@ def _find_leaks(training: TrainingData, events: Flags, hashes: Ints, trusted: Co
         return {}
     rows = np.flatnonzero(hashes >> np.uint64(11) < np.minimum(_ROWS_A_CLASS / counts, 1).take(events) * 2.0**53)
     classes = Classes(events[rows].view(np.uint8), ["no", "yes"], [])
-    sample = replace(training.take(rows), classes=classes, missing="keep")
+    sample = replace(training.take(rows), classes=classes, missing="keep", amounts=None)
     weights = np.ones(len(rows)) if sample.weights is None else sample.weights
     cells = sample.classes.codes + 2 * (hashes[rows] & np.uint64(1)).astype(np.intp)
     bins = run_all(_bins, sample.columns)

@@ -6,7 +6,7 @@ from typing import Any
 import polars as pl
 
 from liftkit.campaign.policy.select import select
-from liftkit.display.layouts import GAINS, QINI
+from liftkit.display.layouts import GAINS, QINI, VALUE_GAINS
 from liftkit.display.model_table import aligned_lines
 from liftkit.engine.fork import check_fork
 from liftkit.io.source import Data
@@ -37,7 +37,7 @@ class Campaign:
         return self.model.columns
 
     def predict(self, data: Data) -> pl.Series:
-        """The model's score for new rows."""
+        """The model's score for new rows: a probability, an expected amount or an uplift."""
         scores = self.model.predict(data)
         if isinstance(scores, pl.DataFrame):
             return scores.get_column(str(self.model.advice.event)).alias("score")
@@ -52,7 +52,7 @@ class Campaign:
 
     def __repr__(self) -> str:
         check_fork()
-        layout = QINI if "uplift" in self.gains.columns else GAINS
+        layout = QINI if "uplift" in self.gains.columns else VALUE_GAINS if self.model.predicts_amount else GAINS
         table = aligned_lines(self.gains.select(layout.shown(self.gains.columns)), layout)
         return "\n".join([self.headline, *table, *(f"Note: {note}" for note in self.notes)])
 

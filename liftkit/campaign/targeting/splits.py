@@ -36,6 +36,8 @@ def random_folds(training: TrainingData, customers: pl.Series | None, count: int
             hashes = by_member
         folds = Folds(np.arange(training.size), training.weights, assign_folds(hashes, classes, count).take(members))
     rarest, reached = folds.fewest_folds(training.classes.codes)
+    if training.amounts is not None:  # an amount need never be 0
+        rarest, reached = 1, len(np.unique(folds.folds[training.classes.codes[folds.rows] == 1]))
     if reached < count:
         fault = f"{training.outcome!r} is {training.classes.names[rarest]!r} for too few customers for {count} folds"
         advice = "Gather more rows, or pass fewer " + Option("folds") + "."
@@ -67,7 +69,8 @@ def time_splits(training: TrainingData, times: Floats, outcome_ends: Floats | No
     splits = []
     for start, stop in zip(starts, [*starts[1:], np.inf], strict=True):
         is_known = times < start if outcome_ends is None else (times < start) & (outcome_ends <= start)
-        if np.bincount(training.classes.codes[is_known], minlength=len(training.classes.names)).all():
+        counts = np.bincount(training.classes.codes[is_known], minlength=len(training.classes.names))
+        if counts[training.needed_classes].all():
             splits.append(Split(np.flatnonzero(is_known), np.flatnonzero((times >= start) & (times < stop))))
     if not splits:
         raise DataError(

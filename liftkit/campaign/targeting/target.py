@@ -1,33 +1,36 @@
-"""`target`: fit a response model, and report its gains, metrics and profit on held-out rows."""
+"""`target`: fit a model of response or of money, and report its gains, metrics and profit on held-out rows."""
 
 from collections.abc import Sequence
-from dataclasses import fields
+from dataclasses import replace
 from functools import partial
 from typing import Any
 
-import numpy as np
-import polars as pl
-
-from liftkit.campaign.policy.profit import assumed_revenue
-from liftkit.campaign.targeting.campaign_data import CampaignData, CampaignOptions, economics_of, read_campaign_data
-from liftkit.campaign.targeting.cross_validation import DEPTHS, Assessment, HeldOut, Task, cross_validate
+from liftkit.campaign.targeting.amounts import earned_amounts, is_amount, is_known_for_everyone
+from liftkit.campaign.targeting.assess_response import assess_response
+from liftkit.campaign.targeting.assess_value import assess_value
+from liftkit.campaign.targeting.campaign_data import (
+    CampaignOptions,
+    CampaignTable,
+    economics_of,
+    load_campaign_table,
+    read_campaign_data,
+    two_parts,
+)
+from liftkit.campaign.targeting.cross_validation import Task, cross_validate
+from liftkit.campaign.targeting.model_choice import ModelChoice, choose_model
 from liftkit.campaign.targeting.results import Campaign
-from liftkit.columns.names import Names
-from liftkit.columns.outcomes import find_classes
+from liftkit.columns.names import Names, as_names
+from liftkit.columns.outcomes import binary_outcome, find_classes
 from liftkit.errors import DataError
 from liftkit.io.source import Data
-from liftkit.lazy import resolve
 from liftkit.messages import Option
-from liftkit.metrics.evaluate import evaluate
-from liftkit.metrics.gains import gains
-from liftkit.models.base import Model
-from liftkit.models.external import ExternalLearner
-from liftkit.models.learner import Learner
-from liftkit.models.read_training import FeatureOptions
-from liftkit.models.registry import DEFAULT_KIND, MODEL_KINDS
+from liftkit.models.features.formula import parse, plain
+from liftkit.models.learner import BinaryLearner
+from liftkit.models.read_training import FeatureOptions, feature_columns
+from liftkit.models.registry import DEFAULT_KIND
 from liftkit.models.training_data import TrainingData
+from liftkit.notes import note
 from liftkit.phrases import listed
-from liftkit.stats.cv_intervals import auc_widening, widen_intervals
 
 
 def target(
@@ -57,9 +60,13 @@ def target(
 ) -> Campaign:
     """Who should be contacted, and how well will that work? Fits a model and judges it on rows it did not see.
 
+    A yes/no outcome is ranked by its probability, from `gam`. An amount such as spend is ranked by its expected value,
+    from `two_part`, and `value` is then the margin. A yes/no outcome with a `value` column is ranked by its probability
+    times that value. `model` names another kind, such as "logistic", or is a scikit-learn classifier. `options` go to
+    that kind, and with no `model` they choose it: `l2` means "logistic", and `kernel` means "svm".
+
     Folds keep the rows of one `id` together. With `time`, or on a panel, later rows are judged by models of earlier
-    ones. `model` is a kind, such as "svm", or a scikit-learn classifier; `options`, such as `l2`, go to that kind.
-    `cost`, `value` and `incrementality` add `profit`, for a campaign that ranks `population` customers. A column
+    ones. `cost`, `value` and `incrementality` add `profit`, for a campaign that ranks `population` customers. A column
     that looks like a leak is left out, unless `features` names it. The `notes` say which.
 
         campaign = lk.target(customers, "responded", id="customer_id", cost=0.6, value=12, incrementality=0.5)
@@ -68,64 +75,83 @@ def target(
     """
     economics = economics_of(cost, value, incrementality, budget, population, has_control=False)
     chosen = FeatureOptions(features, exclude, categorical, weight, missing)
-    shared = CampaignOptions(chosen, economics, id, time, folds, bins, level, seed, base_rate)
-    learner, is_binary = _choose_learner(model, options, positive, shared)
-    loaded = read_campaign_data(data, outcome, learner.read_classes, shared)
-    classes, event = loaded.training.classes, 1 if is_binary else _event_class(loaded.training, positive)
-    assess = partial(_assess, classes.names[event], shared)
+    shared = CampaignOptions(chosen, economics, id, time, folds, bins, level, seed, base_rate, value)
+    choice = choose_model(model, options, positive, shared)
+    source = load_campaign_table(data, outcome, shared, value_may_be_feature=True)
+    if economics is None and value is not None and not isinstance(value, str):
+        text = "A number as " + Option("value") + " changes no ranking. For a profit, add " + Option("cost", ...)
+        source.notes.append(note("value_without_cost", text, " and ", Option("incrementality", ...), "."))
+    if _has_amount_outcome(source, choice):
+        return _target_amount(source, choice.of_kind("two_part"), shared)
+    formulas = [parse(text, source.table) for text in as_names(features)]
+    if not (choice.is_named or choice.options) and any(each != plain(each.columns[0]) for each in formulas):
+        choice = choice.of_kind(DEFAULT_KIND)
+    if isinstance(value, str) and choice.name in ("gam", "two_part"):
+        return _target_value(source, source.table.resolve(value), choice.of_kind("two_part"), shared)
+    return _target_response(source, choice, shared)
+
+
+def _has_amount_outcome(source: CampaignTable, choice: ModelChoice) -> bool:
+    if choice.name == "two_part":
+        return choice.shared.value_column is None or is_amount(source.column(source.outcome), source.table.spelling)
+    may_be_amount = choice.positive is None and (choice.name == "gam" or not choice.is_named)
+    may_be_amount &= choice.kind is not None and choice.kind.is_binary
+    return may_be_amount and is_amount(source.column(source.outcome), source.table.spelling)
+
+
+def _target_response(source: CampaignTable, choice: ModelChoice, options: CampaignOptions) -> Campaign:
+    if (value := options.value_column) is not None:
+        _refuse_as_feature(source, source.table.resolve(value), options.features)
+        text = f"This model ranks by probability alone. To rank by {value!r} too, use " + Option("model", "gam") + "."
+        source.notes.append(note("value_not_ranked", text, columns=[value]))
+    learner, is_binary = choice.learner(), choice.kind is None or choice.kind.is_binary
+    data = read_campaign_data(source, learner.read_classes, options.features)
+    data = data.allowing_for_repeats() if choice.name == "gam" else data
+    classes, event = data.training.classes, 1 if is_binary else _event_class(data.training, choice.positive)
+    assess = partial(assess_response, classes.names[event], options)
     task = Task(classes.codes == event, classes, learner.fit, assess, {}, None if is_binary else event)
-    return cross_validate(loaded, task, shared)
+    return cross_validate(data, task, options)
 
 
-def _assess(event: str, options: CampaignOptions, data: CampaignData, held: HeldOut) -> Assessment:
-    scored = held.table, "outcome", "score"
-    roles: dict[str, Any] = held.roles | {"base_rate": options.base_rate}
-    table = widen_intervals(gains(*scored, bins=options.bins, level=options.level, **roles), held.noise_share)
-    metrics = _with_auc_within_folds(evaluate(*scored, level=options.level, **roles), held)
-    top = gains(*scored, bins=[0.2], weight=roles["weight"], base_rate=options.base_rate, customer=None)["capture"][0]
-    auc, low = metrics.select("auc", "auc_low").row(0)
-    finding = (
-        f"The top 20% by score hold {top:.0%} of the rows where {data.training.outcome!r} is {event!r} "
-        f"(AUC {auc:.3f}).{' That is not clearly better than chance.' if low is None or low <= 0.5 else ''}"
+def _target_amount(source: CampaignTable, choice: ModelChoice, options: CampaignOptions) -> Campaign:
+    """The outcome is money."""
+    if options.value_column is not None:
+        fault = f"The outcome {source.outcome!r} is already an amount, so " + Option("value") + " is its margin, as in "
+        raise DataError(fault, Option("value", 0.3), ". For a margin that varies, multiply it into the outcome.")
+    if choice.positive is not None:
+        raise DataError("An amount has no classes. Leave out ", Option("positive"), ".")
+    learner, data = choice.learner(), read_campaign_data(source, None, options.features).allowing_for_repeats()
+    training = data.training
+    assess = partial(assess_value, training.outcome, options)
+    task = Task(training.classes.codes == 1, training.classes, learner.fit, assess, {}, shown_outcome=training.amounts)
+    return cross_validate(data, task, options)
+
+
+def _target_value(source: CampaignTable, value: str, choice: ModelChoice, options: CampaignOptions) -> Campaign:
+    """The outcome is yes or no, and the column `value` says what a yes is worth."""
+    chosen, spelling, column = options.features, source.table.spelling, source.column(value)
+    events = binary_outcome(source.column(source.outcome), choice.positive).events
+    amounts = earned_amounts(column, spelling, events, source.notes)
+    is_excluded = value in map(source.table.resolve, as_names(chosen.exclude))
+    if not is_excluded and is_known_for_everyone(column, spelling, events):
+        # As a feature, it is checked for a leak, and the chance can depend on it. The learner then multiplies by it.
+        source = replace(source, left_out=[name for name in source.left_out if name != value])
+        chosen = chosen if chosen.features is None else replace(chosen, features=[*as_names(chosen.features), value])
+    else:
+        _refuse_as_feature(source, value, chosen)
+    data = read_campaign_data(
+        source, BinaryLearner(positive=choice.positive).read_classes, chosen
+    ).allowing_for_repeats()
+    data, learner = replace(data, training=replace(data.training, amounts=amounts)), choice.learner()
+    task = Task(
+        events, data.training.classes, replace(learner, value=value).fit, partial(assess_value, value, options), {}
     )
-    return Assessment(table, metrics, finding, lambda economics: assumed_revenue(*scored, economics, DEPTHS, **roles))
+    return cross_validate(data, task, options)
 
 
-def _with_auc_within_folds(metrics: pl.DataFrame, held: HeldOut) -> pl.DataFrame:
-    """Average the AUC over the folds. Each fold's model has its own level, so rows compare only within a fold."""
-    folds = evaluate(held.table, "outcome", "score", by="fold", weight=held.roles["weight"], customer=None)
-    pooled, folds = metrics["auc"][0], folds.drop_nulls("auc")
-    auc = float(np.average(folds["auc"], weights=folds["events"])) if folds.height else pooled
-    reach = pl.max_horizontal(pooled - pl.col("auc_low"), pl.col("auc_high") - pooled) * auc_widening(held.noise_share)
-    return metrics.with_columns(
-        auc=auc, auc_low=(auc - reach).clip(0), auc_high=(auc + reach).clip(0, 1), gini=2 * auc - 1
-    )
-
-
-def _choose_learner(
-    model: Any, options: dict[str, Any], positive: object, shared: CampaignOptions
-) -> tuple[Learner[Model], bool]:
-    """The learner that `model` and `options` ask for, and whether it reads the outcome as yes or no."""
-    if isinstance(model, partial):
-        model, options = model.func, model.keywords | options
-    if hasattr(model, "fit") and hasattr(model, "get_params"):
-        if options:
-            raise DataError(Option(next(iter(options))), " is not an option of target. Set it on the classifier.")
-        estimator = model() if isinstance(model, type) else model
-        return ExternalLearner(estimator, positive=positive, base_rate=shared.base_rate, seed=shared.seed), True
-    if callable(model):
-        model = next((name for name, kind in MODEL_KINDS.items() if model is resolve(kind.fit)), model)
-    if model is not None and not (isinstance(model, str) and model in MODEL_KINDS):
-        choices = f" must be one of {listed(MODEL_KINDS, len(MODEL_KINDS))}, or a scikit-learn classifier"
-        raise DataError(Option("model"), f"{choices}; got {str(model)[:40]!r}.")
-    kind = MODEL_KINDS[model or DEFAULT_KIND]
-    if misplaced := [each.name for each in fields(FeatureOptions) if each.name in options]:
-        raise DataError("Pass ", Option(misplaced[0]), " to target itself, and not to the model's function.")
-    offered = {"seed": shared.seed, "level": shared.level, "positive": positive}
-    options = {name: value for name, value in offered.items() if kind.takes(name)} | options
-    options = options if shared.base_rate is None else {"base_rate": shared.base_rate} | options
-    kind.check_options(options)
-    return resolve(kind.learner)(**options), kind.is_binary
+def _refuse_as_feature(source: CampaignTable, value: str, chosen: FeatureOptions) -> None:
+    if chosen.features is not None and value in feature_columns(source.table, chosen.features):
+        raise two_parts(value)
 
 
 def _event_class(training: TrainingData, positive: object) -> int:

@@ -12,7 +12,13 @@ from liftkit.campaign.experiment.arms import read_arms
 from liftkit.campaign.experiment.qini import uplift_gains
 from liftkit.campaign.experiment.strata import BY_CHANCE, score_bands
 from liftkit.campaign.policy.profit import trial_revenue
-from liftkit.campaign.targeting.campaign_data import CampaignData, CampaignOptions, economics_of, read_campaign_data
+from liftkit.campaign.targeting.campaign_data import (
+    CampaignData,
+    CampaignOptions,
+    economics_of,
+    load_campaign_table,
+    read_campaign_data,
+)
 from liftkit.campaign.targeting.cross_validation import DEPTHS, Assessment, HeldOut, Task, cross_validate
 from liftkit.campaign.targeting.results import Campaign
 from liftkit.columns.labels import as_text
@@ -76,8 +82,8 @@ def uplift_model(
     learner = LogisticLearner(l1, l2, False, solver, seed, level, positive)
     economics = economics_of(cost, value, None, budget, population, has_control=True)
     chosen = FeatureOptions(features, exclude, categorical, weight, missing)
-    options = CampaignOptions(chosen, economics, id, time, folds, bins, level, seed)
-    loaded = read_campaign_data(data, outcome, learner.read_classes, options, [arm])
+    options = CampaignOptions(chosen, economics, id, time, folds, bins, level, seed, value=value)
+    loaded = read_campaign_data(load_campaign_table(data, outcome, options, [arm]), learner.read_classes, chosen)
     arms = read_arms(loaded.column(arm), control, treatment)
     treated, codes, labels = arms.only_treated(), arms.labels.codes, arms.labels.values
     rows = np.flatnonzero((codes == treated) | (codes == arms.control))
