@@ -24,7 +24,7 @@ TRIAL = ARM.as_required, CONTROL.as_required
 TRIAL_OUTCOME = Parameter("outcome", Takes.COLUMN, "Yes or no, or an amount such as spend.", required=True)
 
 COST = Parameter("cost", Takes.NUMBER, "What one contact costs.")
-VALUE = Parameter("value", Takes.NUMBER_OR_COLUMN, "What one event is worth.")
+VALUE = Parameter("value", Takes.NUMBER_OR_COLUMN, "What one event is worth, or the margin on an amount.")
 BUDGET = Parameter("budget", Takes.NUMBER, "The most to spend on contacts.")
 POPULATION = Parameter("population", Takes.NUMBER, "Customers in the campaign. Default: these rows.")
 INCREMENTALITY = Parameter(

@@ -48,7 +48,7 @@ _CAMPAIGNS = (
         "customers.csv --outcome responded --save-model model.json",
         (
             OUTCOME,
-            choice("model", "The kind of model. Default: logistic.", " ".join(MODEL_KINDS)),
+            choice("model", "The kind of model. Default: gam, or two_part for money.", " ".join(MODEL_KINDS)),
             *shared.EVERY_MODEL_OPTION,
             *shared.CROSS_VALIDATION,
             *_ECONOMICS,

@@ -15,9 +15,11 @@ from liftkit.io.source import Data, open_table
 from liftkit.io.table import Table, frame_table
 from liftkit.lazy import resolve
 from liftkit.messages import Option
+from liftkit.notes import note, warn
 from liftkit.parameters import Parameter, Takes
 
 MODEL_SCORE = "model score"  # the column that a model's scores go into
+MODEL_AMOUNT = "expected amount"  # the same, for a model of money
 
 
 def run_analysis(analysis: Analysis, data: Data, given: Mapping[str, Any]) -> Call:
@@ -82,6 +84,17 @@ def _with_model_score(analysis: Analysis, data: Data, arguments: dict[str, Any])
     table = open_table(data, [*names, *model.columns])
     customer = customer_column(table, "auto", apart=names) if arguments.get("customer", "auto") == "auto" else None
     frame = table.read([*names, *as_names(customer), *model.columns])
-    score = pl.Series(MODEL_SCORE, model.predict(frame_table(frame, table.title, table.spelling)))
-    arguments["score"] = MODEL_SCORE
+    score = _model_score(analysis, model, frame_table(frame, table.title, table.spelling))
+    arguments["score"] = score.name
     return frame_table(frame.hstack([score]), table.title, table.spelling)
+
+
+def _model_score(analysis: Analysis, model: Any, rows: Table) -> pl.Series:
+    """A model of money ranks by its expected amount. Only `evaluate` needs a probability, and gets the model's own."""
+    if not model.predicts_amount:
+        return pl.Series(MODEL_SCORE, model.predict(rows))
+    if analysis.name == "evaluate":
+        warn([note("amount_model", "The model predicts an amount. This judges only its probability of a response.")])
+        return pl.Series(MODEL_SCORE, model.predict_parts(rows)["probability"])
+    warn([note("amount_model", "The model's scores are expected amounts, and not probabilities.")])
+    return pl.Series(MODEL_AMOUNT, model.predict(rows))

@@ -1,5 +1,6 @@
 """When a report's alerts fire: freshness, volume, drift, calibration and lift decay."""
 
+import math
 from collections.abc import Mapping
 from datetime import date
 from statistics import median
@@ -11,7 +12,7 @@ from liftkit.display.numbers import percent
 from liftkit.phrases import counted
 from liftkit.reporting.config.schema import AlertSpec, Calibration, Drift, Freshness, LiftDecay, Volume
 from liftkit.reporting.context import RunContext
-from liftkit.reporting.control_limits import Proportion, is_unusual
+from liftkit.reporting.control_limits import Proportion, is_clear_gap, is_unusual
 from liftkit.reporting.history import AlertRecord, Entry, Status
 from liftkit.reporting.periods import Unit
 from liftkit.reporting.sources import Span
@@ -133,6 +134,8 @@ def _drift(alert: Drift, measures: Measures) -> Verdict:
 
 
 def _calibration(alert: Calibration, measures: Measures, unit: Unit) -> Verdict:
+    if "expected_value" in measures:
+        return _value_calibration(alert, measures, unit)
     events, expected, rows = measures["events"], measures["expected"], measures["n"]
     if not expected:
         return None, "the scores are not probabilities"
@@ -145,6 +148,15 @@ def _calibration(alert: Calibration, measures: Measures, unit: Unit) -> Verdict:
     return _fires_if(abs(events / expected - 1) > alert.tolerance, is_beyond_chance, reason)
 
 
+def _value_calibration(alert: Calibration, measures: Measures, unit: Unit) -> Verdict:
+    value, expected = measures["value"], measures["expected_value"]
+    if measures["events"] < alert.min_sample:
+        return _too_few(measures["events"], "responder", alert)
+    is_beyond_chance = is_clear_gap(abs(math.log(value / expected)), measures["value_error"], unit, sides=2)
+    reason = f"the value came to {value:,.0f}, and the scores expected {expected:,.0f}"
+    return _fires_if(abs(value / expected - 1) > alert.tolerance, is_beyond_chance, reason)
+
+
 def _lift_decay(alert: LiftDecay, context: RunContext, measures: Measures, earlier: list[Entry], key: str) -> Verdict:
     """One period's lift is noisy, so the latest few periods are also tested together, unless they may share rows."""
     if measures["events"] < alert.min_sample:
@@ -152,17 +164,19 @@ def _lift_decay(alert: LiftDecay, context: RunContext, measures: Measures, earli
     section = next(each for each in context.loaded.spec.sections if each.name == alert.section)
     shares_rows = section.window is not None or context.source_of(section).times is None
     depth, unit = TOP_DEPTHS[0], context.period.unit
+    figure, noun = ("top_value_lift", "value lift") if "top_value_lift" in measures else ("top_lift", "lift")
 
     def captures(entries: list[Entry]) -> list[Proportion]:
-        """The top decile's share of the responders, in each period that had enough responders."""
+        """The top decile's share of the responders or the value, in each period that had enough responders."""
         figures = (entry.figures.get(alert.section, {}) for entry in entries)
         return [
-            Proportion((each["top_lift"] or 0) * depth, events * measures["top_trials"] / measures["events"])
+            Proportion((each[figure] or 0) * depth, events * measures["top_trials"] / measures["events"])
             for each in figures
+            if figure in each
             if (events := (each.get("n") or 0) * (each.get("rate") or 0)) >= max(alert.min_sample - 1e-6, 1e-6)
         ]
 
-    now, verdicts = Proportion(measures["top_lift"] * depth, measures["top_trials"]), list[Verdict]()
+    now, verdicts = Proportion(measures[figure] * depth, measures["top_trials"]), list[Verdict]()
     for back in (0,) if shares_rows else _POOLED_PERIODS:
         start = max(len(earlier) - back, 0)
         # The baseline comes from the first periods. A moving baseline would hide a slow decay.
@@ -175,7 +189,7 @@ def _lift_decay(alert: LiftDecay, context: RunContext, measures: Measures, earli
         over = f" over {len(periods)} recent {unit}s" * (len(periods) > 1)
         lift, usual = recent.share / depth, baseline.share / depth
         has_fallen = lift < usual * (1 - alert.tolerance) and not has_recovered
-        reason = f"the top {depth:.0%} have a lift of {lift:.2f}{over}, against a baseline of {usual:.2f}"
+        reason = f"the top {depth:.0%} have a {noun} of {lift:.2f}{over}, against a baseline of {usual:.2f}"
         verdicts.append(_fires_if(has_fallen, recent.is_clearly_below(baseline, unit), reason))
     if not verdicts:
         return None, "there is no earlier report to compare with"

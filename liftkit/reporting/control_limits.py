@@ -31,8 +31,11 @@ class Proportion:
         known = [each for each in (self, other) if math.isinf(each.trials)]
         share = min((known[0] if known else Proportion.pooled([self, other])).share, 1)
         error = math.sqrt(share * (1 - share) * (1 / self.trials + 1 / other.trials))
-        checks = sides * _PERIODS_A_YEAR[unit]
-        return other.share - self.share > error * NormalDist().inv_cdf(1 - _FALSE_ALARMS_A_YEAR / checks)
+        return is_clear_gap(other.share - self.share, error, unit, sides)
+
+
+def is_clear_gap(gap: float, error: float, unit: Unit, sides: int) -> bool:
+    return gap > error * NormalDist().inv_cdf(1 - _FALSE_ALARMS_A_YEAR / (sides * _PERIODS_A_YEAR[unit]))
 
 
 def is_unusual(ratio: float, earlier: Sequence[float]) -> bool:

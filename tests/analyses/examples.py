@@ -73,6 +73,11 @@ EXAMPLES = {
         {"outcome": "responded", "features": ["age"], "c": 2.0},
         lambda: lk.svm("customers.csv", "responded", "age", c=2).terms,
     ),
+    "two_part": (
+        "campaign",
+        {"outcome": "spend", "features": ["channel"]},
+        lambda: lk.two_part("campaign.csv", "spend", "channel").terms,
+    ),
     "score": (
         "customers",
         {"model": "model.json", "column": "chance"},

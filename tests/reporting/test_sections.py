@@ -57,7 +57,7 @@ def test_sections_on_customers_give_the_librarys_tables(desk):
     people = shop.customers.with_columns(day=date(2025, 3, 3) + pl.duration(days=pl.int_range(6000) % 14))
     people = people.hstack(shop.campaign["arm", "bought"])
     features, week = ["channel", "orders_last_year"], people.filter(pl.col("day") >= date(2025, 3, 10))
-    model = lk.logistic(people, "responded", features)
+    model = lk.gam(people, "responded", features)
     model.save(desk.folder / "model.json")
     desk.put("people", people)
     desk.put("gone", pl.DataFrame({"customer_id": week["customer_id"][::2], "on": datetime(2025, 3, 18)}))

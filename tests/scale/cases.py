@@ -90,6 +90,10 @@ def fitted(model):
     return [terms, pl.DataFrame([summary]), model.notes]
 
 
+def spent(model):
+    return [model.predict_parts(customers()[::50]), model.notes]
+
+
 def fit(*features, **options):
     return customers, lambda data: fitted(lk.logistic(data, "bought", list(features) or None, **options))
 
@@ -133,6 +137,10 @@ CASES = {
     "fit firth": fit("visits", firth=True),
     "multinomial": (customers, lambda data: fitted(lk.multinomial(data, "tier", ["age", "region"]))),
     "ordinal": (customers, lambda data: fitted(lk.ordinal(data, "tier", ["age"], order=["low", "mid", "high"]))),
+    "two_part": (
+        customers,
+        lambda data: spent(lk.two_part(data, "revenue", ["age", "region", "channel"], weight="weight")),
+    ),
     "gains": scored(lk.gains, bins=100, value="revenue"),
     "gains tied": scored(lk.gains, "coarse", weight="weight", base_rate=0.05),
     "gains by": scored(lk.gains, "margin", by=["region", "channel"], bins=[0.01, 0.3], weight="weight"),

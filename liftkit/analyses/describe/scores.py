@@ -8,7 +8,7 @@ from liftkit import plot
 from liftkit.analyses.base import Call
 from liftkit.analyses.content import Content, Figure, result
 from liftkit.analyses.describe.sentences import group_prefixes
-from liftkit.analyses.run import arguments_for
+from liftkit.analyses.run import MODEL_AMOUNT, arguments_for
 from liftkit.columns.names import as_names
 from liftkit.display import layouts
 from liftkit.display.numbers import Style, percent
@@ -97,7 +97,10 @@ def describe_drift(call: Call) -> Content:
 def _top_of_first_score(call: Call) -> Content:
     arguments = arguments_for(gains, call.arguments, "by", "bins", "value", "level")
     arguments["score"] = as_names(arguments["score"])[0]
-    return top_content(gains(call.data, bins=TOP_DEPTHS, **arguments))
+    content = top_content(gains(call.data, bins=TOP_DEPTHS, **arguments))
+    if arguments["score"] == MODEL_AMOUNT:  # small amounts may all lie between 0 and 1
+        content.measures["expected"] = None
+    return content
 
 
 def top_content(top: pl.DataFrame) -> Content:
