@@ -197,7 +197,7 @@ def test_the_interval_of_the_top_fifths_share_is_the_bootstraps():
 def test_weights_and_a_base_rate_give_the_populations_figures():
     rows = spenders(12_000)[0]
     sample = rows.filter((pl.col("spend") > 0) | (pl.int_range(pl.len()) % 4 == 0))
-    weighted = sample.with_columns(w=4 - 3 * (pl.col("spend") > 0))
+    weighted = sample.with_columns(w=10 - 7.5 * (pl.col("spend") > 0))  # whole weights would count as rows
     for campaign in (
         lk.target(weighted, "spend", weight="w"),
         lk.target(sample, "spend", base_rate=(rows["spend"] > 0).mean()),
