@@ -13,7 +13,7 @@ from liftkit.cli.build import command, file_command
 from liftkit.cli.options import PATH, option, output_option
 from liftkit.cli.stderr import stderr
 from liftkit.cli.supervisor import show_notes
-from liftkit.display.layouts import Layout
+from liftkit.display.layouts import IMPORTANCE, SHAPES, Layout
 from liftkit.errors import DataError
 from liftkit.models.registry import DEFAULT_KIND, MODEL_KINDS
 from liftkit.phrases import counted, printable
@@ -21,7 +21,8 @@ from liftkit.phrases import counted, printable
 if TYPE_CHECKING:
     from liftkit.io.source import Source
 
-# The further tables of a model that has these methods.
+# The further tables of a model that has these attributes, or these methods.
+_ATTRIBUTES = {"importance": IMPORTANCE, "shapes": SHAPES}
 _METHODS = {"tests": ("feature_tests", "feature"), "effects": ("marginal_effects", "term")}
 
 
@@ -31,21 +32,23 @@ _METHODS = {"tests": ("feature_tests", "feature"), "effects": ("marginal_effects
     *options_of(*(ANALYSES[kind] for kind in MODEL_KINDS)),
     option(
         "--show",
-        "The table to give: terms, a likelihood-ratio test for each feature, or average marginal effects.",
-        click.Choice(["terms", *_METHODS]),
-        default="terms",
+        "The table to give: terms, importance, shapes, a likelihood-ratio test for each feature, or average marginal "
+        "effects. Default: importance for a model that has shapes, and otherwise terms.",
+        click.Choice(["terms", *_ATTRIBUTES, *_METHODS]),
     ),
     output_option("Save the model as .json, or the table as .csv, .parquet, .xlsx or .html.", ".html"),
     help=help_of(ANALYSES[DEFAULT_KIND]),
 )
-def fit(source: "Source", kind: str, show: str, output: Path | None = None, **given: Any) -> None:
+def fit(source: "Source", kind: str, show: str | None = None, output: Path | None = None, **given: Any) -> None:
     from liftkit.cli.output import emit
     from liftkit.lazy import resolve
 
     analysis, suffix = ANALYSES[kind], output.suffix.lower() if output else ""
     require_options(analysis, given)
     MODEL_KINDS[kind].check_options(given.keys() - {"outcome"})
-    if show in _METHODS and not hasattr(resolve(MODEL_KINDS[kind].model), _METHODS[show][0]):
+    model_class = resolve(MODEL_KINDS[kind].model)
+    show = show or ("importance" if hasattr(model_class, "shapes") else "terms")
+    if not hasattr(model_class, _METHODS[show][0] if show in _METHODS else show):
         raise click.BadParameter(f"a model of the kind {kind} has no {show}.", param_hint="--show")
     if show in _METHODS and suffix == ".html":
         raise DataError("This table has no chart. Write it as CSV or xlsx.")
@@ -57,6 +60,8 @@ def fit(source: "Source", kind: str, show: str, output: Path | None = None, **gi
         output = None
     if further is not None:
         emit(further, output, Layout(first_column=_METHODS[show][1]))
+    elif show in _ATTRIBUTES and suffix != ".html":
+        emit(getattr(call.result, show), output, _ATTRIBUTES[show])
     elif output or call.result.terms.height:
         emit_result(analysis, call, output)
 

@@ -26,6 +26,7 @@ class Style(Enum):
 _BY_NAME = (
     (r".*p_value|q_value|p_adjusted", Style.P_VALUE),
     (r"support", Style.SMALL_SHARE),
+    (r"importance", Style.SHARE),
     (
         r".*rate|null_rate_.*|.*capture|depth|confidence.*|precision|recall|specificity|accuracy|relative_uplift|roi|variance_reduction|fpr|holdout|power",
         Style.SHARE,

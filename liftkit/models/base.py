@@ -3,9 +3,10 @@
 import json
 import os
 from abc import ABC, abstractmethod
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
+from functools import cached_property
 from pathlib import Path
-from typing import Any, ClassVar, cast
+from typing import Any, ClassVar, Self, cast
 
 import numpy as np
 import polars as pl
@@ -16,7 +17,7 @@ from liftkit.display import model_table
 from liftkit.engine import progress
 from liftkit.engine.arrays import Floats
 from liftkit.engine.parallel import chunk_slices, run_all, single_threaded_blas
-from liftkit.engine.partitions import only_part
+from liftkit.engine.partitions import Partitioned, only_part
 from liftkit.engine.spill import spill_scope
 from liftkit.errors import DataError
 from liftkit.io.source import Data, as_source, open_table
@@ -26,6 +27,8 @@ from liftkit.models import predict, schema
 from liftkit.models.advice import Advice
 from liftkit.models.features.columns import EncodedColumns, average_column
 from liftkit.models.features.encoder import Encoder, some_rows
+from liftkit.models.features.fit_encoder import EncodedRows
+from liftkit.models.importance import EffectSizes, SampledSizes
 from liftkit.models.sql.dialects import Dialect, dialect_named
 from liftkit.notes import warn
 from liftkit.stats.logit import expit
@@ -77,6 +80,7 @@ class Model(ABC):
     summary: Summary
     notes: list[str]
     advice: Advice = field(default_factory=Advice, kw_only=True)
+    effect_sizes: EffectSizes | None = field(default=None, kw_only=True)  # set by `with_importance`
 
     @property
     def columns(self) -> list[str]:
@@ -90,6 +94,33 @@ class Model(ABC):
     @property
     @abstractmethod
     def title(self) -> str: ...
+
+    @cached_property
+    def importance(self) -> pl.DataFrame:
+        """What drives the score? `feature` and `importance`, largest first. An interaction reads "a:b".
+
+        Importance is a feature's mean absolute effect over the training rows, as a share of the total.
+        """
+        sizes = self.effect_sizes or self._measure_effects(None)
+        if sizes is None:
+            raise DataError(
+                "This model does not hold its importance, which is measured on the training rows. A file in format "
+                "version 1 has none. Fit the model again.",
+                code="no_importance",
+            )
+        return sizes.table()
+
+    def with_importance(self, rows: Partitioned[EncodedRows]) -> Self:
+        """The last step of a fit, while the training rows are at hand."""
+        return replace(self, effect_sizes=self._measure_effects(rows))
+
+    def _measure_effects(self, rows: Partitioned[EncodedRows] | None) -> EffectSizes | None:
+        """By default the rows must be in memory. A model that can do without them overrides this."""
+        return None if rows is None else SampledSizes(rows, self._feature_effects)
+
+    def _feature_effects(self, encoded: EncodedColumns, rows: int) -> dict[str, Floats]:
+        effects = self._column_effects(encoded, self._predictors(encoded, rows))
+        return dict(zip(self.columns, effects, strict=True))
 
     @property
     def _chunk_rows(self) -> int:
@@ -225,11 +256,21 @@ class Model(ABC):
     def __eq__(self, other: object) -> bool:
         return type(other) is type(self) and other._as_json() == self._as_json()
 
+    @property
+    def has_shapes(self) -> bool:
+        """Such a model has a term for every point of every curve, so it is shown by its importance and its shapes."""
+        return hasattr(type(self), "shapes")
+
+    def _excerpt(self) -> model_table.Excerpt:
+        if self.has_shapes:
+            return model_table.importance_excerpt(self.importance)
+        return model_table.terms_excerpt(self.terms)
+
     def __repr__(self) -> str:
-        return model_table.as_text(self.title, str(self.summary), self.terms, self.notes)
+        return model_table.as_text(self.title, str(self.summary), self._excerpt(), self.notes)
 
     def _repr_html_(self) -> str:
-        return model_table.as_html(self.title, str(self.summary), self.terms, self.notes)
+        return model_table.as_html(self.title, str(self.summary), self._excerpt(), self.notes)
 
 
 class BinaryModel(Model):

@@ -9,6 +9,7 @@ import numpy as np
 import polars as pl
 
 from liftkit.engine.arrays import Floats
+from liftkit.engine.partitions import InMemory
 from liftkit.errors import DataError
 from liftkit.messages import Option
 from liftkit.models.base import BinaryModel, Summary
@@ -72,9 +73,11 @@ class ExternalLearner(BinaryLearner):
             fault = f"{type(estimator).__name__} takes no weights. Leave out "
             raise DataError(fault, Option("weight"), ", or use another model.")
         encoder, encode, deviations, notes = standardised_terms(TrainingParts.of(rows))
-        matrix = Standardiser(encoder, deviations).matrix(encode(rows).columns, rows.size)
+        encoded = encode(rows)
+        matrix = Standardiser(encoder, deviations).matrix(encoded.columns, rows.size)
         estimator.fit(matrix, rows.classes.codes, **({} if rows.weights is None else {"sample_weight": rows.weights}))
         shift, shift_notes = base_rate_shift(self.base_rate, totals := rows.class_totals())
         notes = rows.model_notes(rows.event_meaning(), *notes, *shift_notes)
         summary = Summary(float(totals.sum()), float(totals[1]))
-        return ExternalModel(rows.outcome, rows.classes.names, encoder, summary, notes, estimator, deviations, shift)
+        model = ExternalModel(rows.outcome, rows.classes.names, encoder, summary, notes, estimator, deviations, shift)
+        return model.with_importance(InMemory(encoded))

@@ -46,11 +46,11 @@ def load(path: str | os.PathLike[str]) -> Model:
 
 
 def _from_version_1(saved: Any) -> Any:
-    """Version 1 has no advice. Its leak warnings are among the notes, in wording that is part of that format."""
+    """Version 1 has no advice or importance. Its leak warnings are among the notes, in wording that is part of it."""
     if not isinstance(saved, dict) or not isinstance(saved.get("notes"), list):
         return saved
     leaks = [text for text in saved["notes"] if "looks like a leak" in str(text)]
-    return saved | {"advice": {"event": None, "leaks": leaks, "cutoff": None}}
+    return saved | {"advice": {"event": None, "leaks": leaks, "cutoff": None}, "effect_sizes": None}
 
 
 _MIGRATIONS = {1: _from_version_1}  # each takes a model's JSON from that version to the next

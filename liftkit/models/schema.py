@@ -56,6 +56,7 @@ _CUTOFF = Record("models.advice:Cutoff", {"depth": float, "min_score": float, "c
 _ADVICE = Record("models.advice:Advice", {"event": (str, None), "leaks": [str], "cutoff": (_CUTOFF, None)})
 _ESTIMATES = dict.fromkeys(("estimate", "low", "high", "std_error", "p_value"), [(float, None)])  # noqa: RUF024
 _SUPPORT = {"deviations": ARRAY, "vectors": ARRAY, "weights": ARRAY, "intercept": float}
+_EFFECT_SIZES = Record("models.importance:EffectSizes", {"features": [str], "sizes": ARRAY})
 COEFFICIENTS = Record("models.features.linear_predictor:Coefficients", {"baselines": ARRAY, "slopes": ARRAY})
 
 # Each model class takes one of these as its `saved_fields`, or adds its own fields to MODEL.
@@ -67,7 +68,8 @@ MODEL: Fields = {
     "notes": [str],
     "advice": _ADVICE,
 }
-REGRESSION = MODEL | {
+MEASURED = MODEL | {"effect_sizes": (_EFFECT_SIZES, None)}  # for a model that is fitted `with_importance`
+REGRESSION = MEASURED | {
     "coefficients": COEFFICIENTS,
     "gaps": ARRAY,
     "estimates": Record("models.glm.inference:Estimates", _ESTIMATES),
@@ -76,7 +78,7 @@ REGRESSION = MODEL | {
     "refit": Record("models.glm.base:Refit", {"weight": (str, None), "missing": str, "firth": bool}),
 }
 UPLIFT = REGRESSION | {"is_interaction": bool}
-SVM = MODEL | {
+SVM = MEASURED | {
     "kernel": Record("models.svm.results:Kernel", {"name": str, "gamma": float, "degree": int}),
     "c": float,
     "solution": (COEFFICIENTS, Record("models.svm.results:Support", _SUPPORT)),

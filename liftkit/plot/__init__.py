@@ -22,7 +22,9 @@ from liftkit.plot.metrics import lift as lift
 from liftkit.plot.metrics import precision_recall as precision_recall
 from liftkit.plot.metrics import roc as roc
 from liftkit.plot.metrics import scores as scores
+from liftkit.plot.models import importance as importance
 from liftkit.plot.models import odds_ratios as odds_ratios
+from liftkit.plot.shape_panels import shapes as shapes
 
 if not TYPE_CHECKING:  # type checkers cannot read a computed `__all__`
     __all__ = sorted(name for name, value in globals().items() if callable(value))

@@ -69,6 +69,12 @@ def labels(columns: Sequence[pl.Series], separator: str = ", ") -> pl.Series:
     return pl.Series("label", [printable(separator.join(row)) for row in rows], pl.String)
 
 
+def shortened(label: str, most: int) -> str:
+    """Cut out the middle, because long names often differ only in their ends."""
+    head = most // 2
+    return label if len(label) <= most else f"{label[:head]}\N{HORIZONTAL ELLIPSIS}{label[head + 1 - most :]}"
+
+
 def group_columns(table: pl.DataFrame, first_own: str) -> list[pl.Series]:
     """The `by` columns of a result, which are all the columns before `first_own`."""
     return table.get_columns()[: table.columns.index(first_own)]

@@ -20,7 +20,7 @@ PALETTE = [BLUE, "#E69F00", "#009E73", "#CC79A7", "#56B4E9", ORANGE, "#000000", 
 BLUES = ["#eaf3fa", "#8fc1e3", BLUE, "#023858"]
 WIDTH, HEIGHT, ROW = 360, 230, 22
 
-_MUTED = "#52606d"
+MUTED = "#52606d"
 _CONFIG: dict[str, Any] = {
     "font": "Arial, Helvetica, Liberation Sans, sans-serif",
     "background": "white",
@@ -31,18 +31,18 @@ _CONFIG: dict[str, Any] = {
         "fontSize": 14,
         "color": INK,
         "subtitleFontSize": 12,
-        "subtitleColor": _MUTED,
+        "subtitleColor": MUTED,
         "subtitlePadding": 4,
         "offset": 10,
     },
     "axis": {
         "labelFontSize": 12,
-        "labelColor": _MUTED,
+        "labelColor": MUTED,
         "labelLimit": 210,
         "labelPadding": 5,
         "titleFontSize": 12,
         "titleFontWeight": "normal",
-        "titleColor": _MUTED,
+        "titleColor": MUTED,
         "titlePadding": 8,
         "gridColor": FAINT,
         "domain": False,
@@ -52,10 +52,10 @@ _CONFIG: dict[str, Any] = {
     "legend": {
         "orient": "bottom",
         "labelFontSize": 12,
-        "labelColor": _MUTED,
+        "labelColor": MUTED,
         "titleFontSize": 12,
         "titleFontWeight": "normal",
-        "titleColor": _MUTED,
+        "titleColor": MUTED,
         "gradientLength": 140,
         "gradientThickness": 10,
         "offset": 10,
@@ -75,8 +75,8 @@ class _ScriptSafe(json.JSONEncoder):
 _SCRIPT_SAFE: dict[str, Any] = {"json_kwds": {"cls": _ScriptSafe}}
 
 
-class _Layers(alt.LayerChart):
-    """A layered chart that escapes its data in HTML. Altair does not, so an item named `</script>` would be markup."""
+class _Escaped(alt.TopLevelMixin):
+    """A chart that escapes its data in HTML. Altair does not, so an item named `</script>` would be markup."""
 
     def to_html(self, *arguments: Any, **options: Any) -> str:
         return super().to_html(*arguments, **_SCRIPT_SAFE | options)
@@ -86,6 +86,14 @@ class _Layers(alt.LayerChart):
 
     def _repr_mimebundle_(self, *_: Any, **__: Any) -> Any:
         return {"image/svg+xml": to_svg(self)}
+
+
+class _Layers(_Escaped, alt.LayerChart):
+    pass
+
+
+class _Panels(_Escaped, alt.ConcatChart):
+    pass
 
 
 def to_svg(chart: Chart) -> str:
@@ -101,3 +109,8 @@ def apply_theme(layers: list[Chart], title: str, *subtitle: str, width: float = 
         subtitle = ("Nothing to show",)
     heading = alt.Title(title, subtitle=[line for line in subtitle if line])
     return _Layers(layer=layers, title=heading, width=width, height=height).configure(**_CONFIG)
+
+
+def apply_theme_to_panels(panels: list[Chart], columns: int, title: str, *subtitle: str) -> Chart:
+    heading = alt.Title(title, subtitle=[line for line in subtitle if line], offset=16)
+    return _Panels(concat=panels, columns=columns, spacing=22, title=heading).configure(**_CONFIG)

@@ -17,6 +17,25 @@ def customers(rows=2000, seed=0):
     return pl.DataFrame({"x": x, "group": np.array(list("dcba"))[group], "z": z, "y": y})
 
 
+CURVES = {
+    "age": lambda age: 1.5 * np.exp(-(((age - 45) / 14) ** 2)),
+    "spend": lambda spend: 0.4 * np.log(spend),
+    "visits": lambda visits: -0.3 * np.minimum(visits, 4),
+}
+
+
+def curved(rows=2000, seed=0):
+    """The log odds, in `truth`, are the `CURVES` and an interaction of `member` and `group`."""
+    random = np.random.default_rng(seed)
+    columns = {"age": random.uniform(18, 80, rows).round(1), "spend": random.lognormal(4, 1.5, rows)}
+    columns |= {"visits": random.poisson(2.5, rows), "noise": random.normal(size=rows)}
+    member, group = random.random(rows) < 0.5, random.choice(list("abcd"), rows)
+    truth = sum(curve(columns[name]) for name, curve in CURVES.items()) + (member == np.isin(group, ["a", "c"])) - 3
+    return pl.DataFrame(columns).with_columns(
+        member=member, group=pl.Series(group), truth=truth, y=random.random(rows) < expit(truth)
+    )
+
+
 def graded(rows=2000, seed=0):
     """The outcome follows proportional odds, with cuts at -1, 0.5 and 2."""
     data = customers(rows, seed)
@@ -27,7 +46,7 @@ def graded(rows=2000, seed=0):
 
 def fitted(kind, data, features=None, **options):
     """Any kind of model on `graded` rows; for the binary kinds the event is any grade but the lowest."""
-    if kind in ("logistic", "svm"):
+    if kind in ("logistic", "svm", "gam"):
         data = data.with_columns(pl.col("y") != "low")
     if kind == "ordinal":
         options["order"] = GRADES

@@ -42,7 +42,7 @@ def test_the_format_changes_only_with_its_version(kind):
     assert fields == pinned[kind], "The saved format changed. Raise schema.VERSION, and add a migration."
 
 
-@pytest.mark.parametrize("name", [*NAMES, "campaign"])
+@pytest.mark.parametrize("name", [*NAMES, "campaign", "measured", "gam"])
 def test_a_current_file_is_written_again_as_it_was(name, tmp_path):
     lk.load(CURRENT / f"{name}.json").save(tmp_path / "model.json")
     written, pinned = (path.read_text(encoding="utf-8") for path in (tmp_path / "model.json", CURRENT / f"{name}.json"))

@@ -56,9 +56,18 @@ def layers(chart, mark):
     for layer in spec["layer"]:
         data = layer.get("data") or spec["data"]  # Altair lifts out the data that all layers share
         assert "transform" not in layer, "the values would not be those drawn"
-        found.append(Layer(layer["mark"], layer["encoding"], data.get("values") or spec["datasets"][data["name"]]))
+        found.append(
+            Layer(
+                layer["mark"], layer["encoding"], data["values"] if "values" in data else spec["datasets"][data["name"]]
+            )
+        )
         check_scales(found[-1])
     return [each for each in found if each.mark["type"] == mark]
+
+
+def panels(chart):
+    """The charts that stand side by side in this one."""
+    return list(chart.concat)
 
 
 def guides(chart):

@@ -7,10 +7,12 @@ import pytest
 import liftkit as lk
 from liftkit.analyses.describe import baskets as about_baskets
 from liftkit.analyses.describe import scores as about_scores
+from liftkit.display.numbers import percent
 from liftkit.plot.metrics import trend
 from liftkit.plot.theme import BLUE, GREY, ORANGE, PALETTE
 from tests.analyses.test_sentences import about
-from tests.plot.layers import guides, layers, rules_at, texts
+from tests.models.generated import curved
+from tests.plot.layers import guides, layers, panels, rules_at, texts
 
 DEPTH = "Share of customers, best scores first"
 SHARES = "~%", "~%"
@@ -165,6 +167,39 @@ def test_of_many_terms_the_clearest_are_drawn():
     terms = terms.with_columns(odds_ratio=pl.col("estimate").exp(), odds_ratio_low=0.5, odds_ratio_high=2.0)
     assert forest(chart := lk.plot.odds_ratios(terms))[0]["y"] == terms["term"][5:].to_list()
     assert "The clearest 25 of 30" in texts(chart)
+
+
+@pytest.fixture(scope="module")
+def gam():
+    return lk.gam(curved(3000), "y", exclude="truth")
+
+
+def test_importance(gam):
+    for source in gam, gam.importance.reverse():
+        bars, labels = (layers(chart := lk.plot.importance(source, top=4), each)[0] for each in ("bar", "text"))
+        assert bars["y", "x"] == labels["y", "x"] == gam.importance.head(4).rows()
+    assert labels["text"][0] == f"{bars['x'][0]:.0%}" and bars.formats[0] == "~%"
+    assert f"The largest 4 of {gam.importance.height}. The rest add up to {percent(1 - sum(bars['x']))}" in texts(chart)
+
+
+def test_shapes(gam):
+    in_order = [name for name in gam.importance["feature"] if ":" not in name]
+    drawn = {each.title.text: each for each in panels(lk.plot.shapes(gam))}
+    assert list(drawn) == in_order and "The most important 2 of 6" in texts(lk.plot.shapes(gam, top=2))
+
+    age, line, band = gam.shapes.filter(feature="age"), *(layers(drawn["age"], each)[0] for each in ("line", "area"))
+    assert line["y"] == age["effect"].to_list() and band["y", "y2"] == age["effect_low", "effect_high"].rows()
+    low, high = age["number"].min(), age["number"].max()
+    assert line["x"] == band["x"] == pytest.approx(((age["number"] - low) / (high - low)).to_list())
+    ticks = layers(drawn["age"], "text")[0]
+    assert list(map(float, ticks["text"])) == pytest.approx([low + each * (high - low) for each in ticks["x"]])
+
+    group = gam.shapes.filter(feature="group").sort("effect", descending=True)
+    points, intervals = layers(drawn["group"], "point")[0], layers(drawn["group"], "rule")[0]
+    assert points["y", "x"] == group["value", "effect"].rows()
+    assert intervals["y", "x", "x2"] == group["value", "effect_low", "effect_high"].rows()
+    assert points.scale("x") == line.scale("y")
+    assert (rules_at(drawn["age"]), rules_at(drawn["group"])) == ([("y", 0)], [("x", 0)])
 
 
 def test_drift():

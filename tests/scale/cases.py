@@ -87,7 +87,7 @@ def orders():
 def fitted(model):
     summary = {name: value for name, value in vars(model.summary).items() if name != "iterations"}
     terms = model.terms.with_columns(pl.selectors.starts_with("odds_ratio").log())  # exp(20) has 20 times the error
-    return [terms, pl.DataFrame([summary]), model.notes]
+    return [terms, pl.DataFrame([summary]), model.notes, model.importance]
 
 
 def fit(*features, **options):

@@ -40,12 +40,19 @@ class GamModel(BinaryModel):
 
     @cached_property
     def shapes(self) -> pl.DataFrame:
-        """Each curve at its knots, and each category's levels: `feature`, `value`, `effect` with an interval, and `n`."""
+        """Each curve at its knots, and each category's levels, with the most important feature first.
+
+        Columns: `feature`, `value` as text, `number` (a knot's value; a date's days since 1970), `effect` on the log
+        odds with its interval, and `n`.
+        """
         return shapes_table(self.encoder, self.predictor, self.level)
 
     @cached_property
     def terms(self) -> pl.DataFrame:
-        """The `shapes` in the columns that every model has. An odds ratio is against the average customer."""
+        """The `shapes` in the columns that every model has. It leaves out the interactions.
+
+        A term such as `age=35` is the curve's height there, and not a slope. Its odds ratio is `against` the average.
+        """
         return terms_table(self.predictor, self.shapes, self.level)
 
     def _predictors(self, encoded: EncodedColumns, rows: int) -> Floats:

@@ -5,11 +5,14 @@ from dataclasses import dataclass
 from functools import cached_property
 
 from liftkit.engine.arrays import Floats
+from liftkit.engine.partitions import Partitioned
 from liftkit.models import schema
 from liftkit.models.base import Model
+from liftkit.models.features.fit_encoder import EncodedRows
 from liftkit.models.features.linear_predictor import Coefficients, LinearPredictor
 from liftkit.models.glm.families import Family
 from liftkit.models.glm.inference import Estimates, Uncertainty
+from liftkit.models.importance import EffectSizes, linear_sizes
 from liftkit.validation import check_level
 
 
@@ -54,3 +57,6 @@ class Glm(Model):
     @cached_property
     def _linear(self) -> LinearPredictor:
         return LinearPredictor(self.encoder, self.coefficients)
+
+    def _measure_effects(self, rows: Partitioned[EncodedRows] | None) -> EffectSizes | None:
+        return linear_sizes(self.encoder, self.coefficients.slopes, rows)

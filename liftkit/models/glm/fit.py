@@ -213,7 +213,7 @@ def fit_glm(
         inference.uncertainty(),
         options.level,
         Refit(training.weight, training.missing, bool(options.firth)),
-    )
+    ).with_importance(encoded)
 
 
 def _summary(problem: Problem, fit: Fit, parameters: int, l1: float, l2: float, scale: float) -> Summary:

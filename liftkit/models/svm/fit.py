@@ -9,6 +9,7 @@ from liftkit.columns.names import Names
 from liftkit.engine import progress
 from liftkit.engine.arrays import Flags, Floats, Ints
 from liftkit.engine.parallel import run_all
+from liftkit.engine.partitions import InMemory
 from liftkit.errors import DataError, needs_extra
 from liftkit.io.source import Data
 from liftkit.models.base import Summary
@@ -97,7 +98,8 @@ def _fit(training: TrainingData, options: SvmLearner) -> SvmModel:
     folds = replace(training.take(rows), weights=weights).make_folds(_FOLDS, seed)
     if folds.fewest_folds(training.classes.codes[rows])[1] < 2:
         raise DataError("An SVM needs at least two rows of each class.", columns=[training.outcome])
-    matrix = Standardiser(encoder, deviations).matrix(some_rows(encode(training).columns, rows), len(rows))
+    encoded = encode(training)
+    matrix = Standardiser(encoder, deviations).matrix(some_rows(encoded.columns, rows), len(rows))
     held = np.zeros((_FOLDS, len(rows)))
     held[folds.folds, folds.rows] = folds.weights
     machine = _SvmProblem(matrix, training.classes.codes[rows] == 1, weights, held[held.any(axis=1)], kernel, c)
@@ -122,7 +124,7 @@ def _fit(training: TrainingData, options: SvmLearner) -> SvmModel:
     summary = Summary(float(totals.sum()), float(totals[1]))
     return SvmModel(
         training.outcome, training.classes.names, encoder, summary, notes, kernel, c, solution, intercept + shift, slope
-    )
+    ).with_importance(InMemory(encoded))
 
 
 def _sample(training: TrainingData, most: int, seed: int) -> tuple[Ints, Floats]:

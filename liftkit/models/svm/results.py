@@ -8,14 +8,17 @@ import numpy as np
 import polars as pl
 
 from liftkit.engine.arrays import Floats
+from liftkit.engine.partitions import Partitioned
 from liftkit.errors import DataError
 from liftkit.io.source import Data
 from liftkit.models import schema
 from liftkit.models.base import BinaryModel
 from liftkit.models.features.columns import EncodedColumns
 from liftkit.models.features.encoder import Encoder, Standardiser
+from liftkit.models.features.fit_encoder import EncodedRows
 from liftkit.models.features.linear_predictor import Coefficients, LinearPredictor
 from liftkit.models.glm.inference import estimates_of
+from liftkit.models.importance import EffectSizes, linear_sizes
 from liftkit.models.sql import export
 from liftkit.models.sql.dialects import Dialect
 from liftkit.notes import warn
@@ -127,6 +130,11 @@ class SvmModel(BinaryModel):
 
     def _change(self, column: str, encoded: EncodedColumns, changed: EncodedColumns, predictors: Floats) -> Floats:
         return self.calibration_slope * super()._change(column, encoded, changed, predictors)
+
+    def _measure_effects(self, rows: Partitioned[EncodedRows] | None) -> EffectSizes | None:
+        if isinstance(self.solution, Support):
+            return super()._measure_effects(rows)
+        return linear_sizes(self.encoder, self._calibrate(self.solution).slopes, rows)
 
     def _sql(self, dialect: Dialect) -> list[str]:
         if isinstance(self.solution, Support):
