@@ -99,12 +99,19 @@ class AdditivePredictor:
 
     def check(self, encoder: Encoder) -> None:
         """For a model that was read from a file."""
-        sizes = {each.column: len(each.effects) for each in self.shapes}
+        sizes = {each.column: each.effects.size for each in self.shapes}
         for shape in self.shapes:
             source = encoder.by_name.get(shape.column)
-            slots = len(source.cells if isinstance(source, CategoryInput) else shape.knots) + 1
-            arrays = shape.effects, shape.errors, shape.counts
-            if source is None or any(each.shape != (slots,) for each in arrays) or (np.diff(shape.knots) <= 0).any():
+            is_category = isinstance(source, CategoryInput)
+            slots = (len(source.cells) if source and is_category else shape.knots.size) + 1
+            if not (
+                source
+                and shape.knots.ndim == 1
+                and (is_category or shape.knots.size)
+                and (shape.knots[1:] > shape.knots[:-1]).all()
+                and shape.effects.shape == shape.errors.shape == shape.counts.shape == (slots,)
+                and min(shape.errors.min(), shape.counts.min()) >= 0 < shape.counts.sum()
+            ):
                 raise ValueError(f"the shape of {shape.column!r} does not fit its column")
         for table in self.tables:
             if not (
@@ -112,6 +119,7 @@ class AdditivePredictor:
                 and [sizes.get(name) for name in table.columns] == list(map(len, table.groups))
                 and all(0 <= min(each) <= max(each) < len(each) for each in table.groups)
                 and table.effects.shape == table.counts.shape == (len(table.keys) + 1,)
+                and table.counts.min() >= 0 < table.counts.sum()
                 and table.keys == sorted(set(table.keys))
                 and all(0 <= key < table.place_values[0] * (max(table.groups[0]) + 1) < 2**62 for key in table.keys)
             ):
@@ -128,7 +136,7 @@ class AdditivePredictor:
         return effects + [(list(set(each.columns)), each.effects.take(each.cells(slots))) for each in self.tables]
 
     def predict(self, encoder: Encoder, encoded: EncodedColumns, rows: int) -> Floats:
-        predictor = np.full(rows, self.baseline)
+        predictor = np.full(rows, float(self.baseline))
         for _, effect in self._effects(encoder, encoded):
             predictor += effect
         return predictor

@@ -15,6 +15,7 @@ from liftkit.models.gam.summary_tables import importance_table, shapes_table, te
 from liftkit.models.sql.additive import additive_sum
 from liftkit.models.sql.dialects import Dialect
 from liftkit.models.sql.export import expit_sql
+from liftkit.validation import check_level
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -27,6 +28,9 @@ class GamModel(BinaryModel):
     level: float
 
     def __post_init__(self) -> None:
+        check_level(self.level)
+        if not len(self.classes) == len(set(self.classes)) == 2:
+            raise ValueError("it needs two classes")
         self.predictor.check(self.encoder)
 
     @property
