@@ -143,12 +143,17 @@ class DenseBlock:
                 learned = precision - precision @ self.covariance[span, span] @ precision
                 squares.append(priors @ pulls[span] @ pulls[span])
                 freedom.append(priors.reshape(len(priors), -1) @ learned.ravel())
+            fits, degrees = (
+                self._scales * np.concatenate(squares),
+                np.maximum(self._scales * np.concatenate(freedom), 0),
+            )
             usual = np.empty(len(self._scales))
-            for kind in set(self._kinds):
-                usual[self._kinds == kind] = np.exp(np.log(self._scales[self._kinds == kind]).mean())
-            total = self._scales**2 * np.concatenate(squares) + _PULL * usual
-            degrees = np.maximum(self._scales * np.concatenate(freedom), 0) + _PULL
-            self._scales = np.clip(total / degrees, _LEAST_VARIANCE, _GREATEST_VARIANCE)
+            for own in (self._kinds == kind for kind in set(self._kinds)):
+                # The pull holds a kind's variances together, so their common level must follow the rows by itself.
+                together = (fits[own].sum() + 1e-9) / (degrees[own].sum() + 1e-9)
+                usual[own] = np.exp(np.log(self._scales[own]).mean()) * together
+            total = self._scales * fits + _PULL * usual
+            self._scales = np.clip(total / (degrees + _PULL), _LEAST_VARIANCE, _GREATEST_VARIANCE)
             self._set_precision()
 
     def covariance_times(self, vector: Floats) -> Floats:
