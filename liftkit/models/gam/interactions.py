@@ -44,6 +44,8 @@ def find_tables(fit: Backfit, bases: list[Basis], slots: dict[str, Ints]) -> lis
     for _ in range(_ROUNDS if pairs else 0):
         found = search.scan(pairs)
         evidence, steps = np.array([each[0] for each in found]), 0
+        if not search.tables and evidence.max() < np.log(len(pairs)):  # the best of so many pairs could be luck
+            break
         while steps < _STEPS_A_ROUND and evidence.max() >= _LEAST_EVIDENCE:
             best = int(evidence.round(6).argmax())
             evidence[best], variance, *groupings = search.scan([pairs[best]])[0]
