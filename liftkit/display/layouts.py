@@ -38,7 +38,12 @@ THRESHOLD = _layout("The best threshold", "rule", "threshold depth precision rec
 CLASSES = _layout("Each class against the rest", "class", "class n predicted precision recall specificity f1")
 AVERAGES = _layout("Averages over the classes", "average", "average precision recall specificity f1")
 DRIFT = _layout("Drift", "column", "column psi p_value null_rate_reference null_rate_current unseen_rate")
-TERMS = _layout("Terms", "term", "term estimate odds_ratio p_value")
+TERMS = _layout("Terms", "term", "term estimate odds_ratio against p_value")
+IMPORTANCE = _layout("What drives the score", "feature", "feature importance")
+SHAPES = _layout("Each feature's effect", "feature", "feature value effect n")
+MODEL_TERMS = _layout(
+    "Terms", "term", "term estimate std_error odds_ratio odds_ratio_low odds_ratio_high p_value"
+)  # in a repr
 PROFIT = _layout("Profit by depth", "depth", "depth score_min n cost revenue profit roi")
 QINI = _layout("Uplift by depth", "bin", "depth n mean mean_control uplift cum_incremental")
 UPLIFT = _layout(

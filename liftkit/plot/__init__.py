@@ -22,7 +22,9 @@ from liftkit.plot.metrics import lift as lift
 from liftkit.plot.metrics import precision_recall as precision_recall
 from liftkit.plot.metrics import roc as roc
 from liftkit.plot.metrics import scores as scores
+from liftkit.plot.models import importance as importance
 from liftkit.plot.models import odds_ratios as odds_ratios
+from liftkit.plot.shape_panels import shapes as shapes
 from liftkit.plot.value import value_calibration as value_calibration
 from liftkit.plot.value import value_gains as value_gains
 

@@ -15,6 +15,7 @@ from liftkit.models.gam.summary_tables import importance_table, shapes_table, te
 from liftkit.models.sql.additive import additive_sum
 from liftkit.models.sql.dialects import Dialect
 from liftkit.models.sql.export import expit_sql
+from liftkit.validation import check_level
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -27,6 +28,9 @@ class GamModel(BinaryModel):
     level: float
 
     def __post_init__(self) -> None:
+        check_level(self.level)
+        if not len(self.classes) == len(set(self.classes)) == 2:
+            raise ValueError("it needs two classes")
         self.predictor.check(self.encoder)
 
     @property
@@ -40,12 +44,19 @@ class GamModel(BinaryModel):
 
     @cached_property
     def shapes(self) -> pl.DataFrame:
-        """Each curve at its knots, and each category's levels: `feature`, `value`, `effect` with an interval, and `n`."""
+        """Each curve at its knots, and each category's levels, with the most important feature first.
+
+        Columns: `feature`, `value` as text, `number` (a knot's value; a date's days since 1970), `effect` on the log
+        odds with its interval, and `n`.
+        """
         return shapes_table(self.encoder, self.predictor, self.level)
 
     @cached_property
     def terms(self) -> pl.DataFrame:
-        """The `shapes` in the columns that every model has. An odds ratio is against the average customer."""
+        """The `shapes` in the columns that every model has. It leaves out the interactions.
+
+        A term such as `age=35` is the curve's height there, and not a slope. Its odds ratio is `against` the average.
+        """
         return terms_table(self.predictor, self.shapes, self.level)
 
     def _predictors(self, encoded: EncodedColumns, rows: int) -> Floats:
