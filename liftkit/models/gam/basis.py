@@ -8,7 +8,6 @@ from liftkit.engine.arrays import Floats, Ints, read_only
 from liftkit.models.features.columns import CategoryInput, EncodedColumn, Input
 from liftkit.models.gam.predictor import positions_of, slots_of
 
-LOGS = True
 DENSE_LEVELS = 128  # a category with more levels is fitted apart from the other features
 
 _KNOTS = 17
@@ -93,7 +92,7 @@ def _number_basis(source: Input, knots: Floats, spikes: Ints, shares: Floats) ->
     patterns = {"trend": ranks} if size > 1 else {}
     if size > 2:
         patterns |= {"line": (knots[:, None] / 2 - knots[0] / 2) / (knots[-1] / 2 - knots[0] / 2), "steps": steps}
-    if size > 3 and knots[0] >= 0 and LOGS:  # amounts and counts often act through their logarithm
+    if size > 3 and knots[0] >= 0:  # amounts and counts often act through their logarithm
         patterns["logs"] = np.log(knots + (knots[1] if knots[0] == 0 else 0))[:, None]
     if size > 3:
         bends, lines = np.cumsum(steps, axis=0)[:, 1:], np.hstack([np.ones((size, 1)), ranks])
