@@ -13,7 +13,7 @@ CUTOFFS = ["2017-04-01", "2017-07-01", "2017-10-01"]
 
 
 def panel_for(category: str) -> pl.DataFrame:
-    """Every column but `customer_id`, `cutoff`, `outcome_end` and `outcome` is a feature, and a number."""
+    """The category's own history, and the shares of the 200 largest categories."""
     with collected_notes():
         return lk.panel(
             complete_journey(),
@@ -25,11 +25,12 @@ def panel_for(category: str) -> pl.DataFrame:
             event=pl.col("category").eq_missing(category),
             amount="amount",
             basket="basket",
+            category="category",
         )
 
 
 def rows() -> Iterator[tuple[str, float, float]]:
     """Each category, its lift and the lift to reach. The later two cut-offs are scored by models of earlier ones."""
     for category, target in TARGETS.items():
-        campaign = lk.target(panel_for(category), "outcome", model="gam")
+        campaign = lk.target(panel_for(category), "outcome")
         yield category, campaign.gains["lift"][0], target
