@@ -102,6 +102,27 @@ def test_sql_equals_predict(dialect, kind):
     assert_equals_predict(dialect, model, new.cast({"store": pl.Float64, "flag": pl.Int64}))
 
 
+def test_a_gams_sql_equals_predict(dialect):
+    """The outcome is turned over in some cells, so that there are tables of numbers, dates, nulls and odd levels."""
+
+    def rows(size, seed):
+        is_odd = pl.col(ODD_NAME).is_in(ODD_LEVELS[:3]).fill_null(True) & (pl.col("x") > 0).fill_null(True)
+        is_late = (pl.col("joined") > date(2025, 3, 1)) & (pl.col("z") > 0.7)
+        return awkward(size, seed).with_columns(y=(pl.col("y") != "low") ^ is_odd ^ is_late, same=pl.lit(1.5))
+
+    model, place = lk.gam(rows(3000, 0), "y", categorical="store"), pl.int_range(pl.len())
+    assert {ODD_NAME, "x", "z", "joined"} <= {name for table in model.predictor.tables for name in table.columns}
+    knots = model.shapes.filter(feature="z")["number"]
+    new = rows(120, 1).with_columns(
+        pl.col("store") + (place % 5 == 0),
+        pl.when(place % 9 > 0).then("joined"),
+        pl.when(place % 13 > 0).then(pl.col(ODD_NAME)).otherwise(pl.lit("unseen")).alias(ODD_NAME),
+        z=pl.Series([1e300, -1e300, math.nan, None, *knots, *rows(116 - len(knots), 2)["z"]]),
+    )
+    assert_equals_predict(dialect, model, new)
+    assert_equals_predict(dialect, lk.gam(rows(50, 0), "y", []), new[:2])
+
+
 def test_backslashes_stay_text_whatever_the_server_thinks_of_them():
     model = fitted("logistic", awkward(500, 0), [ODD_NAME])
     assert_equals_predict("postgresql", model, awkward(50, 1), "SET standard_conforming_strings = off")
