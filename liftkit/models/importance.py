@@ -121,7 +121,7 @@ def linear_sizes(encoder: Encoder, slopes: Floats, rows: Partitioned[EncodedRows
     for term, own in zip(encoder.terms, encoder.by_term(slopes), strict=True):
         for name in term.columns:
             by_column[name].append((term, own))
-    sizes, lines, others = dict.fromkeys(encoder.columns, 0.0), {}, {}
+    sizes, lines, others = dict.fromkeys(encoder.columns, 0.0), {}, dict[Term, Floats]()
     for name, terms in by_column.items():
         term, own = terms[0]
         if len(terms) > 1 or len(term.columns) > 1 or term.knots:

@@ -39,7 +39,7 @@ def importance(model: Any, *, top: int = 12) -> Chart:
     base = chart(rows).encode(x=x, y=y)
     layers = [base.mark_bar(height=ROW - 7), base.mark_text(align="left", dx=4).encode(text="text:N")]
     left_out = count_shown(top, table.height, "largest")
-    left_out += f". The rest add up to {percent(table['importance'].sum() - rows['x'].sum())}" if left_out else ""
+    left_out += f". The rest add up to {percent(sum(table['importance']) - sum(rows['x']))}" if left_out else ""
     return apply_theme(layers, "What drives the score", left_out, width=270, height=ROW * max(rows.height, 2))
 
 
