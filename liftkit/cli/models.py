@@ -33,22 +33,21 @@ _METHODS = {"tests": ("feature_tests", "feature"), "effects": ("marginal_effects
     option(
         "--show",
         "The table to give: terms, importance, shapes, a likelihood-ratio test for each feature, or average marginal "
-        "effects. Default: importance for a model that has shapes, and otherwise terms.",
+        "effects.",
         click.Choice(["terms", *_ATTRIBUTES, *_METHODS]),
+        default="terms",
     ),
     output_option("Save the model as .json, or the table as .csv, .parquet, .xlsx or .html.", ".html"),
     help=help_of(ANALYSES[DEFAULT_KIND]),
 )
-def fit(source: "Source", kind: str, show: str | None = None, output: Path | None = None, **given: Any) -> None:
+def fit(source: "Source", kind: str, show: str, output: Path | None = None, **given: Any) -> None:
     from liftkit.cli.output import emit
     from liftkit.lazy import resolve
 
     analysis, suffix = ANALYSES[kind], output.suffix.lower() if output else ""
     require_options(analysis, given)
     MODEL_KINDS[kind].check_options(given.keys() - {"outcome"})
-    model_class = resolve(MODEL_KINDS[kind].model)
-    show = show or ("importance" if hasattr(model_class, "shapes") else "terms")
-    if not hasattr(model_class, _METHODS[show][0] if show in _METHODS else show):
+    if not hasattr(resolve(MODEL_KINDS[kind].model), _METHODS[show][0] if show in _METHODS else show):
         raise click.BadParameter(f"a model of the kind {kind} has no {show}.", param_hint="--show")
     if show in _METHODS and suffix == ".html":
         raise DataError("This table has no chart. Write it as CSV or xlsx.")

@@ -14,9 +14,9 @@ FIT = "fit customers.csv --outcome responded"
 @pytest.mark.parametrize(
     ("kind", "option", "table"),
     [
-        ("gam", "", "importance"),
+        ("gam", "--show importance", "importance"),
         ("gam", "--show shapes", "shapes"),
-        ("gam", "--show terms", "terms"),
+        ("gam", "", "terms"),
         ("logistic", "--show importance", "importance"),
     ],
 )
