@@ -22,7 +22,7 @@ def csv():
     def ours():
         table = open_table(Path(folder.name, "lines.csv"))
         frame = table.read(table.columns)
-        return frame.with_columns(read(frame[name], table.spelling).alias(name) for name, read in readers.items())
+        return frame.with_columns(read(frame[name], table.parsing).alias(name) for name, read in readers.items())
 
     def plain():
         return pl.DataFrame(duckdb.read_csv(str(Path(folder.name, "lines.csv"))))

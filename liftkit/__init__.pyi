@@ -39,6 +39,8 @@ from liftkit.models.glm.results import OrdinalModel as OrdinalModel
 from liftkit.models.persistence import load as load
 from liftkit.models.svm.fit import svm as svm
 from liftkit.models.svm.results import SvmModel as SvmModel
+from liftkit.models.two_part.fit import two_part as two_part
+from liftkit.models.two_part.results import TwoPartModel as TwoPartModel
 from liftkit.models.uplift import UpliftModel as UpliftModel
 from liftkit.reporting.run import Report as Report
 from liftkit.reporting.run import report as report

@@ -22,14 +22,14 @@ ROWS = 2_000_000
 
 def outcome(table):
     dataset = Dataset(table, ["bought"], labels=["bought"])
-    counts = dataset.tally("bought")
+    counts = dataset.value_counts_of("bought")
     events = binary_outcome(counts).events
-    return dataset.map(lambda frame: int(counts.spread(frame, events).sum())).reduce(int)
+    return dataset.map(lambda frame: int(counts.per_row(frame, events).sum())).reduce(int)
 
 
 def category(table):
     dataset = Dataset(table, ["region"])
-    _, read = dataset.typed("region", categorical=False, optional=True)
+    _, read = dataset.infer_column("region", categorical=False, optional=True)
     return dataset.map(lambda frame: int(read(frame).labels.codes.sum())).reduce(int)
 
 
@@ -41,8 +41,8 @@ def groups(table):
 
 def text_numbers(table):
     dataset = Dataset(table, ["visits"])
-    spelling = dataset.number_spelling("visits")
-    return dataset.map(lambda frame: int(to_numbers(frame["visits"], spelling).sum())).reduce(int)
+    parsing = dataset.number_options("visits")
+    return dataset.map(lambda frame: int(to_numbers(frame["visits"], parsing).sum())).reduce(int)
 
 
 def text_weights(table):

@@ -90,9 +90,9 @@ def _with_model_score(analysis: Analysis, data: Data, arguments: dict[str, Any])
     table = open_for_scoring(data, model.columns, names)
     customer = customer_column(table, "auto", apart=names) if arguments.get("customer", "auto") == "auto" else None
     frame = table.read([*names, *as_names(customer), *model.columns])
-    score = _model_score(analysis, model, frame_table(frame, table.title, table.spelling))
+    score = _model_score(analysis, model, frame_table(frame, table.title, table.parsing))
     arguments["score"] = score.name
-    return frame_table(frame.hstack([score]), table.title, table.spelling)
+    return frame_table(frame.hstack([score]), table.title, table.parsing)
 
 
 def _model_score(analysis: Analysis, model: Any, rows: Table) -> pl.Series:

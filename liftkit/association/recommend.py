@@ -41,7 +41,7 @@ def read_carts(carts: Data, basket: str | None, item: str | None) -> tuple[pl.Se
     quantity = as_names(quantity_column(table))
     frame = table.read([*as_names(basket), item, *quantity], allow_empty=True)
     for name in quantity if basket else ():  # returns are no part of a cart
-        frame = frame.filter(~is_return(to_numbers(frame.get_column(name), table.spelling).to_numpy()))
+        frame = frame.filter(~is_return(to_numbers(frame.get_column(name), table.parsing).to_numpy()))
     items = frame.get_column(item)
     if basket is None:
         return pl.int_range(frame.height, eager=True).alias("cart"), items

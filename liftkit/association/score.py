@@ -20,7 +20,7 @@ def score_rules(loaded: GroupedTransactions, rules: Data, view: RuleView) -> pl.
     table = open_table(rules, _SIDES)
     by = [name for name in loaded.groups.keys.columns if table.matches(name)] if loaded.groups else []
     frame = table.read(_SIDES + by, allow_empty=True)
-    sides = restore_lists(frame.select(_SIDES)) if table.spelling.untyped else frame.select(_SIDES)
+    sides = restore_lists(frame.select(_SIDES)) if table.parsing.untyped else frame.select(_SIDES)
     group_keys = loaded.groups.keys.select(by) if loaded.groups and by else None
     unknown: list[object] = []
 

@@ -18,7 +18,7 @@ from liftkit.cli.supervisor import show_notes
 from liftkit.parameters import Parameter, Takes
 
 if TYPE_CHECKING:
-    from liftkit.io.source import Source
+    from liftkit.io.file_source import FileSource
 
 # With one of these options, a command runs a sister analysis. It therefore takes the sister's options too.
 _SISTERS = {
@@ -52,7 +52,7 @@ def analysis_command(analysis: Analysis) -> click.Command:
     options += [SAVE_MODEL, OUTPUT] if analysis.fits_model else [OUTPUT]
 
     def run(
-        source: "Source | None" = None,
+        source: "FileSource | None" = None,
         show: str = "",
         save_model: Path | None = None,
         output: Path | None = None,
@@ -84,7 +84,7 @@ def require_options(analysis: Analysis, given: Collection[str], *others: str) ->
             raise click.BadParameter("it is needed here.", param_hint=flag_of(name))
 
 
-def run_and_announce(analysis: Analysis, source: "Source | None", given: dict[str, Any]) -> Call:
+def run_and_announce(analysis: Analysis, source: "FileSource | None", given: dict[str, Any]) -> Call:
     """Run the analysis, and show its notes and its headline on standard error."""
     from liftkit.analyses.run import run_analysis
 
@@ -96,7 +96,7 @@ def run_and_announce(analysis: Analysis, source: "Source | None", given: dict[st
     return call
 
 
-def _open(parameter: Parameter, value: Any, source: "Source | None") -> Any:
+def _open(parameter: Parameter, value: Any, source: "FileSource | None") -> Any:
     if parameter.takes is Takes.MORE_ROWS and source is not None:
         return replace(source, path=str(value))
     return lk.load(value) if parameter.takes is Takes.MODEL else value

@@ -19,7 +19,7 @@ from liftkit.models.registry import DEFAULT_KIND, MODEL_KINDS
 from liftkit.phrases import counted, printable
 
 if TYPE_CHECKING:
-    from liftkit.io.source import Source
+    from liftkit.io.file_source import FileSource
 
 # The further tables of a model that has these attributes, or these methods.
 _ATTRIBUTES = {"importance": IMPORTANCE, "shapes": SHAPES}
@@ -40,7 +40,7 @@ _METHODS = {"tests": ("feature_tests", "feature"), "effects": ("marginal_effects
     output_option("Save the model as .json, or the table as .csv, .parquet, .xlsx or .html.", ".html"),
     help=help_of(ANALYSES[DEFAULT_KIND]),
 )
-def fit(source: "Source", kind: str, show: str, output: Path | None = None, **given: Any) -> None:
+def fit(source: "FileSource", kind: str, show: str, output: Path | None = None, **given: Any) -> None:
     from liftkit.cli.output import emit
     from liftkit.lazy import resolve
 
@@ -71,7 +71,7 @@ def fit(source: "Source", kind: str, show: str, output: Path | None = None, **gi
     output_option("Write the rows to a .csv, .parquet, .json or .xlsx file."),
     help=help_of(ANALYSES["score"]),
 )
-def score(source: "Source", model: Path, name: str = "score", explain: int = 0, output: Path | None = None) -> None:
+def score(source: "FileSource", model: Path, name: str = "score", explain: int = 0, output: Path | None = None) -> None:
     from liftkit.cli.output import emit_parts
     from liftkit.models.predict import ScoredRows
 

@@ -15,7 +15,7 @@ from liftkit.cli.stderr import stderr
 from liftkit.cli.supervisor import ALERT, in_command_words
 
 if TYPE_CHECKING:
-    from liftkit.io.source import Source
+    from liftkit.io.file_source import FileSource
 
 
 def _now() -> datetime:
@@ -101,13 +101,14 @@ def check(spec: Path, as_of: str | None = None, parameters: dict[str, str] | Non
     option("--period", "Default: week, or month if a week has few rows.", click.Choice(["day", "week", "month"])),
     option("-o --output", "The spec to write.", PATH, metavar="FILE", default="report.toml"),
 )
-def init(source: "Source", output: Path, period: Literal["day", "week", "month"] | None = None) -> None:
+def init(source: "FileSource", output: Path, period: Literal["day", "week", "month"] | None = None) -> None:
     """Write a starting spec for a report, from a file's columns.
 
     \b
       liftkit init sales.parquet --period week -o weekly.toml
     """
-    from liftkit.io.write import atomic_write, new_files
+    from liftkit.io.atomic import atomic_write
+    from liftkit.io.write import new_files
     from liftkit.reporting.config.scaffold import starting_spec
 
     new_files(output.parent, [output.name])

@@ -15,7 +15,7 @@ from liftkit.cli.supervisor import show_notes
 from liftkit.phrases import counted
 
 if TYPE_CHECKING:
-    from liftkit.io.source import Source
+    from liftkit.io.file_source import FileSource
 
 
 @file_command(
@@ -25,7 +25,7 @@ if TYPE_CHECKING:
     help=help_of(ANALYSES["select"]),
 )
 def select(
-    source: "Source",
+    source: "FileSource",
     id: str | None = None,
     model: Path | None = None,
     exclude: Sequence[str] = (),

@@ -12,10 +12,10 @@ from liftkit.messages import Count, PythonAdvice, RowNumber
 from liftkit.notes import note
 
 
-def finite_numbers(column: pl.Series, spelling: ParseOptions, role: str) -> Floats:
+def finite_numbers(column: pl.Series, parsing: ParseOptions, role: str) -> Floats:
     """`role` is what messages call the column, such as "score"."""
     name = column.name
-    values = read_only(to_numbers(column, spelling).to_numpy())
+    values = read_only(to_numbers(column, parsing).to_numpy())
     chunks = [] if column.dtype.is_integer() and not column.has_nulls() else chunk_slices(len(values), SCAN_ROWS)
     if not all(run_all(lambda rows: np.isfinite(values[rows]).all(), chunks)):
         missing = np.isnan(values)
@@ -27,14 +27,14 @@ def finite_numbers(column: pl.Series, spelling: ParseOptions, role: str) -> Floa
     return values
 
 
-def row_weights(column: pl.Series, spelling: ParseOptions, *, may_be_none: bool = False) -> Floats:
-    weights = finite_numbers(column, spelling, "weight")
+def row_weights(column: pl.Series, parsing: ParseOptions, *, allow_all_zero: bool = False) -> Floats:
+    weights = finite_numbers(column, parsing, "weight")
     if weights.min(initial=0) < 0:
         negative = weights[weights < 0]
         finding = f"The weight {column.name!r} is negative in " + Count(len(negative)) + f", such as {negative[0]:g}."
         advice = " A weight says how many rows a row stands for: mend or drop those."
         raise DataError(finding, advice, code="negative_weight", columns=[column.name])
-    if not (may_be_none or weights[:1].any() or weights.any()):
+    if not (allow_all_zero or weights[:1].any() or weights.any()):
         raise no_weight(column.name)
     return weights
 
@@ -43,11 +43,11 @@ def no_weight(name: str) -> DataError:
     return DataError(f"The weight {name!r} is zero in every row, which leaves nothing to count.", columns=[name])
 
 
-def amounts_of(column: pl.Series, spelling: ParseOptions, events: Flags, notes: list[str]) -> Floats:
+def amounts_of(column: pl.Series, parsing: ParseOptions, events: Flags, notes: list[str]) -> Floats:
     """Read money, such as spend. A null counts as 0 for a non-event, since exports leave non-buyers blank."""
-    numbers = to_numbers(column, spelling).fill_nan(None)
+    numbers = to_numbers(column, parsing).fill_nan(None)
     if numbers.has_nulls() and (is_blank := numbers.is_null() & pl.Series(~events)).any():
         finding = f"{column.name!r} is null for " + Count(is_blank.sum(), "non-event") + ", and counts there as 0."
         notes.append(note("null_amount", finding, columns=[column.name]))
         numbers = numbers.set(is_blank, 0.0)
-    return finite_numbers(numbers, spelling, "value")
+    return finite_numbers(numbers, parsing, "value")

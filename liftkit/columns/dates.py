@@ -40,7 +40,7 @@ _EARLIEST_YEAR = 1000  # %Y would take "24" for the year 24
 _DAY_FIRST = Option("date_format", "%d/%m/%Y", of="source")
 
 
-def to_datetimes(column: pl.Series, spelling: ParseOptions) -> pl.Series:
+def to_datetimes(column: pl.Series, parsing: ParseOptions) -> pl.Series:
     """Convert a column that must hold dates or times. Text keeps the time as written; a zoned type becomes UTC."""
     name, column = column.name, safely_named(column)
     if column.dtype.is_nested() or column.dtype in (pl.Object, pl.Binary, pl.Duration):
@@ -49,13 +49,13 @@ def to_datetimes(column: pl.Series, spelling: ParseOptions) -> pl.Series:
         raise _not_a_date(name, "is an infinite date in ", Count(endless.sum()), ". Make those null.")
     if isinstance(column.dtype, pl.Date | pl.Datetime) or column.dtype == pl.Null:
         return column.cast(pl.Datetime("us"))
-    if spelling.date_format is None and (times := _plain_timestamps(column, spelling.in_utc)) is not None:
+    if parsing.date_format is None and (times := _plain_timestamps(column, parsing.in_utc)) is not None:
         return times
     # Each distinct text is parsed once, however many rows have it.
     found = distinct(column.cast(pl.String))
     text = trim_text(found.values)
     unique = text.drop_nulls().unique().sort()
-    best = _best_reading(name, unique, spelling)[1]
+    best = _best_reading(name, unique, parsing)[1]
     if len(unread := unique.filter(best.is_null())):
         if unread.str.contains(r"^\d{5}(?:[.,]\d+)?$").all():
             advice = "If they are a spreadsheet's day numbers, pass " + Option("date_format", _SERIAL, of="source")
@@ -91,21 +91,21 @@ def _plain_timestamps(column: pl.Series, in_utc: bool) -> pl.Series | None:
     return times.alias(column.name) if times.null_count() == column.null_count() else None
 
 
-def infer_date_order(values: pl.Series, spelling: ParseOptions) -> ParseOptions:
+def infer_date_order(values: pl.Series, parsing: ParseOptions) -> ParseOptions:
     """Return the options with the order of day, month and year that these values use."""
-    if spelling.date_format is not None:
-        return spelling
+    if parsing.date_format is not None:
+        return parsing
     text = trim_text(values.cast(pl.String)).drop_nulls().unique().sort()
-    return replace(spelling, day_form=_DAY_FORMATS[_best_reading(values.name, text, spelling)[0]])
+    return replace(parsing, day_form=_DAY_FORMATS[_best_reading(values.name, text, parsing)[0]])
 
 
-def _best_reading(name: str, text: pl.Series, spelling: ParseOptions) -> tuple[int, pl.Series]:
+def _best_reading(name: str, text: pl.Series, parsing: ParseOptions) -> tuple[int, pl.Series]:
     """Return the index and the times of the reading that fits the most values. Two that fit all must agree."""
-    form, clocks = spelling.date_format, text
-    if not spelling.in_utc:
+    form, clocks = parsing.date_format, text
+    if not parsing.in_utc:
         form = form and re.sub(r"\s*%[:#]*z", "", form.replace("%+", "%Y-%m-%dT%H:%M:%S%.f"))
         clocks = text.str.replace(_OFFSET, "$1")
-    readings = _readings(clocks, form, [spelling.day_form] if spelling.day_form else _DAY_FORMATS)
+    readings = _readings(clocks, form, [parsing.day_form] if parsing.day_form else _DAY_FORMATS)
     place, best = max(enumerate(readings), key=lambda each: each[1].count())
     for reading in readings:
         if not reading.has_nulls() and (differ := text.filter(reading != best)).len():
@@ -150,9 +150,9 @@ def _readings(text: pl.Series, date_format: str | None, day_forms: Sequence[str]
     return [named.fill_null(_parse(days, _DAY_FORMATS[0]) + since_midnight)]
 
 
-def to_days(column: pl.Series, spelling: ParseOptions) -> pl.Series:
+def to_days(column: pl.Series, parsing: ParseOptions) -> pl.Series:
     """Convert to days since 1970, with the time of day as a fraction. This is elapsed time, so an offset counts."""
-    micros = to_datetimes(column, replace(spelling, in_utc=True)).to_physical().cast(pl.Float64).to_numpy()
+    micros = to_datetimes(column, replace(parsing, in_utc=True)).to_physical().cast(pl.Float64).to_numpy()
     return pl.Series(column.name, micros / 86_400e6, nan_to_null=True)
 
 
@@ -161,7 +161,7 @@ def names_zone(column: pl.Series) -> pl.Series:
     return safely_named(column).cast(pl.String).str.contains(_ZONE).fill_null(False)
 
 
-def on_clock(column: pl.Series, spelling: ParseOptions, zone: str, own_zone: str | None = None) -> pl.Series:
+def to_local_times(column: pl.Series, parsing: ParseOptions, zone: str, own_zone: str | None = None) -> pl.Series:
     """Convert to local times in `zone`. A time that names no zone is in `own_zone`, or else is already local."""
 
     def convert(times: pl.Series, origin: str) -> pl.Series:
@@ -172,7 +172,7 @@ def on_clock(column: pl.Series, spelling: ParseOptions, zone: str, own_zone: str
 
     if isinstance(column.dtype, pl.Datetime) and column.dtype.time_zone:
         return column.dt.convert_time_zone(zone).dt.replace_time_zone(None).cast(pl.Datetime("us"))
-    times = to_datetimes(column, replace(spelling, in_utc=True)).alias(column.name)
+    times = to_datetimes(column, replace(parsing, in_utc=True)).alias(column.name)
     is_local = own_zone in (None, zone) or (times == times.dt.truncate("1d")).all()  # a plain date has no zone
     local = times if is_local else convert(times, str(own_zone))
     if column.dtype.is_temporal():

@@ -87,7 +87,7 @@ def format_moment(moment: datetime) -> str:
     return moment.date().isoformat() if is_midnight(moment) else moment.isoformat(" ")
 
 
-def on_the_clock(name: str, value: object, zone: str | None) -> datetime:
+def to_local_moment(name: str, value: object, zone: str | None) -> datetime:
     """Convert a moment that has an offset to local time in `zone`."""
     moment = to_moment(name, value)
     return moment.astimezone(ZoneInfo(zone or "UTC")).replace(tzinfo=None) if moment.tzinfo else moment

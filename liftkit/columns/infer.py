@@ -36,9 +36,9 @@ class NumberColumn:
         return np.isnan(self.values)
 
     def take(self, rows: Ints) -> "NumberColumn":
-        return self.holding(self.values.take(rows))
+        return self.with_values(self.values.take(rows))
 
-    def holding(self, values: Array) -> "NumberColumn":
+    def with_values(self, values: Array) -> "NumberColumn":
         return replace(self, values=values)
 
 
@@ -52,9 +52,9 @@ class CategoryColumn:
         return self.labels.codes < 0
 
     def take(self, rows: Ints) -> "CategoryColumn":
-        return self.holding(self.labels.codes.take(rows))
+        return self.with_values(self.labels.codes.take(rows))
 
-    def holding(self, codes: Ints) -> "CategoryColumn":
+    def with_values(self, codes: Ints) -> "CategoryColumn":
         return replace(self, labels=replace(self.labels, codes=codes))
 
 
@@ -68,7 +68,7 @@ class LeftOut:
 
 
 def read_column(
-    source: pl.Series | ValueCounts, spelling: ParseOptions, *, categorical: bool, optional: bool
+    source: pl.Series | ValueCounts, parsing: ParseOptions, *, categorical: bool, optional: bool
 ) -> TypedColumn | LeftOut:
     """Read a feature. An `optional` one, which the caller did not name, is left out if it cannot help."""
     counts = as_value_counts(source)
@@ -78,7 +78,7 @@ def read_column(
     if optional and (reason := _why_unusable(counts)):
         return LeftOut(name, reason)
     try:
-        found = infer_type(counts, spelling)
+        found = infer_type(counts, parsing)
     except DataError as error:
         advice = "pass " + Option("categorical", [name])
         if error.code == "not_a_number":
@@ -93,7 +93,7 @@ def read_column(
     if optional and isinstance(found, CategoryColumn):
         # These levels must stay out of saved models and mailed workbooks, so no reason quotes one.
         levels = found.labels.values
-        if names.are_email_addresses(ValueCounts(levels).glance(_SAMPLE_ROWS).cast(pl.String)):
+        if names.are_email_addresses(ValueCounts(levels).sample(_SAMPLE_ROWS).cast(pl.String)):
             return LeftOut(name, "it holds e-mail addresses")
         if _nearly_unique(counts, len(levels)):
             return LeftOut(name, "nearly every row has its own text")
@@ -118,23 +118,23 @@ def _has_usable_type(column: pl.Series) -> bool:
     return column.dtype.is_numeric() or is_text(column) or column.dtype in (pl.Boolean, pl.Null, pl.Date, pl.Datetime)
 
 
-def infer_type(counts: ValueCounts, spelling: ParseOptions) -> TypedColumn:
+def infer_type(counts: ValueCounts, parsing: ParseOptions) -> TypedColumn:
     """Read a column as numbers, dates or a category, going by its values alone."""
     column, name, dtype = counts.values, counts.values.name, counts.values.dtype
     if not _has_usable_type(column):
         raise DataError(f"The feature {name!r} holds {dtype}. Convert it to numbers, dates or text.", columns=[name])
-    if dtype in (pl.Date, pl.Datetime) or (spelling.date_format == "%Y%m%d" and _all_compact_dates(column)):
-        return read_as_number(column, spelling, is_date=True)
+    if dtype in (pl.Date, pl.Datetime) or (parsing.date_format == "%Y%m%d" and _all_compact_dates(column)):
+        return read_as_number(column, parsing, is_date=True)
     if dtype.is_numeric() or dtype == pl.Null:
         return _number(column)
-    return _read_text(counts, spelling) if dtype == pl.String else _category(counts)
+    return _read_text(counts, parsing) if dtype == pl.String else _category(counts)
 
 
-def read_as_number(column: pl.Series, spelling: ParseOptions, *, is_date: bool) -> NumberColumn:
+def read_as_number(column: pl.Series, parsing: ParseOptions, *, is_date: bool) -> NumberColumn:
     """Read a column that is already known, from other rows, to hold numbers or dates."""
     if column.dtype in NATIVE_NUMBERS and not is_date:
         return NumberColumn(column.name, _number(column).values)
-    return NumberColumn(column.name, (to_days if is_date else to_numbers)(column, spelling).to_numpy(), is_date)
+    return NumberColumn(column.name, (to_days if is_date else to_numbers)(column, parsing).to_numpy(), is_date)
 
 
 def read_as_category(column: pl.Series) -> CategoryColumn:
@@ -176,16 +176,16 @@ def _words(counts: ValueCounts) -> CategoryColumn:
     return found
 
 
-def _read_text(counts: ValueCounts, spelling: ParseOptions) -> TypedColumn:
-    column, sample = counts.values, counts.glance(_SAMPLE_ROWS)
-    is_plain = spelling.date_format is None and sample.cast(pl.Float64, strict=False).is_finite().sum() == len(sample)
+def _read_text(counts: ValueCounts, parsing: ParseOptions) -> TypedColumn:
+    column, sample = counts.values, counts.sample(_SAMPLE_ROWS)
+    is_plain = parsing.date_format is None and sample.cast(pl.Float64, strict=False).is_finite().sum() == len(sample)
     if not is_plain and len(sample := trim_text(sample).drop_nulls()):
-        if _mostly_dates(sample, spelling):
-            return read_as_number(column, spelling, is_date=True)
+        if _mostly_dates(sample, parsing):
+            return read_as_number(column, parsing, is_date=True)
         if not sample.str.replace(CURRENCY, "").str.contains(r"^[^\p{L}]*\d[^\p{L}]*(?:[eE][+-]?\d+)?$").any():
             return _words(counts)
 
-    parsed = parse_numbers(column, spelling)
+    parsed = parse_numbers(column, parsing)
     numbers = ValueCounts(parsed.values, counts.counts).present
     strays = 0 if parsed.first_stray is None else counts.rows(parsed.is_stray)
     if numbers <= strays:
@@ -194,7 +194,7 @@ def _read_text(counts: ValueCounts, spelling: ParseOptions) -> TypedColumn:
     is_whole = (values == values.floor()).fill_null(False)
     if is_whole.any() and looks_like_codes(column.filter(is_whole)):
         return _category(counts, "is used as a category: it has leading zeros or very long digits.")
-    if not spelling.untyped and not safely_named(column).str.contains(r"\d[.,]\d").any():
+    if not parsing.untyped and not safely_named(column).str.contains(r"\d[.,]\d").any():
         return _category(counts, "holds digits typed as text, and is used as a category; cast it for a number.")
     if not strays:
         return _number(parsed.values)
@@ -209,9 +209,9 @@ def _all_compact_dates(column: pl.Series) -> bool:
     return as_text(column).drop_nulls().str.contains(r"^(?:19|20)\d\d(?:0[1-9]|1[0-2])[0-3]\d$").all()
 
 
-def _mostly_dates(sample: pl.Series, spelling: ParseOptions) -> bool:
+def _mostly_dates(sample: pl.Series, parsing: ParseOptions) -> bool:
     is_date = sample.str.contains(DATE_SHAPE)
     # Eight digits in a row could be any number, so only a format with separators marks a column as dates.
-    if spelling.date_format is not None and "%" in spelling.date_format:
-        is_date |= sample.str.to_datetime(spelling.date_format, strict=False).is_not_null() & sample.str.contains(r"\D")
+    if parsing.date_format is not None and "%" in parsing.date_format:
+        is_date |= sample.str.to_datetime(parsing.date_format, strict=False).is_not_null() & sample.str.contains(r"\D")
     return bool(is_date.sum() * 2 > len(sample))

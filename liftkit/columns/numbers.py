@@ -43,23 +43,23 @@ class ParsedNumbers:
         return DataError(finding, advice, code="not_a_number", columns=[name])
 
 
-def infer_decimal_mark(values: pl.Series, spelling: ParseOptions) -> ParseOptions:
+def infer_decimal_mark(values: pl.Series, parsing: ParseOptions) -> ParseOptions:
     """Return the options with the decimal mark that these values use."""
-    return replace(spelling, decimal=parse_numbers(values, spelling).decimal)
+    return replace(parsing, decimal=parse_numbers(values, parsing).decimal)
 
 
-def parse_numbers(column: pl.Series, spelling: ParseOptions) -> ParsedNumbers:
+def parse_numbers(column: pl.Series, parsing: ParseOptions) -> ParsedNumbers:
     text = column.cast(pl.String).alias("text")  # polars would take a name such as `^a$` for a pattern
     plain = in_chunks(lambda part: part.cast(pl.Float64, strict=False), text)
-    if spelling.decimal != "," and plain.null_count() == text.null_count():
-        if spelling.decimal is None:
-            _check_points_are_decimal(column.name, text, spelling.points_may_group)
+    if parsing.decimal != "," and plain.null_count() == text.null_count():
+        if parsing.decimal is None:
+            _check_points_are_decimal(column.name, text, parsing.points_may_group)
         return ParsedNumbers(plain.alias(column.name), text, ".")
 
     text = trim_text(text)
-    bare, decimal = _strip_symbols(text), spelling.decimal or "."
-    if spelling.decimal is not None:
-        values = _parse_with(bare, spelling.decimal)
+    bare, decimal = _strip_symbols(text), parsing.decimal or "."
+    if parsing.decimal is not None:
+        values = _parse_with(bare, parsing.decimal)
     else:
         values, with_comma = _parse_with(bare, "."), _parse_with(bare, ",")
         if with_comma.count() > values.count():
@@ -68,7 +68,7 @@ def parse_numbers(column: pl.Series, spelling: ParseOptions) -> ParsedNumbers:
             differ = bare.filter(values != with_comma)
             if (commas := differ.filter(differ.str.contains(",", literal=True))).len():
                 raise _ambiguous(column.name, commas[0])
-            _check_points_are_decimal(column.name, bare, spelling.points_may_group or text.str.contains(CURRENCY).any())
+            _check_points_are_decimal(column.name, bare, parsing.points_may_group or text.str.contains(CURRENCY).any())
     percent = text.str.contains("%", literal=True).fill_null(False)
     if percent.any():
         values = pl.Series(column.name, values.to_numpy() / 100, nan_to_null=True).zip_with(percent, values)
@@ -124,11 +124,11 @@ def _ambiguous(name: str, example: str) -> DataError:
     return AmbiguityError(finding, whole, fraction, code="ambiguous_number", columns=[name])
 
 
-def to_numbers(source: pl.Series | ValueCounts, spelling: ParseOptions) -> pl.Series:
+def to_numbers(source: pl.Series | ValueCounts, parsing: ParseOptions) -> pl.Series:
     """Convert a column that must hold numbers to floats."""
     column = safely_named(as_value_counts(source).values)
     if is_text(column):
-        parsed = parse_numbers(column, spelling)
+        parsed = parse_numbers(column, parsing)
         if parsed.first_stray is not None:
             words = column.cast(pl.String).str.strip_chars().str.to_lowercase()
             if words.drop_nulls().is_in(["true", "false"]).all():

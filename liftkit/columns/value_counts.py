@@ -36,7 +36,7 @@ class ValueCounts:
     def _is_present(self) -> pl.Series:
         return safely_named(self.values).is_not_null()
 
-    def glance(self, size: int) -> pl.Series:
+    def sample(self, size: int) -> pl.Series:
         """Return the values of up to `size` evenly spaced rows, without nulls."""
         if self.counts is None:
             present = safely_named(self.values).drop_nulls()
@@ -54,7 +54,7 @@ class ValueCounts:
             raise DataError(f"{column.name!r} changed while it was being read. Run this again.", code="source_changed")
         return np.asarray(places["index"].to_numpy().take(found.codes))
 
-    def spread(self, frame: pl.DataFrame, by_value: Array) -> Array:
+    def per_row(self, frame: pl.DataFrame, by_value: Array) -> Array:
         """Given a result for each value, return the result for each row of one partition."""
         return by_value if self.counts is None else by_value.take(self.places(frame.get_column(self.values.name)))
 

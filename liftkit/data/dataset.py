@@ -71,21 +71,21 @@ class Dataset:
         return self._parts.partitions_for(size)
 
     @property
-    def is_whole(self) -> bool:
+    def is_in_memory(self) -> bool:
         return self.frame is not None
 
     def map(self, work: Reader[Result], names: list[str] | None = None) -> Partitioned[Result]:
         """Apply `work` to each partition's frame. If `names` is given, no other column needs to be read."""
         parts = self._parts if names is None else self._scan.parts(names)
-        return parts.map(partial(_on_batch, work, None if self.is_whole else self.table.title))
+        return parts.map(partial(_on_batch, work, None if self.is_in_memory else self.table.title))
 
-    def converted(self, work: Reader[Result]) -> Partitioned[Result]:
+    def map_cached(self, work: Reader[Result]) -> Partitioned[Result]:
         """Apply `work` once, and cache the results for several passes."""
         return self.map(work).cache()
 
     def for_columns(self, work: Callable[[str], Result], names: list[str]) -> list[Result]:
         """Columns in memory are processed in parallel. Streamed ones go one at a time, as each pass is parallel."""
-        return run_all(work, names) if self.is_whole else list(map(work, names))
+        return run_all(work, names) if self.is_in_memory else list(map(work, names))
 
     @cached_property
     def _profile(self) -> TableProfile:
@@ -121,7 +121,7 @@ class Dataset:
         add: Callable[[ValueCounts, ValueCounts], ValueCounts] = partial(merge_counts, as_labels=as_labels)
         return self.map(read, names).reduce(partial(count_values, as_labels=as_labels), add)
 
-    def survey(self, name: str) -> ValueCounts:
+    def profile(self, name: str) -> ValueCounts:
         """Return enough of a column's values to decide how to parse it."""
         if self.frame is not None:
             return ValueCounts(self.frame.get_column(name))
@@ -130,11 +130,11 @@ class Dataset:
         counts = self._profile.counts[name]
         return counts if counts.is_complete else replace(counts, count_distinct=partial(self._count_distinct, name))
 
-    def tally(self, name: str, *, as_labels: bool = True) -> ValueCounts:
+    def value_counts_of(self, name: str, *, as_labels: bool = True) -> ValueCounts:
         """Count every value of a column. Without `as_labels`, a column with many values is reduced to its shapes."""
-        if not self.survey(name).is_complete:
+        if not self.profile(name).is_complete:
             self._profile.counts[name] = self._count(methodcaller("get_column", name), [name], as_labels=as_labels)
-        return self.survey(name)
+        return self.profile(name)
 
     def _count_distinct(self, name: str) -> int:
         keys = self.partitions_for(size := 8 * self.rows)
@@ -150,60 +150,60 @@ class Dataset:
         column = safely_named(self._scan.head.get_column(name))
         return column.drop_nulls() if column.dtype == pl.String else pl.Series(column.name, [], pl.String)
 
-    def number_spelling(self, name: str) -> ParseOptions:
+    def number_options(self, name: str) -> ParseOptions:
         return self._spelling(name, infer_decimal_mark, SURELY_DECIMAL)
 
-    def date_spelling(self, name: str) -> ParseOptions:
+    def date_options(self, name: str) -> ParseOptions:
         return self._spelling(name, infer_date_order, ISO_DAY)
 
     def _spelling(self, name: str, infer: Callable[..., ParseOptions], proof: str) -> ParseOptions:
         """A value that matches `proof` can be read only one way, so finding one in the first rows saves a pass."""
-        if self.is_whole or not is_text(self.empty.get_column(name)):
-            return self.table.spelling
+        if self.is_in_memory or not is_text(self.empty.get_column(name)):
+            return self.table.parsing
         proofs = [text for text in self.first_texts(name) if re.match(proof, text)]
-        return infer(pl.Series(name, proofs) if proofs else self.survey(name).values, self.table.spelling)
+        return infer(pl.Series(name, proofs) if proofs else self.profile(name).values, self.table.parsing)
 
     def weights(self, name: str | None) -> Reader[Floats | None]:
         if name is None:
             return lambda _: None
-        spelling = self.number_spelling(name)
+        parsing = self.number_options(name)
 
         def read(frame: pl.DataFrame) -> Floats:
-            return row_weights(frame.get_column(name), spelling, may_be_none=True)
+            return row_weights(frame.get_column(name), parsing, allow_all_zero=True)
 
         weights = self.map(read, [name])
         if not weights.reduce(lambda each: bool(each.any())):
             raise no_weight(name)
-        return (lambda _: only_part(weights)) if self.is_whole else read
+        return (lambda _: only_part(weights)) if self.is_in_memory else read
 
-    def typed(
+    def infer_column(
         self, name: str, *, categorical: bool, optional: bool
     ) -> tuple[TypedColumn, Reader[TypedColumn]] | LeftOut:
         """Infer a column's type, and return it with a function that reads one partition as that type."""
-        read = partial(read_column, spelling=self.table.spelling, categorical=categorical, optional=optional)
-        counts = self.tally(name) if categorical else self._evidence(name, optional)
+        read = partial(read_column, parsing=self.table.parsing, categorical=categorical, optional=optional)
+        counts = self.value_counts_of(name) if categorical else self._evidence(name, optional)
         found = read(counts)
         if isinstance(found, CategoryColumn) and not counts.is_complete:
-            found = read(counts := self.tally(name))
+            found = read(counts := self.value_counts_of(name))
         if isinstance(found, LeftOut):
             return found
         kind, is_date = found, isinstance(found, NumberColumn) and found.is_date
-        if self.is_whole:
+        if self.is_in_memory:
             return kind, lambda _: kind
         if isinstance(kind, CategoryColumn):
             labels = replace(kind.labels, values=kind.labels.values.clear(), spellings=None)
-            return kind, lambda frame: CategoryColumn(name, replace(labels, codes=counts.spread(frame, labels.codes)))
-        spelling = self.date_spelling(name) if is_date else self.number_spelling(name)
-        return kind, lambda frame: read_as_number(frame.get_column(name), spelling, is_date=is_date)
+            return kind, lambda frame: CategoryColumn(name, replace(labels, codes=counts.per_row(frame, labels.codes)))
+        parsing = self.date_options(name) if is_date else self.number_options(name)
+        return kind, lambda frame: read_as_number(frame.get_column(name), parsing, is_date=is_date)
 
     def _evidence(self, name: str, optional: bool) -> ValueCounts:
         """Return the cheapest summary that shows a column's type."""
         empty = self.empty.get_column(name)
-        if self.table.spelling.date_format == "%Y%m%d":  # shapes cannot show that every value is a date
-            return self.tally(name, as_labels=False)
+        if self.table.parsing.date_format == "%Y%m%d":  # shapes cannot show that every value is a date
+            return self.value_counts_of(name, as_labels=False)
         is_typed = empty.dtype.is_numeric() or empty.dtype.is_temporal()
-        if self.is_whole or not is_typed or (optional and named_like_id(name)):
-            return self.survey(name)
+        if self.is_in_memory or not is_typed or (optional and named_like_id(name)):
+            return self.profile(name)
         return self._first_values[name] if optional else ValueCounts(empty)
 
     def groups(self, names: list[str], kept: Reader[Flags | None] = lambda _: None) -> tuple[Groups, Reader[Ints]]:
@@ -216,7 +216,7 @@ class Dataset:
         if self.frame is not None:
             whole = find_groups(chosen(self.frame))
             return whole, lambda _: whole.codes
-        counts = [self.tally(name) for name in names]
+        counts = [self.value_counts_of(name) for name in names]
         shape = [len(each.values) for each in counts]
         if np.prod(shape, dtype=float) >= 2**63:
             finding = f"{listed(names)} have too many values between them to be groups."

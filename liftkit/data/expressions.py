@@ -9,7 +9,7 @@ from typing import Any, TypeAlias
 import numpy as np
 import polars as pl
 
-from liftkit.columns.dates import names_zone, on_clock, to_datetimes
+from liftkit.columns.dates import names_zone, to_datetimes, to_local_times
 from liftkit.columns.factorize import safely_named
 from liftkit.columns.infer import NumberColumn, infer_type, read_as_number
 from liftkit.columns.names import name_key, named_like_id
@@ -68,7 +68,7 @@ def query_tables(
         frame = only_part(dataset.map(_type_columns(dataset, names, faults)))
         frames[name] = frame.clear() if without_rows else frame
     with _explain_untyped(faults):
-        return query_frames(query, frames, parameters, next((table.spelling.zone for table in tables.values()), None))
+        return query_frames(query, frames, parameters, next((table.parsing.zone for table in tables.values()), None))
 
 
 def evaluate_expression(
@@ -76,10 +76,10 @@ def evaluate_expression(
 ) -> pl.Series:
     """Evaluate `wanted` on a frame that holds its `columns_in`."""
     dataset = Dataset(replace(table.outline(), fetch=lambda _: frame), columns_in(table, wanted), allow_empty=True)
-    return computing(dataset, wanted, role, parameters)(frame)
+    return expression_reader(dataset, wanted, role, parameters)(frame)
 
 
-def computing(
+def expression_reader(
     dataset: Dataset, wanted: Computed, role: str, parameters: Mapping[str, object] | None = None
 ) -> Reader[pl.Series]:
     """Return a function that evaluates `wanted` on one partition. The dataset must hold its `columns_in`."""
@@ -87,12 +87,12 @@ def computing(
     if isinstance(wanted, str) and table.matches(wanted):
         name = table.resolve(wanted)
         return lambda frame: frame.get_column(name)
-    if not dataset.is_whole and _looks_at_other_rows(wanted):
+    if not dataset.is_in_memory and _looks_at_other_rows(wanted):
         raise LimitError(
             Option(role) + f" looks at other rows than its own, and {table.title} is too large to hold at once. "
             "Compute it as a column first."
         )
-    faults, zone = list[str](), table.spelling.zone
+    faults, zone = list[str](), table.parsing.zone
     typed = _type_columns(dataset, list(dict.fromkeys(columns_in(table, wanted))), faults)
 
     def compute(frame: pl.DataFrame) -> pl.Series:
@@ -131,18 +131,18 @@ def _explain_untyped(faults: list[str]) -> Iterator[None]:
 
 def _type_columns(dataset: Dataset, names: list[str], faults: list[str]) -> Reader[pl.DataFrame]:
     """Give a text file's numbers and dates their types. The reasons why some stay text are added to `faults`."""
-    casts = {name: _cast(dataset, name, faults) if dataset.table.spelling.untyped else None for name in names}
+    casts = {name: _cast(dataset, name, faults) if dataset.table.parsing.untyped else None for name in names}
     return lambda frame: pl.DataFrame({name: cast(frame) if cast else frame[name] for name, cast in casts.items()})
 
 
 def _cast(dataset: Dataset, name: str, faults: list[str]) -> Reader[pl.Series] | None:
     if dataset.empty.get_column(name).dtype != pl.String or named_like_id(name):
         return None
-    counts = dataset.survey(name)
+    counts = dataset.profile(name)
     if (column := safely_named(counts.values)).str.contains(r"^\d+[eE]\d+$").any():
         return None
     try:
-        found = infer_type(counts, dataset.table.spelling)
+        found = infer_type(counts, dataset.table.parsing)
     except AmbiguityError:
         raise
     except DataError as error:
@@ -151,22 +151,22 @@ def _cast(dataset: Dataset, name: str, faults: list[str]) -> Reader[pl.Series] |
     if not isinstance(found, NumberColumn):
         return None
     is_date = found.is_date
-    spelling = dataset.date_spelling(name) if is_date else dataset.number_spelling(name)
-    if is_date and (zone := spelling.zone) and names_zone(column).any():
-        return lambda frame: on_clock(frame.get_column(name), spelling, zone)
+    parsing = dataset.date_options(name) if is_date else dataset.number_options(name)
+    if is_date and (zone := parsing.zone) and names_zone(column).any():
+        return lambda frame: to_local_times(frame.get_column(name), parsing, zone)
 
     def values(frame: pl.DataFrame) -> Floats:
         column = frame.get_column(name)
-        return read_as_number(to_datetimes(column, spelling) if is_date else column, spelling, is_date=is_date).values
+        return read_as_number(to_datetimes(column, parsing) if is_date else column, parsing, is_date=is_date).values
 
     # A column's shapes cannot tell 1.0 from 1.5, or midnight from noon, so that may take a pass.
     first = values(counts.values.to_frame()) if is_date and names_zone(column.head(HEAD_ROWS)).any() else found.values
-    is_whole = _are_whole(first) and (counts.is_complete or all(dataset.map(values, [name]).collect(_are_whole)))
+    is_in_memory = _are_whole(first) and (counts.is_complete or all(dataset.map(values, [name]).collect(_are_whole)))
     if is_date:
-        day_type = pl.Date if is_whole else pl.Datetime("us")
-        return lambda frame: to_datetimes(frame.get_column(name), spelling).cast(day_type)
-    number_type = pl.Int64 if is_whole else pl.Float64
-    return lambda frame: to_numbers(frame.get_column(name), spelling).fill_nan(None).cast(number_type)
+        day_type = pl.Date if is_in_memory else pl.Datetime("us")
+        return lambda frame: to_datetimes(frame.get_column(name), parsing).cast(day_type)
+    number_type = pl.Int64 if is_in_memory else pl.Float64
+    return lambda frame: to_numbers(frame.get_column(name), parsing).fill_nan(None).cast(number_type)
 
 
 def _are_whole(values: Floats) -> bool:

@@ -14,7 +14,7 @@ from liftkit.columns.numbers import to_numbers
 from liftkit.columns.outcomes import flags_of
 from liftkit.columns.parse_options import ParseOptions
 from liftkit.data.dataset import Dataset, Reader
-from liftkit.data.expressions import Computed, columns_in, computing
+from liftkit.data.expressions import Computed, columns_in, expression_reader
 from liftkit.engine.arrays import Flags, Floats
 from liftkit.errors import DataError
 from liftkit.io.table import Table
@@ -60,15 +60,15 @@ class OrderLines:
         """
         dataset, table, readers = self.dataset, self.dataset.table, Readers()
         if (time := self.columns.time) is not None:
-            options = replace(dataset.date_spelling(time), in_utc=self._in_utc)
+            options = replace(dataset.date_options(time), in_utc=self._in_utc)
             readers["time"] = partial(_read_times, time, options, self.zone)
         for role, wanted in (("quantity", self.columns.quantity), ("amount", self.columns.amount)):
             if wanted is not None:
                 is_column = isinstance(wanted, str) and table.matches(wanted)
-                options = dataset.number_spelling(table.resolve(str(wanted))) if is_column else table.spelling
-                readers[role] = partial(_read_numbers, computing(dataset, wanted, role), options)
+                options = dataset.number_options(table.resolve(str(wanted))) if is_column else table.parsing
+                readers[role] = partial(_read_numbers, expression_reader(dataset, wanted, role), options)
         if self.columns.event is not None:
-            readers["event"] = computing(dataset, self.columns.event, "event")
+            readers["event"] = expression_reader(dataset, self.columns.event, "event")
         return readers
 
 

@@ -23,7 +23,7 @@ def with_numbers(dataset: Dataset, is_number: dict[str, bool]) -> Reader[pl.Data
     unsure = {name: dtype for name, dtype in zip(names, found, strict=True) if dtype and not is_number.get(name)}
     codes = _unfit_for_numbers(dataset, unsure) if unsure else set()
     types = [None if name in codes else dtype for name, dtype in zip(names, found, strict=True)]
-    spellings = {name: dataset.number_spelling(name) for name in names if is_number.get(name)}
+    spellings = {name: dataset.number_options(name) for name in names if is_number.get(name)}
 
     def retype(column: pl.Series, dtype: type[pl.DataType] | None) -> pl.Series:
         if dtype == pl.Float64 and column.name in spellings:
@@ -38,7 +38,7 @@ def _number_type(dataset: Dataset, name: str, known: bool | None) -> type[pl.Dat
         return None
     if not dataset.first_texts(name).str.contains(f"^{_WHOLE}$" if known else _PLAIN).all():
         return pl.Float64 if known else None
-    counts, spelling = dataset.survey(name), dataset.table.spelling
+    counts, parsing = dataset.profile(name), dataset.table.parsing
     column = counts.values.alias("text")
     if not counts.present:
         return None
@@ -47,7 +47,7 @@ def _number_type(dataset: Dataset, name: str, known: bool | None) -> type[pl.Dat
         return pl.Int64 if is_whole else pl.Float64
     if is_whole:
         return pl.Int64
-    may_group = spelling.decimal == "," or (spelling.points_may_group and column.str.contains(r"\.\d{3}$").any())
+    may_group = parsing.decimal == "," or (parsing.points_may_group and column.str.contains(r"\.\d{3}$").any())
     return None if may_group or not column.str.contains(_PLAIN).all() else pl.Float64
 
 

@@ -7,7 +7,7 @@ import duckdb
 from liftkit.engine.partitions import InMemory
 from liftkit.errors import DataError
 from liftkit.io.duckdb import Database, exact_path, quoted, relation_table
-from liftkit.io.file_source import Source
+from liftkit.io.file_source import FileSource
 from liftkit.io.table import Table
 from liftkit.messages import Option
 from liftkit.phrases import listed
@@ -42,12 +42,12 @@ def json_table(file: Path, *_: object) -> Table:
     return relation_table(read(types), str(file), database=database)
 
 
-def _database(source: Source, file: Path | None = None) -> Database:
+def _database(source: FileSource, file: Path | None = None) -> Database:
     confined = source.report_zone is not None and source.sql is not None
     return Database(file, confined=confined, zone=source.report_zone)
 
 
-def database_table(file: Path, source: Source, _: list[str]) -> Table:
+def database_table(file: Path, source: FileSource, _: list[str]) -> Table:
     database = _database(source, file)
     if source.sql is not None:
         relation = database.select(source.sql, dict(source.parameters))
@@ -66,7 +66,7 @@ def database_table(file: Path, source: Source, _: list[str]) -> Table:
     return relation_table(relation, f"{chosen[0][1]} in {source.path}", database=database)
 
 
-def query_table(table: Table, source: Source) -> Table:
+def query_table(table: Table, source: FileSource) -> Table:
     """Run the source's `sql` on a table. Rows that do not fit in memory reach duckdb as Parquet files."""
     database, parts = _database(source), table.open(table.columns).parts(table.columns)
     if isinstance(parts, InMemory):
@@ -78,4 +78,4 @@ def query_table(table: Table, source: Source) -> Table:
             frame.write_parquet(copies[-1], compression="lz4")
         database.connection.read_parquet(list(map(exact_path, copies)), hive_partitioning=False).create_view("data")
     relation = database.select(source.sql or "", dict(source.parameters))
-    return relation_table(relation, f"the query on {table.title}", table.spelling, database)
+    return relation_table(relation, f"the query on {table.title}", table.parsing, database)

@@ -148,7 +148,7 @@ def _wait_until_free(relation: duckdb.DuckDBPyRelation) -> None:
 def relation_table(
     relation: duckdb.DuckDBPyRelation,
     title: str = "the query",
-    spelling: ParseOptions | None = None,
+    parsing: ParseOptions | None = None,
     database: Database | None = None,
 ) -> Table:
     def select(names: list[str], _: object = database) -> duckdb.DuckDBPyRelation:  # keeps the database open
@@ -166,4 +166,4 @@ def relation_table(
         with translate_read_errors(title):
             return pl.DataFrame(select(names).limit(0))
 
-    return Stream(title, frames, empty, is_repeatable=False).table(relation.columns, spelling)
+    return Stream(title, frames, empty, is_repeatable=False).table(relation.columns, parsing)

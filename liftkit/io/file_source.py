@@ -12,7 +12,7 @@ from liftkit.phrases import did_you_mean
 
 
 @dataclass(frozen=True)
-class Source:
+class FileSource:
     """A path and the options for reading it, as `lk.source` returns them."""
 
     path: str

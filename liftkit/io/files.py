@@ -10,7 +10,7 @@ from liftkit.io.csv.reader import delimited_table
 from liftkit.io.databases import database_table, json_table, query_table
 from liftkit.io.errors import translate_read_errors
 from liftkit.io.excel.reader import workbook_table
-from liftkit.io.file_source import Source
+from liftkit.io.file_source import FileSource
 from liftkit.io.multi_file.hive import partition_columns
 from liftkit.io.multi_file.union import union
 from liftkit.io.parquet import parquet_table
@@ -21,7 +21,7 @@ from liftkit.messages import Option
 @dataclass(frozen=True)
 class FileFormat:
     name: str
-    read: Callable[[Path, Source, list[str]], Table]  # the list holds the wanted column names
+    read: Callable[[Path, FileSource, list[str]], Table]  # the list holds the wanted column names
     suffixes: tuple[str, ...] = ()
     signature: bytes = b"(?!)"  # a pattern for the first 20 bytes; this one never matches
     options: tuple[str, ...] = ()  # the options of `lk.source` that only some formats take
@@ -41,7 +41,7 @@ FORMATS = [
 ]
 
 
-def file_table(source: Source, wanted: list[str]) -> Table:
+def file_table(source: FileSource, wanted: list[str]) -> Table:
     files = source.files()
     with translate_read_errors(source.path):
         formats = [_format_of(file) for file in files]
@@ -62,11 +62,11 @@ def _format_of(file: Path) -> FileFormat:
     return next((each for each in FORMATS if suffix in each.suffixes or re.match(each.signature, start)), _CSV)
 
 
-def _read_file(file: Path, own: FileFormat, source: Source, wanted: list[str]) -> Table:
+def _read_file(file: Path, own: FileFormat, source: FileSource, wanted: list[str]) -> Table:
     for name in (name for each in FORMATS for name in each.options if name not in own.options):
         if getattr(source, name):
             takers = " and ".join(each.name for each in FORMATS if name in each.options)
             raise DataError(Option(name, of="source"), f" is for {takers}, and {file} is not one.")
     table = own.read(file, source, wanted)
-    spelling = replace(table.spelling, decimal=source.decimal, date_format=source.date_format, zone=source.report_zone)
-    return replace(table, spelling=spelling)
+    parsing = replace(table.parsing, decimal=source.decimal, date_format=source.date_format, zone=source.report_zone)
+    return replace(table, parsing=parsing)

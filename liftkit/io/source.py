@@ -14,7 +14,7 @@ import polars as pl
 from liftkit.engine.fork import check_fork
 from liftkit.errors import DataError
 from liftkit.io.dataframes import is_from, is_spark
-from liftkit.io.file_source import Source as Source
+from liftkit.io.file_source import FileSource
 from liftkit.io.table import Table
 from liftkit.lazy import resolve
 from liftkit.messages import Option
@@ -23,9 +23,9 @@ from liftkit.validation import check_count
 Data: TypeAlias = Any  # a path, a `Table`, or anything that one of `READERS` accepts
 
 # Each reader stands beside a test for its data, and the first that passes is used. A reader is imported only when it
-# is used, because duckdb and Spark are slow to load. The reader of a `Source` also gets the wanted column names.
+# is used, because duckdb and Spark are slow to load. The reader of a `FileSource` also gets the wanted column names.
 READERS: dict[str, Callable[[Any], bool]] = {
-    "io.files:file_table": lambda data: isinstance(data, Source),
+    "io.files:file_table": lambda data: isinstance(data, FileSource),
     "io.table:frame_table": lambda data: isinstance(data, pl.DataFrame),
     "io.dataframes:lazy_table": lambda data: isinstance(data, pl.LazyFrame),
     "io.dataframes:columns_table": lambda data: isinstance(data, Mapping) or is_from(data, "pandas", "columns"),
@@ -46,7 +46,7 @@ def source(
     date_format: str | None = None,
     drop_first: int | None = None,
     drop_last: int | None = None,
-) -> Source:
+) -> FileSource:
     """A file with reading options, to pass wherever `data` is expected.
 
     `table` or `sql` picks the rows of a duckdb file, which is opened read-only. On any other file, `sql` sees the rows
@@ -72,13 +72,13 @@ def source(
         encoding = codecs.lookup(encoding).name
     except (LookupError, TypeError):
         raise DataError(f"{encoding!r} is not an encoding. Examples are cp949, cp1252 and utf-16.") from None
-    return Source(os.fspath(path), table, sql, sheet, encoding, decimal, date_format, drop_first, drop_last)
+    return FileSource(os.fspath(path), table, sql, sheet, encoding, decimal, date_format, drop_first, drop_last)
 
 
-def as_source(data: Data) -> Source | None:
+def as_source(data: Data) -> FileSource | None:
     if isinstance(data, str | os.PathLike):
         return source(data)
-    return data if isinstance(data, Source) else None
+    return data if isinstance(data, FileSource) else None
 
 
 def open_table(data: Data, wanted: Sequence[str] = ()) -> Table:
@@ -92,4 +92,6 @@ def open_table(data: Data, wanted: Sequence[str] = ()) -> Table:
             f"got {type(data).__name__}."
         )
     read: Callable[..., Table] = resolve(reader)
-    return read(data, [name for name in wanted if isinstance(name, str)]) if isinstance(data, Source) else read(data)
+    return (
+        read(data, [name for name in wanted if isinstance(name, str)]) if isinstance(data, FileSource) else read(data)
+    )

@@ -44,8 +44,8 @@ class Stream:
     is_repeatable: bool = True  # a query may be slow, or give other rows the next time
     ends: Callable[[list[str]], pl.DataFrame] | None = None  # gives the first and last rows without a pass
 
-    def table(self, columns: list[str], spelling: ParseOptions | None = None) -> Table:
-        return Table(self.title, columns, self, spelling or ParseOptions(), self.open)
+    def table(self, columns: list[str], parsing: ParseOptions | None = None) -> Table:
+        return Table(self.title, columns, self, parsing or ParseOptions(), self.open)
 
     def __call__(self, names: list[str]) -> pl.DataFrame:
         with closing(self.frames(names)) as frames:

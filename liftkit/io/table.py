@@ -53,7 +53,7 @@ class Table:
     title: str  # how messages name the table
     columns: list[str]
     fetch: Callable[[list[str]], pl.DataFrame]
-    spelling: ParseOptions = field(default_factory=ParseOptions)
+    parsing: ParseOptions = field(default_factory=ParseOptions)
     fetch_parts: Callable[[list[str]], Scan] | None = None
     fingerprint: Callable[[], Fingerprint] = Fingerprint
     _indexes: dict[object, dict[str, list[str]]] = field(default_factory=dict, init=False, repr=False, compare=False)
@@ -109,7 +109,7 @@ class Table:
 
     def outline(self) -> "Table":
         """Return a copy without the rows, which is small enough to send to another process."""
-        return Table(self.title, self.columns, pl.DataFrame, self.spelling)
+        return Table(self.title, self.columns, pl.DataFrame, self.parsing)
 
 
 def _rename(frame: pl.DataFrame, own: dict[str, str]) -> pl.DataFrame:
@@ -120,8 +120,8 @@ def no_rows(title: str) -> DataError:
     return DataError(f"There are no rows in {title}. Check the export or the filter that made it.", code="no_rows")
 
 
-def frame_table(frame: pl.DataFrame, title: str = "the table", spelling: ParseOptions | None = None) -> Table:
+def frame_table(frame: pl.DataFrame, title: str = "the table", parsing: ParseOptions | None = None) -> Table:
     def fetch(names: list[str]) -> pl.DataFrame:
         return _rename(frame, {name: name for name in names})
 
-    return Table(title, frame.columns, fetch, spelling or ParseOptions())
+    return Table(title, frame.columns, fetch, parsing or ParseOptions())

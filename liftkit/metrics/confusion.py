@@ -47,9 +47,9 @@ def confusion(
     if actual is None or predicted is None:
         advice = PythonAdvice("(data, 'tier', 'guess'), or (actual=y, predicted=p)", "name a column for each")
         raise DataError("Both actual and predicted are needed: ", advice, ".")
-    columns, spelling = read_roles(data, actual=actual, predicted=predicted, weight=weight)
+    columns, parsing = read_roles(data, actual=actual, predicted=predicted, weight=weight)
     truths, guesses = (class_labels(columns[role][0], f"{role} class") for role in ("actual", "predicted"))
-    weights = None if weight is None else row_weights(columns["weight"][0], spelling)
+    weights = None if weight is None else row_weights(columns["weight"][0], parsing)
     names, places = _shared_classes(truths, guesses)
     size = len(names)
     cells = truths.codes.astype(np.intp) * size + places.take(guesses.codes)

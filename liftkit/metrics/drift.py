@@ -80,9 +80,9 @@ def drift(
 
     def compare_column(name: str) -> tuple[object, ...] | LeftOut:
         column = old.get_column(name)
-        known = read_column(column, before.spelling, categorical=name in categories, optional=columns is None)
+        known = read_column(column, before.parsing, categorical=name in categories, optional=columns is None)
         if isinstance(known, NumberColumn):
-            fresh = read_as_number(new.get_column(name), after.spelling, is_date=known.is_date)
+            fresh = read_as_number(new.get_column(name), after.parsing, is_date=known.is_date)
             counts, edges = _number_counts(known, fresh, bins)
             counts /= design_effect(lambda at: np.searchsorted(edges, (known, fresh)[at].values, "right"))
             return name, "date" if known.is_date else "number", *_shift(counts), None, None, None

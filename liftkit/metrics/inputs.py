@@ -103,9 +103,9 @@ def read_scored(
     table, names = open_roles(data, roles._asdict(), scores)
     every, labels = [name for role in Roles._fields for name in names[role]], names["outcome"] + names["by"]
     dataset = Dataset(table, every, labels=labels, passing=names["customer"], may_stream=may_stream)
-    outcomes = dataset.tally(names["outcome"][0])
+    outcomes = dataset.value_counts_of(names["outcome"][0])
     target = binary_outcome(outcomes, positive)
-    spellings = {name: dataset.number_spelling(name) for name in names["score"] + names["weight"] + names["value"]}
+    spellings = {name: dataset.number_options(name) for name in names["score"] + names["weight"] + names["value"]}
     weights_of = dataset.weights(next(iter(names["weight"]), None))
 
     def kept_rows(frame: pl.DataFrame) -> Flags | None:
@@ -116,7 +116,7 @@ def read_scored(
     group_count = groups.keys.height if groups else 1
 
     def part(frame: pl.DataFrame) -> _Partition:
-        events, notes = outcomes.spread(frame, target.events), list[str]()
+        events, notes = outcomes.per_row(frame, target.events), list[str]()
         amounts = [amounts_of(frame.get_column(name), spellings[name], events, notes) for name in names["value"]]
         scores = {name: finite_numbers(frame.get_column(name), spellings[name], "score") for name in names["score"]}
         weights, customers = weights_of(frame), [customer_keys(frame.get_column(name)) for name in names["customer"]]
@@ -127,7 +127,7 @@ def read_scored(
         rows = ScoreRows(scores[names["score"][0]], events, weights, groups_of(frame), group_count, base_rate)
         return _Partition(scores, rows, next(iter(amounts), None), next(iter(customers), None), notes)
 
-    parts, notes = dataset.converted(part), list(target.notes)
+    parts, notes = dataset.map_cached(part), list(target.notes)
     if names["value"]:
         notes += merged_notes(parts.collect(lambda part: part.notes))
     weighting = WeightSummary.of(None)
@@ -154,7 +154,7 @@ def repeat_notes(dependence: Dependence | None, guessed: list[str]) -> list[str]
 def read_roles(data: Data, **roles: Column) -> tuple[dict[str, list[pl.Series]], ParseOptions]:
     table, names = open_roles(data, roles)
     frame = table.read([name for each in names.values() for name in each])
-    return {role: [frame.get_column(name) for name in each] for role, each in names.items()}, table.spelling
+    return {role: [frame.get_column(name) for name in each] for role, each in names.items()}, table.parsing
 
 
 def open_roles(data: Data, roles: dict[str, Column], scores: ScoreCount = "one") -> tuple[Table, dict[str, list[str]]]:

@@ -21,8 +21,9 @@ from liftkit.engine.parallel import chunk_slices, run_all, single_threaded_blas
 from liftkit.engine.partitions import Partitioned, only_part
 from liftkit.engine.spill import spill_scope
 from liftkit.errors import DataError
+from liftkit.io.atomic import atomic_write
 from liftkit.io.source import Data, as_source
-from liftkit.io.write import atomic_write, check_target, keeps_types, write_frames
+from liftkit.io.write import check_target, keeps_types, write_frames
 from liftkit.messages import Option
 from liftkit.models import predict, schema
 from liftkit.models.advice import Advice

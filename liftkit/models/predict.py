@@ -72,7 +72,7 @@ class ScoredRows:
             raise DataError("Spark writes its own files: use model.predict(data).write.parquet(path).")
         stored = open_table(data, model.encoder.columns)
         table = open_for_scoring(stored, model.encoder.columns)
-        is_retyped = with_types and table.spelling.untyped
+        is_retyped = with_types and table.parsing.untyped
         names = list(dict.fromkeys([*table.columns, *model.encoder.columns]))
         passing = () if is_retyped else set(names) - set(model.encoder.numbers)
         dataset = Dataset(table, names, passing=passing)

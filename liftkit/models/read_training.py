@@ -84,9 +84,9 @@ def read_training(
         _amounts(dataset, roles[0]) if read_classes is None else _classes(dataset, roles[0], read_classes)
     )
     weight = None if options.weight is None else roles[1]
-    weights_of, is_whole = dataset.weights(weight), dataset.is_whole
+    weights_of, is_in_memory = dataset.weights(weight), dataset.is_in_memory
     found = dataset.for_columns(
-        lambda name: dataset.typed(name, categorical=name in categories, optional=features is None), names
+        lambda name: dataset.infer_column(name, categorical=name in categories, optional=features is None), names
     )
     columns = [each[0] for each in found if not isinstance(each, LeftOut)]
     readers = [each[1] for each in found if not isinstance(each, LeftOut)]
@@ -97,7 +97,7 @@ def read_training(
 
     def read_partition(frame: pl.DataFrame) -> TrainingData:
         own = [read(frame) for read in readers]
-        for column in [] if is_whole else own:  # only now can the error give the row's number in the table
+        for column in [] if is_in_memory else own:  # only now can the error give the row's number in the table
             if isinstance(column, NumberColumn):
                 refuse_infinite(column)
         codes, amounts = outcomes_of(frame)
@@ -109,24 +109,24 @@ def read_training(
     )
     metadata = replace(metadata, shares=share_columns(table) if features is None else ())
     metadata = replace(metadata, amounts=np.empty(0) if read_classes is None else None)
-    return TrainingParts(metadata, dataset.converted(read_partition))
+    return TrainingParts(metadata, dataset.map_cached(read_partition))
 
 
 def _classes(dataset: Dataset, name: str, read: Callable[[ValueCounts], Classes]) -> tuple[Classes, _OutcomeReader]:
-    outcomes = dataset.tally(name)
+    outcomes = dataset.value_counts_of(name)
     classes = read(outcomes)
-    return classes, lambda frame: (outcomes.spread(frame, classes.codes), None)
+    return classes, lambda frame: (outcomes.per_row(frame, classes.codes), None)
 
 
 def _amounts(dataset: Dataset, name: str) -> tuple[Classes, _OutcomeReader]:
     """A blank counts as 0, since exports leave non-buyers blank."""
-    spelling = dataset.number_spelling(name)
+    parsing = dataset.number_options(name)
 
     def numbers(frame: pl.DataFrame) -> pl.Series:
-        return to_numbers(frame.get_column(name), spelling).fill_nan(None)
+        return to_numbers(frame.get_column(name), parsing).fill_nan(None)
 
     def read(frame: pl.DataFrame) -> tuple[Ints, Floats]:
-        amounts = finite_numbers(numbers(frame).fill_null(0), spelling, "outcome")
+        amounts = finite_numbers(numbers(frame).fill_null(0), parsing, "outcome")
         refuse_negative(amounts, name, "outcome")
         return (amounts > 0).view(np.uint8), amounts
 

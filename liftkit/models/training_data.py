@@ -41,7 +41,7 @@ class TrainingData:
         arrays = (np.concatenate(each) for each in zip(*(part._feature_values() for part in parts), strict=True))
         return replace(
             first,
-            columns=[column.holding(each) for column, each in zip(first.columns, arrays, strict=True)],
+            columns=[column.with_values(each) for column, each in zip(first.columns, arrays, strict=True)],
             classes=replace(first.classes, codes=np.concatenate([part.classes.codes for part in parts])),
             weights=None if first.weights is None else np.concatenate([np.asarray(part.weights) for part in parts]),
             amounts=None if first.amounts is None else np.concatenate([np.asarray(part.amounts) for part in parts]),
@@ -92,7 +92,7 @@ class TrainingData:
 
     def labelled(self, kinds: list[TypedColumn]) -> list[TypedColumn]:
         """These rows' columns with the labels of `kinds`. A partition of a large table holds only their codes."""
-        return [kind.holding(values) for kind, values in zip(kinds, self._feature_values(), strict=True)]
+        return [kind.with_values(values) for kind, values in zip(kinds, self._feature_values(), strict=True)]
 
     def make_folds(self, count: int, seed: int) -> Folds:
         """Stratified folds: each fold has its share of every class.

@@ -7,7 +7,7 @@ from pathlib import Path
 import vl_convert
 
 from liftkit.errors import DataError
-from liftkit.io.write import atomic_write
+from liftkit.io.atomic import atomic_write
 from liftkit.plot.theme import Chart, to_svg
 
 _PAGE = """<!doctype html>

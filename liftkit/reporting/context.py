@@ -10,7 +10,7 @@ from liftkit.campaign.panel.panel import OUTCOME_END
 from liftkit.campaign.policy.suppression import FILE_NAME
 from liftkit.columns.durations import format_moment
 from liftkit.errors import DataError
-from liftkit.io.source import Source
+from liftkit.io.file_source import FileSource
 from liftkit.io.source import source as open_source
 from liftkit.io.table import Table
 from liftkit.models.base import Model
@@ -79,14 +79,14 @@ class RunContext:
             warn([note("outcome_open", f"{counted(still_open, 'row')} left out: the outcome's window is still open.")])
         return source.rows(chosen & is_known)
 
-    def other_table(self, name: str) -> Table | Source:
+    def other_table(self, name: str) -> Table | FileSource:
         """A file, or a source with all of its rows, whatever their dates."""
         if name in self.sources:
             return self.sources[name].all_rows()
         (found := open_source(self.loaded.beside(name))).files()  # so that a missing file is refused before any work
         return found
 
-    def table_or_column(self, section: SectionSpec, name: str) -> Table | Source | str:
+    def table_or_column(self, section: SectionSpec, name: str) -> Table | FileSource | str:
         if name not in self.sources and self.source_of(section).table.matches(name):
             return name
         if not (name in self.sources or FILE_NAME.fullmatch(name) or self.loaded.beside(name).is_file()):

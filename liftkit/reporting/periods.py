@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from datetime import date, datetime, timedelta
 from typing import Literal, TypeAlias
 
-from liftkit.columns.durations import Duration, on_the_clock, to_moment
+from liftkit.columns.durations import Duration, to_local_moment, to_moment
 from liftkit.errors import DataError, LimitError
 from liftkit.limits import MAX_PERIODS
 from liftkit.messages import Option
@@ -69,7 +69,7 @@ def periods_for(as_of: object, unit: Unit, zone: str | None, lag: Duration) -> l
         moment = to_moment("as_of", value)
         if not 1900 < moment.year < 9000:
             raise DataError(Option("as_of"), f" must be a date in the years 1901 to 8999; got {value!r}.")
-        clock = on_the_clock("as_of", moment, zone) if zone else moment.replace(tzinfo=None)
+        clock = to_local_moment("as_of", moment, zone) if zone else moment.replace(tzinfo=None)
         return period_containing(lag.after(clock, -1), unit).shifted(-1)
 
     periods, last = [last_complete(moments[0])], last_complete(moments[-1])

@@ -11,7 +11,7 @@ from zoneinfo import ZoneInfo
 import numpy as np
 import polars as pl
 
-from liftkit.columns.dates import names_zone, on_clock, to_datetimes
+from liftkit.columns.dates import names_zone, to_datetimes, to_local_times
 from liftkit.columns.durations import format_moment
 from liftkit.columns.names import as_names
 from liftkit.columns.outcomes import flags_of
@@ -124,8 +124,8 @@ class ReportSource:
 
     def _on_clock(self, written: pl.Series, zone: str) -> pl.Series:
         if self._names_no_zone and written.dtype == pl.String:  # with no zone named, a time is taken as written
-            return to_datetimes(written, self.table.spelling).alias(written.name)
-        return on_clock(written, self.table.spelling, zone, self.spec.timezone)
+            return to_datetimes(written, self.table.parsing).alias(written.name)
+        return to_local_times(written, self.table.parsing, zone, self.spec.timezone)
 
     def has_zone(self) -> bool:
         """Whether the times have a zone or an offset, so that they depend on the report's time zone."""
@@ -144,7 +144,7 @@ class ReportSource:
         def fetch(names: list[str]) -> pl.DataFrame:
             return self._read_on_clock(names).filter(chosen)
 
-        return Table(f"the source {self.name!r}", self.table.columns, fetch, self.table.spelling)
+        return Table(f"the source {self.name!r}", self.table.columns, fetch, self.table.parsing)
 
     @cached_property
     def _is_moved(self) -> bool:
@@ -154,7 +154,7 @@ class ReportSource:
         written = self._read([times.name]).to_series()
         may_differ = self.spec.timezone is not None or (written.dtype == pl.String and names_zone(written).any())
         return bool(getattr(written.dtype, "time_zone", None)) or (
-            may_differ and not to_datetimes(written, self.table.spelling).equals(times)
+            may_differ and not to_datetimes(written, self.table.parsing).equals(times)
         )
 
     def all_rows(self) -> Table:

@@ -77,6 +77,11 @@ EXAMPLES = {
         {"outcome": "responded", "features": ["age"], "c": 2.0},
         lambda: lk.svm("customers.csv", "responded", "age", c=2).terms,
     ),
+    "gam": (
+        "customers",
+        {"outcome": "responded", "features": ["age", "region"], "monotone": {"age": "up"}},
+        lambda: lk.gam("customers.csv", "responded", ["age", "region"], monotone={"age": "up"}).terms,
+    ),
     "two_part": (
         "campaign",
         {"outcome": "spend", "features": ["channel"]},

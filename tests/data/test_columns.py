@@ -7,7 +7,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import liftkit as lk
-from liftkit.columns.dates import on_clock, to_datetimes
+from liftkit.columns.dates import to_datetimes, to_local_times
 from liftkit.columns.factorize import distinct
 from liftkit.columns.labels import encode_labels
 from liftkit.columns.numbers import to_numbers
@@ -39,9 +39,9 @@ def test_numbers_that_read_one_way(text, expected):
 
 
 def test_numbers_that_read_two_ways():
-    for text, spelling in [("1,234", ParseOptions()), ("1.234", ParseOptions(points_may_group=True))]:
+    for text, parsing in [("1,234", ParseOptions()), ("1.234", ParseOptions(points_may_group=True))]:
         with pytest.raises(lk.DataError, match=rf"'x' holds numbers such as '{text}'.*decimal="):
-            to_numbers(pl.Series("x", [text, "5"]), spelling)
+            to_numbers(pl.Series("x", [text, "5"]), parsing)
     assert to_numbers(pl.Series(["1,234"]), ParseOptions(decimal=",")).item() == 1.234
     assert to_numbers(pl.Series(["1,234"]), ParseOptions(decimal=".")).item() == 1234
 
@@ -196,8 +196,8 @@ def test_a_time_with_an_offset_keeps_its_clock(text, form):
 
 def test_a_clock_in_a_named_zone_follows_each_times_own_offset():
     times = pl.Series(["2025-03-08 23:00:00 -0800", "2025-03-09 23:00:00 -0700", "2025-03-10 09:00:00"])
-    assert on_clock(times, ParseOptions(), "America/Los_Angeles").dt.hour().to_list() == [23, 23, 9]
-    assert on_clock(times, ParseOptions(), "Asia/Seoul").dt.hour().to_list() == [16, 15, 9]
+    assert to_local_times(times, ParseOptions(), "America/Los_Angeles").dt.hour().to_list() == [23, 23, 9]
+    assert to_local_times(times, ParseOptions(), "Asia/Seoul").dt.hour().to_list() == [16, 15, 9]
 
 
 def test_sql_sees_the_clock_as_written(file):

@@ -6,7 +6,8 @@ import polars as pl
 import pytest
 
 import liftkit as lk
-from liftkit.io.write import atomic_write, write_table
+from liftkit.io.atomic import atomic_write
+from liftkit.io.write import write_table
 
 AWKWARD = 'a, "b"'
 

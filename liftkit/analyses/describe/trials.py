@@ -55,7 +55,7 @@ def qini_content(table: pl.DataFrame, suffix: str = "", *, is_yes_no: bool) -> C
 def _is_yes_no(call: Call) -> bool:
     table = open_table(call.data, outcome := [call.arguments["outcome"]])
     column = table.read(outcome).to_series()
-    return read_response(column, table.spelling, call.arguments.get("positive"), "drop").is_yes_no
+    return read_response(column, table.parsing, call.arguments.get("positive"), "drop").is_yes_no
 
 
 def _over_all_groups(call: Call, by_group: pl.DataFrame) -> pl.DataFrame:

@@ -29,7 +29,7 @@ _Partition = tuple[int, dict[int, RawBaskets], LoadSummary]  # its key, its bask
 
 def load_partitioned(order_lines: OrderLines, columns: BasketColumns) -> LoadedBaskets:
     dataset, readers, order_columns = order_lines.dataset, order_lines.readers, order_lines.columns
-    item_counts = dataset.tally(str(columns.item))
+    item_counts = dataset.value_counts_of(str(columns.item))
     labels = encode_labels(item_counts)
     groups, groups_of = dataset.groups(columns.by) if columns.by else (None, None)
     ids = {f"id {place}": name for place, name in enumerate(columns.basket)}
@@ -41,7 +41,7 @@ def load_partitioned(order_lines: OrderLines, columns: BasketColumns) -> LoadedB
         lines |= {role: frame.get_column(name) for role, name in ids.items()}
         lines |= {"group": pl.Series(groups_of(frame))} if groups_of else {}
         lines |= {"customer": frame.get_column(columns.customer)} if columns.customer else {}
-        return pl.DataFrame(lines | {"item": pl.Series(item_counts.spread(frame, item_codes))})
+        return pl.DataFrame(lines | {"item": pl.Series(item_counts.per_row(frame, item_codes))})
 
     def key_columns(frame: pl.DataFrame) -> tuple[list[pl.Series], pl.Series | None, pl.Series | None]:
         """The basket ids, the customers and the times, under the user's names for the sake of messages."""

@@ -79,11 +79,11 @@ class Response:
 
 
 def read_response(
-    source: pl.Series | ValueCounts, spelling: ParseOptions, positive: object, missing: str = "zero"
+    source: pl.Series | ValueCounts, parsing: ParseOptions, positive: object, missing: str = "zero"
 ) -> Response:
     """Read a yes/no outcome or an amount such as spend. Everyone assigned counts, so a blank amount is zero."""
     counts = as_value_counts(source)
-    response, name = _response(counts, spelling, positive), counts.values.name
+    response, name = _response(counts, parsing, positive), counts.values.name
     if response.is_blank is None:
         return response
     blanks = counted(counts.rows(response.is_blank), "row")
@@ -97,7 +97,7 @@ def read_response(
     return replace(response, notes=[*response.notes, note("null_outcomes", text, columns=[name])])
 
 
-def _response(counts: ValueCounts, spelling: ParseOptions, positive: object) -> Response:
+def _response(counts: ValueCounts, parsing: ParseOptions, positive: object) -> Response:
     column = counts.values
     if positive is not None:
         may_be_blank = is_text(column) or column.has_nulls()
@@ -108,14 +108,14 @@ def _response(counts: ValueCounts, spelling: ParseOptions, positive: object) -> 
         values = np.zeros(len(column))
         values[kept] = outcome.events
         return Response(read_only(values), True, outcome.notes, np.asarray(is_blank) if is_blank.any() else None)
-    if is_text(column) and not counts.glance(_SAMPLE_ROWS).cast(pl.String).str.contains(r"\d").any():
+    if is_text(column) and not counts.sample(_SAMPLE_ROWS).cast(pl.String).str.contains(r"\d").any():
         labels = encode_labels(counts)
         if len(labels.values) and not as_text(labels.values).str.contains(r"\d").any():
             if None in truth_of(labels):
                 binary_outcome(counts)  # raises an error that says how to name the event class
             values = read_only(flags_of(column, "outcome").astype(np.float64))
             return Response(values, True, labels.notes, labels.codes < 0 if labels.null_count else None)
-    amounts = outcome_amounts(counts, spelling)
+    amounts = outcome_amounts(counts, parsing)
     values = amounts.values
     ones = np.count_nonzero(values == 1)
     if ones and ones + np.count_nonzero(values == 2) == len(values) > ones:
@@ -123,10 +123,10 @@ def _response(counts: ValueCounts, spelling: ParseOptions, positive: object) -> 
     return replace(amounts, is_yes_no=bool(ones == np.count_nonzero(values)))
 
 
-def outcome_amounts(column: pl.Series | ValueCounts, spelling: ParseOptions) -> Response:
-    numbers = to_numbers(column, spelling).fill_nan(None)
+def outcome_amounts(column: pl.Series | ValueCounts, parsing: ParseOptions) -> Response:
+    numbers = to_numbers(column, parsing).fill_nan(None)
     is_blank = numbers.is_null().to_numpy() if numbers.has_nulls() else None
-    return Response(finite_numbers(numbers.fill_null(0), spelling, "outcome"), False, [], is_blank)
+    return Response(finite_numbers(numbers.fill_null(0), parsing, "outcome"), False, [], is_blank)
 
 
 def refuse_blank_arms(name: str, arms: Arms, rows: Array, blanks: Array, zeros: Array) -> None:

@@ -80,24 +80,24 @@ def _by_customer(found: Observations, is_yes_no: bool, notes: list[str]) -> Obse
 
 def read_scored_trial(data: Data, control: object, treatment: object, positive: object, **roles: Column) -> ScoredTrial:
     """With a `value` column among the `roles`, the response is what each event was worth."""
-    columns, spelling = read_roles(data, **roles)
+    columns, parsing = read_roles(data, **roles)
     outcome = columns["outcome"][0]
     arms, response = run_both(
         lambda: read_arms(columns["arm"][0], control, treatment),
-        lambda: read_response(outcome, spelling, positive),
+        lambda: read_response(outcome, parsing, positive),
     )
     if response.is_blank is not None:
         kinds = None, response.is_blank, (response.values == 0) & ~response.is_blank
         refuse_blank_arms(outcome.name, arms, *(np.bincount(arms.labels.codes, each)[None] for each in kinds))
-    weights = row_weights(columns["weight"][0], spelling) if columns["weight"] else None
+    weights = row_weights(columns["weight"][0], parsing) if columns["weight"] else None
     customers = without_catch_all(customer_keys(columns["customer"][0])) if columns["customer"] else None
     strata = find_groups(columns["strata"]).codes if columns["strata"] else None
-    scores, notes = finite_numbers(columns["score"][0], spelling, "score"), response.notes + arms.labels.notes
+    scores, notes = finite_numbers(columns["score"][0], parsing, "score"), response.notes + arms.labels.notes
     if columns.get("value"):
         if not response.is_yes_no:
             problem = f"The outcome {outcome.name!r} is already money, so "
             raise DataError(problem, Option("value"), " must be a number: the margin on it.", columns=[outcome.name])
-        amounts = amounts_of(columns["value"][0], spelling, response.values > 0, notes)
+        amounts = amounts_of(columns["value"][0], parsing, response.values > 0, notes)
         response = Response(amounts * response.values, False, [])
     guessed = [column.name for column in columns["guessed"]]
     return ScoredTrial(scores, arms, response, weights, customers, strata, guessed, notes)

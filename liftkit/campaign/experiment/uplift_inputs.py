@@ -54,12 +54,15 @@ def read_trial_data(table: Table, roles: TrialRoles, control: object, positive: 
     splits = list(dict.fromkeys(roles.by + roles.strata))
     passing = set(as_names(roles.customer)) - set(roles.pre)
     dataset = Dataset(table, roles.names(), labels=[roles.arm, *splits], passing=passing)
-    assigned, outcomes = dataset.tally(roles.arm), dataset.tally(roles.outcome, as_labels=positive is not None)
-    spelling = table.spelling if outcomes.is_complete else dataset.number_spelling(roles.outcome)
-    arms, response = read_arms(assigned, control), read_response(outcomes, spelling, positive, missing)
+    assigned, outcomes = (
+        dataset.value_counts_of(roles.arm),
+        dataset.value_counts_of(roles.outcome, as_labels=positive is not None),
+    )
+    parsing = table.parsing if outcomes.is_complete else dataset.number_options(roles.outcome)
+    arms, response = read_arms(assigned, control), read_response(outcomes, parsing, positive, missing)
     weights_of = dataset.weights(roles.weight)
     strata, strata_of = dataset.groups(splits) if splits else (None, lambda _: np.zeros((), np.intp))
-    found = [dataset.typed(name, categorical=False, optional=False) for name in dict.fromkeys(roles.pre)]
+    found = [dataset.infer_column(name, categorical=False, optional=False) for name in dict.fromkeys(roles.pre)]
     typed = [each for each in found if not isinstance(each, LeftOut)]
     known, readers = [column.take(np.empty(0, int)) for column, _ in typed], [reader for _, reader in typed]
     arm_codes, values = arms.labels.codes, response.with_blanks()
@@ -68,10 +71,10 @@ def read_trial_data(table: Table, roles: TrialRoles, control: object, positive: 
 
     def read(frame: pl.DataFrame) -> pl.DataFrame:
         columns = {
-            "cell": assigned.spread(frame, arm_codes).astype(np.intp) + strata_of(frame) * len(arms.labels.values),
-            "value": few_outcomes.spread(frame, values)
+            "cell": assigned.per_row(frame, arm_codes).astype(np.intp) + strata_of(frame) * len(arms.labels.values),
+            "value": few_outcomes.per_row(frame, values)
             if few_outcomes is not None
-            else outcome_amounts(frame.get_column(roles.outcome), spelling).with_blanks(),
+            else outcome_amounts(frame.get_column(roles.outcome), parsing).with_blanks(),
             "weight": weights_of(frame),
         }
         for place, column in enumerate(reader(frame) for reader in readers):
@@ -82,7 +85,7 @@ def read_trial_data(table: Table, roles: TrialRoles, control: object, positive: 
             rows = rows.with_columns(id=ids, customer=pl.Series(customer_keys(ids)).replace(UNKNOWN, None))
         return rows.filter(pl.col("weight") > 0) if roles.weight else rows
 
-    frames, notes = dataset.converted(read), response.notes + arms.labels.notes + (strata.notes if strata else [])
+    frames, notes = dataset.map_cached(read), response.notes + arms.labels.notes + (strata.notes if strata else [])
     groups, group_of_stratum = _groups_of(strata, len(set(roles.by)))
     weights = frames.reduce(lambda rows: WeightSummary.of(rows["weight"].to_numpy())) if roles.weight else None
     cells = Cells(arms, group_of_stratum, weights is not None and weights.are_sampling)
@@ -116,7 +119,7 @@ def _blanks(shape: tuple[int, int], rows: pl.DataFrame) -> list[Ints]:
 
 
 def _trial_rows(known: list[TypedColumn], rows: pl.DataFrame) -> TrialRows:
-    columns = [column.holding(rows[f"known {place}"].to_numpy()) for place, column in enumerate(known)]
+    columns = [column.with_values(rows[f"known {place}"].to_numpy()) for place, column in enumerate(known)]
     weights = rows["weight"].to_numpy() if "weight" in rows.columns else None
     return TrialRows(rows["value"].to_numpy(), rows["cell"].to_numpy(), weights, columns)
 

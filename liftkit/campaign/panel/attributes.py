@@ -79,7 +79,7 @@ def read_attributes(data: Data, customer: str, is_reserved: Callable[[str], obje
         raise DataError(Option("attributes"), fault, " Keep one row for each.", code="repeated_customer", columns=[id])
 
     columns = [each for each in frame if each.name != id]
-    columns = [_typed(each, table.spelling, notes) for each in columns] if table.spelling.untyped else columns
+    columns = [_typed(each, table.parsing, notes) for each in columns] if table.parsing.untyped else columns
     names = _new_names(frame.columns, [each.name for each in columns if is_reserved(word_key(each.name))])
     if names:
         changes = ", ".join(f"{old!r} is {new!r}" for old, new in names.items())
@@ -99,20 +99,20 @@ def _new_names(names: list[str], reserved: list[str]) -> dict[str, str]:
     return found
 
 
-def _typed(column: pl.Series, spelling: ParseOptions, notes: list[str]) -> pl.Series:
+def _typed(column: pl.Series, parsing: ParseOptions, notes: list[str]) -> pl.Series:
     """Read a text file's numbers and dates now, since the panel will not remember how that file writes them."""
     name = column.name
     if column.dtype != pl.String or named_like_id(name) or column.null_count() == len(column):
         return column
     try:
-        found = infer_type(ValueCounts(column), spelling)
+        found = infer_type(ValueCounts(column), parsing)
     except DataError as error:
         notes.append(note("attribute_as_text", f"The attribute {name!r} stays text. ", error.message, columns=[name]))
         return column
     if not isinstance(found, NumberColumn):
         return column
     if found.is_date:
-        values = to_datetimes(column, spelling).alias("value")
+        values = to_datetimes(column, parsing).alias("value")
         plainer = values.cast(pl.Date)
     else:
         values = pl.Series("value", found.values, nan_to_null=True)

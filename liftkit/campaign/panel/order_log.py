@@ -30,7 +30,7 @@ class OrderLog:
 
 def read_log(lines: OrderLines, customer: str, basket: str | None, category: str | None) -> OrderLog:
     check_label_type(lines.dataset.empty.get_column(customer))
-    value_counts = None if category is None else lines.dataset.tally(category)
+    value_counts = None if category is None else lines.dataset.value_counts_of(category)
     categories = None if value_counts is None else encode_labels(value_counts)
     columns, readers, n_categories = lines.columns, lines.readers, len(categories.values) if categories else 0
 
@@ -40,10 +40,10 @@ def read_log(lines: OrderLines, customer: str, basket: str | None, category: str
             ids = comparable_ids(frame.get_column(basket))
             values["basket"] = ids.hash().set(ids.is_null(), None) if ids.has_nulls() else ids.hash()
         if value_counts is not None and categories is not None:
-            values["category"] = pl.Series(value_counts.spread(frame, categories.codes))
+            values["category"] = pl.Series(value_counts.per_row(frame, categories.codes))
         return pl.DataFrame({"id": frame.get_column(customer)} | values), notes
 
-    partitions = lines.dataset.converted(read)
+    partitions = lines.dataset.map_cached(read)
     summaries = partitions.collect(lambda part: (*_summarise(part[0], n_categories), part[1]))
     days, first_sales, events, rows, notes = zip(*summaries, strict=True)
     met, bought = np.sum(events, axis=0)

@@ -13,7 +13,7 @@ from liftkit.campaign.panel.categories import Categories, choose_categories
 from liftkit.campaign.panel.features import features_at
 from liftkit.campaign.panel.order_log import read_log
 from liftkit.campaign.panel.windows import Window, check_coverage, make_windows, parse_cutoffs, parse_lookbacks
-from liftkit.columns.durations import format_moment, microseconds, on_the_clock, to_moment
+from liftkit.columns.durations import format_moment, microseconds, to_local_moment, to_moment
 from liftkit.columns.labels import encode_labels, refuse_rounded_codes
 from liftkit.columns.names import as_names
 from liftkit.data.customers import UNKNOWN, customer_keys
@@ -90,7 +90,7 @@ def panel(
     lines = OrderLines(table, columns, local_time=True, in_utc=any(each.tzinfo for each in moments))
     order_log = read_log(lines, customer, basket, category)
     windows = make_windows(moments, lookbacks, horizon, lines.zone)
-    coverage = {name: on_the_clock(name, value, lines.zone) for name, value in bounds.items()}
+    coverage = {name: to_local_moment(name, value, lines.zone) for name, value in bounds.items()}
     notes = order_log.notes + check_coverage(windows, order_log.days, order_log.rows, **coverage)
     categories, size = choose_categories(order_log, windows), lines.dataset.size_of(lines.dataset.empty.columns)
     plan = _Plan(customer, windows, categories, joined, customers == "all", outcome == "amount")

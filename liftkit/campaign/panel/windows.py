@@ -15,8 +15,8 @@ from liftkit.columns.durations import (
     format_moment,
     is_midnight,
     microseconds,
-    on_the_clock,
     to_duration,
+    to_local_moment,
     to_moment,
 )
 from liftkit.engine.arrays import Ints
@@ -84,7 +84,7 @@ def _short_form(length: Duration, written: object) -> str:
 def make_windows(
     cutoffs: list[datetime], lookbacks: dict[str, Duration], horizon: object, zone: str | None
 ) -> list[Window]:
-    moments = sorted({on_the_clock("cutoffs", each, zone) for each in cutoffs})
+    moments = sorted({to_local_moment("cutoffs", each, zone) for each in cutoffs})
     if not moments:
         raise DataError(Option("cutoffs"), " needs at least one date, such as ['2025-03-01', '2025-06-01'].")
     if len(moments) > MAX_CUTOFFS:

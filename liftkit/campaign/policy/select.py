@@ -79,7 +79,7 @@ def select(
         table.resolve(id)
     exclusions = Exclusions(table, id, exclude)
     frame = table.read([*as_names(id), *needed, *exclusions.columns] or table.columns[:1])
-    given = frame[score] if scorer is None else scorer.predict(frame_table(frame, table.title, table.spelling))
+    given = frame[score] if scorer is None else scorer.predict(frame_table(frame, table.title, table.parsing))
     given = given.get_column(str(advice.event)) if isinstance(given, pl.DataFrame) else given
     ids = pl.Series("row", np.arange(frame.height)) if id is None else frame.get_column(id)
     keys = _keys(ids)
@@ -87,7 +87,7 @@ def select(
     if id is None:
         notes.append(note("no_id", "With no id, rows are numbered from 0, and their arms follow their order."))
     rows = np.flatnonzero(~is_excluded)
-    scores = finite_numbers(given[rows] if is_excluded.any() else given, table.spelling, "score")
+    scores = finite_numbers(given[rows] if is_excluded.any() else given, table.parsing, "score")
     wanted = len(rows) if n is None else n
     if fraction is not None:
         wanted = math.floor(fraction * len(rows) + 0.5)

@@ -15,7 +15,8 @@ from liftkit.data.expressions import Computed, columns_in, evaluate_expression
 from liftkit.engine.arrays import Flags
 from liftkit.errors import DataError
 from liftkit.io.dataframes import is_one_column, to_series
-from liftkit.io.source import Source, as_source, open_table
+from liftkit.io.file_source import FileSource
+from liftkit.io.source import as_source, open_table
 from liftkit.io.table import Table
 from liftkit.messages import Option
 from liftkit.notes import note
@@ -26,7 +27,7 @@ FILE_NAME = re.compile(r"(?i).*\.(csv|tsv|txt|parquet|pq|xlsx?|jsonl?|ndjson)(\.
 
 
 def _is_table(value: object) -> bool:
-    return isinstance(value, Source | Table | os.PathLike | Mapping | pl.LazyFrame) or hasattr(value, "columns")
+    return isinstance(value, FileSource | Table | os.PathLike | Mapping | pl.LazyFrame) or hasattr(value, "columns")
 
 
 def _as_list(table: Table, exclude: Any) -> Sequence[Any]:
@@ -107,7 +108,7 @@ class Exclusions:
                 raise DataError(text, columns=[name])
             return table.read([name], allow_empty=True).to_series()
         ids = table.read(table.columns, allow_empty=True).to_series()
-        if is_file or table.spelling.untyped:  # a list with no header has its first id in the header's place
+        if is_file or table.parsing.untyped:  # a list with no header has its first id in the header's place
             return pl.concat([pl.Series(ids.name, [ids.name]), id_text(ids).alias(ids.name)])
         return ids
 

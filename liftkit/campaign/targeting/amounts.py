@@ -19,12 +19,12 @@ _LEAST_PRICE = 5
 _NEARLY_ALL = 0.9
 
 
-def is_amount(outcome: pl.Series, spelling: ParseOptions) -> bool:
+def is_amount(outcome: pl.Series, parsing: ParseOptions) -> bool:
     """Whether an outcome is an amount, and not classes. Whole numbers that could be either are an error."""
     name, values = outcome.name, outcome.alias("outcome")
     if not (values.dtype.is_numeric() or values.dtype == pl.String) or len(values := values.unique().drop_nulls()) <= 2:
         return False
-    numbers = (parse_numbers(values.alias(name), spelling).values if is_text(values) else values).cast(pl.Float64)
+    numbers = (parse_numbers(values.alias(name), parsing).values if is_text(values) else values).cast(pl.Float64)
     if 2 * numbers.count() <= len(values):
         return False
     distinct = np.unique(numbers.alias("outcome").fill_nan(None).drop_nulls().to_numpy())
@@ -44,15 +44,15 @@ def is_amount(outcome: pl.Series, spelling: ParseOptions) -> bool:
     )
 
 
-def is_known_for_everyone(value: pl.Series, spelling: ParseOptions, events: Flags) -> bool:
+def is_known_for_everyone(value: pl.Series, parsing: ParseOptions, events: Flags) -> bool:
     """A gift is blank or 0 for those who did not respond. A balance or a yearly fee is there for them too."""
-    numbers = to_numbers(value, spelling).to_numpy()
+    numbers = to_numbers(value, parsing).to_numpy()
     is_filled, is_positive = ~np.isnan(numbers[~events]), numbers > 0
     return bool(is_filled.mean() >= _NEARLY_ALL and 2 * is_positive[~events].mean() > is_positive[events].mean())
 
 
-def earned_amounts(value: pl.Series, spelling: ParseOptions, events: Flags, notes: list[str]) -> Floats:
+def earned_amounts(value: pl.Series, parsing: ParseOptions, events: Flags, notes: list[str]) -> Floats:
     """What each row brought in: its value if it responded, and otherwise nothing."""
-    amounts = amounts_of(value, spelling, events, notes)
+    amounts = amounts_of(value, parsing, events, notes)
     refuse_negative(amounts, value.name, "value")
     return np.where(events, amounts, 0.0)

@@ -101,10 +101,10 @@ class CampaignData:
         return self.table.read([name]).to_series()
 
     def times(self, name: str) -> Floats:
-        return times_of(self.column(name), self.table.spelling)
+        return times_of(self.column(name), self.table.parsing)
 
     def take(self, rows: Ints) -> "CampaignData":
-        table = frame_table(self.table.read(self.table.columns)[rows], self.table.title, self.table.spelling)
+        table = frame_table(self.table.read(self.table.columns)[rows], self.table.title, self.table.parsing)
         return replace(self, table=table, training=self.training.take(rows), row_numbers=self.row_numbers[rows])
 
     def panel_features(self) -> list[str]:
@@ -191,7 +191,7 @@ def load_campaign_table(
         notes += [left_out_note(list_id, "it looks like an identifier")] if list_id and id is None else []
 
     names = [*map(table.resolve, named), *apart, *as_names(list_id), *wanted]
-    loaded = frame_table(table.read([name for name in table.columns if name in names]), table.title, table.spelling)
+    loaded = frame_table(table.read([name for name in table.columns if name in names]), table.title, table.parsing)
     left_out = [name for name in loaded.columns if name in apart or name in excluded]
     return CampaignTable(loaded, outcome, id, list_id, time, left_out, notes)
 
@@ -220,7 +220,7 @@ def read_campaign_data(
 def _holds_addresses(table: Table, name: str) -> bool:
     """Whether a column holds the customers' e-mail addresses. A few addresses that recur belong to the staff."""
     column = table.read([name]).to_series().alias("address")
-    is_email = are_email_addresses(ValueCounts(column).glance(_SAMPLE_VALUES))
+    is_email = are_email_addresses(ValueCounts(column).sample(_SAMPLE_VALUES))
     return is_email and column.n_unique() * _ROWS_AN_ADDRESS > column.count()
 
 

@@ -144,7 +144,7 @@ def _score_held_out(data: CampaignData, task: Task, options: CampaignOptions) ->
     frame = pl.DataFrame({**before, "fold": fold_of_row, "score": scores, **chances, **after, **weights})
     frame = frame.with_columns(customer=customers[rows]) if repeats and customers is not None else frame
     frame = frame if fold_of_row.all() else frame.filter(pl.col("fold") > 0)
-    table = frame_table(frame, "the held-out scores", data.table.spelling)
+    table = frame_table(frame, "the held-out scores", data.table.parsing)
     share = noise_share(np.array(by_model)) if by_model else 0.0
     shown, rows = frame.drop("customer", strict=False), rows[fold_of_row > 0]
     shown = shown if task.shown_outcome is None else shown.with_columns(outcome=task.shown_outcome[rows])

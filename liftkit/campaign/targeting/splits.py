@@ -45,12 +45,12 @@ def random_folds(training: TrainingData, customers: pl.Series | None, count: int
     return folds
 
 
-def times_of(column: pl.Series, spelling: ParseOptions) -> Floats:
+def times_of(column: pl.Series, parsing: ParseOptions) -> Floats:
     """Read a time column as numbers. It may hold dates, months such as 2025-03, or numbers that rise with time."""
-    name, found = column.name, read_column(column, spelling, categorical=False, optional=False)
+    name, found = column.name, read_column(column, parsing, categorical=False, optional=False)
     if not isinstance(found, NumberColumn) and column.cast(pl.String).str.contains(r"^\s*\d{4}-\d\d\s*$").all():
         first_days = column.cast(pl.String).str.strip_chars() + "-01"
-        found = NumberColumn(name, to_days(first_days, spelling).to_numpy())
+        found = NumberColumn(name, to_days(first_days, parsing).to_numpy())
     if not isinstance(found, NumberColumn):
         raise DataError(f"{name!r} holds {column[0]!r}, and a time needs dates or numbers. Convert it.", columns=[name])
     if nulls := np.count_nonzero(found.nulls()):

@@ -93,10 +93,10 @@ def target(
 
 def _has_amount_outcome(source: CampaignTable, choice: ModelChoice) -> bool:
     if choice.name == "two_part":
-        return choice.shared.value_column is None or is_amount(source.column(source.outcome), source.table.spelling)
+        return choice.shared.value_column is None or is_amount(source.column(source.outcome), source.table.parsing)
     may_be_amount = choice.positive is None and (choice.name == "gam" or not choice.is_named)
     may_be_amount &= choice.kind is not None and choice.kind.is_binary
-    return may_be_amount and is_amount(source.column(source.outcome), source.table.spelling)
+    return may_be_amount and is_amount(source.column(source.outcome), source.table.parsing)
 
 
 def _target_response(source: CampaignTable, choice: ModelChoice, options: CampaignOptions) -> Campaign:
@@ -129,11 +129,11 @@ def _target_amount(source: CampaignTable, choice: ModelChoice, options: Campaign
 
 def _target_value(source: CampaignTable, value: str, choice: ModelChoice, options: CampaignOptions) -> Campaign:
     """The outcome is yes or no, and the column `value` says what a yes is worth."""
-    chosen, spelling, column = options.features, source.table.spelling, source.column(value)
+    chosen, parsing, column = options.features, source.table.parsing, source.column(value)
     events = binary_outcome(source.column(source.outcome), choice.positive).events
-    amounts = earned_amounts(column, spelling, events, source.notes)
+    amounts = earned_amounts(column, parsing, events, source.notes)
     is_excluded = value in map(source.table.resolve, as_names(chosen.exclude))
-    if not is_excluded and is_known_for_everyone(column, spelling, events):
+    if not is_excluded and is_known_for_everyone(column, parsing, events):
         # As a feature, it is checked for a leak, and the chance can depend on it. The learner then multiplies by it.
         source = replace(source, left_out=[name for name in source.left_out if name != value])
         chosen = chosen if chosen.features is None else replace(chosen, features=[*as_names(chosen.features), value])

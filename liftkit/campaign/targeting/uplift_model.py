@@ -112,7 +112,7 @@ def _assess(
         text = "The features predict the arm, as when tiers have their own holdouts. Only like customers are compared."
         notes.append(note("arm_predicted", text))
         frame = table.read(table.columns).with_columns(stratum=strata[held.rows])
-        table, roles["strata"] = frame_table(frame, table.title, table.spelling), "stratum"
+        table, roles["strata"] = frame_table(frame, table.title, table.parsing), "stratum"
     gains_in = partial(uplift_gains, table, "outcome", score="score", level=options.level, **roles)
     gains, fine = (widen_intervals(gains_in(bins=each), held.noise_share) for each in (options.bins, 100))
     metrics = fine.select(

@@ -13,7 +13,7 @@ from liftkit.engine import progress
 from liftkit.errors import DataError
 from liftkit.io.csv.text import SEPARATORS, declared_separator, open_text
 from liftkit.io.errors import line_too_long, wrong_encoding
-from liftkit.io.file_source import Source
+from liftkit.io.file_source import FileSource
 from liftkit.limits import MAX_LINE_BYTES
 from liftkit.messages import Option
 from liftkit.notes import note
@@ -24,7 +24,7 @@ _SAMPLE_LINES = 1000
 _FEWEST_LINES = 3
 
 
-def read_lines(source: Source, separator: str | None) -> tuple[pl.Series, list[str]]:
+def read_lines(source: FileSource, separator: str | None) -> tuple[pl.Series, list[str]]:
     """Return the items on each line of the source's files, and notes."""
     progress.begin(f"Reading {source.path}")
     lines: list[str] = []

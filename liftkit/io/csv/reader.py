@@ -18,7 +18,7 @@ from liftkit.errors import DataError
 from liftkit.io.csv.text import SEPARATORS, declared_separator, last_lines, open_text
 from liftkit.io.duckdb import Database, exact_path, frames_of
 from liftkit.io.errors import csv_error, line_too_long, may_be_line_ends, translate_read_errors, wrong_encoding
-from liftkit.io.file_source import Source
+from liftkit.io.file_source import FileSource
 from liftkit.io.formula_escape import unescape_formulas
 from liftkit.io.header import ROWS_SEARCHED, column_names, count_filled, count_wanted, find_header
 from liftkit.io.stream import Frames, Stream, without_rows
@@ -43,7 +43,7 @@ class _Dialect:
     fit: tuple[int, bool, float, int]  # the dialect with the highest score is used
 
 
-def delimited_table(file: Path, source: Source, wanted: list[str]) -> Table:
+def delimited_table(file: Path, source: FileSource, wanted: list[str]) -> Table:
     encoding, non_data = source.encoding, NonDataRows(source.drop_first, source.drop_last)
     with open_text(file, encoding) as text:
         lines = list(islice(iter(lambda: text.readline(MAX_LINE_BYTES), ""), ROWS_SEARCHED))
@@ -53,7 +53,7 @@ def delimited_table(file: Path, source: Source, wanted: list[str]) -> Table:
             raise wrong_encoding(file, encoding)
     dialect = _sniff_dialect(file, lines, wanted)
     has_commas = any(re.fullmatch(r"-?[\d.]+,\d\d?", cell) for row in dialect.top for cell in row if "," in cell)
-    spelling = ParseOptions(untyped=True, points_may_group=dialect.separator == ";" or has_commas)
+    parsing = ParseOptions(untyped=True, points_may_group=dialect.separator == ";" or has_commas)
     reader = _Reader(file, encoding, dialect)
     columns = column_names(list(unescape_formulas(pl.Series(dialect.header, dtype=pl.String))))
     bottom = reader.last_rows((non_data.last or 0) + 1)
@@ -82,7 +82,7 @@ def delimited_table(file: Path, source: Source, wanted: list[str]) -> Table:
     a_line = statistics.fmean(len(line.encode()) for line in lines)
     rows = 0 if file.suffix.lower() == ".gz" or encoding != "utf-8" else file.stat().st_size / a_line
     stream = Stream(str(file), frames, empty, rows, ends=ends)
-    return (without_rows(stream, subtotals.rows) if len(subtotals.rows) else stream).table(columns, spelling)
+    return (without_rows(stream, subtotals.rows) if len(subtotals.rows) else stream).table(columns, parsing)
 
 
 class _Reader:

@@ -12,7 +12,7 @@ from liftkit.columns.labels import as_text
 from liftkit.columns.numbers import has_decimal_commas
 from liftkit.columns.parse_options import ParseOptions
 from liftkit.errors import DataError
-from liftkit.io.file_source import Source
+from liftkit.io.file_source import FileSource
 from liftkit.io.header import ROWS_SEARCHED, column_names, count_filled, count_wanted, find_header
 from liftkit.io.table import Table, frame_table
 from liftkit.io.totals import NO_SUBTOTALS, NonDataRows, subtotals_in
@@ -20,7 +20,7 @@ from liftkit.messages import Option
 from liftkit.phrases import listed
 
 
-def workbook_table(file: Path, source: Source, wanted: list[str]) -> Table:
+def workbook_table(file: Path, source: FileSource, wanted: list[str]) -> Table:
     """Read the source's sheet or, if it names none, the first visible sheet that holds the most wanted columns."""
     import fastexcel
 

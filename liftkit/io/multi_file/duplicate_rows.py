@@ -35,7 +35,7 @@ _BYTES_A_STAMP = 48  # with the copies that a sort makes
 
 
 def without_overlap(
-    files: list[Stream], columns: list[str], partitions: list[Hashable], spelling: ParseOptions
+    files: list[Stream], columns: list[str], partitions: list[Hashable], parsing: ParseOptions
 ) -> list[Stream]:
     """Every file has the `columns`. Files whose `partitions` differ are never compared."""
     groups = defaultdict[Hashable, list[int]](list)
@@ -45,7 +45,7 @@ def without_overlap(
     for places in groups.values():
         if len(places) < 2 or _are_one_write([files[place].title for place in places]):
             continue
-        search = _Search({place: files[place] for place in places}, columns, spelling)
+        search = _Search({place: files[place] for place in places}, columns, parsing)
         for place, rows, earlier, is_sure in search.repeats():
             shared = f"{files[place].title} repeats {counted(len(rows), 'row')} of {files[earlier].title}"
             if is_sure:
@@ -66,8 +66,8 @@ def _are_one_write(titles: list[str]) -> bool:
 
 
 class _Search:
-    def __init__(self, files: dict[int, Stream], columns: list[str], spelling: ParseOptions) -> None:
-        self._files, self._spelling = files, spelling
+    def __init__(self, files: dict[int, Stream], columns: list[str], parsing: ParseOptions) -> None:
+        self._files, self._spelling = files, parsing
         self._columns, self._time, self._stamp = [], list[str](), list[str]()
         if names := [name for name in columns if not is_unnamed(name)]:
             first = next(iter(files.values()))

@@ -20,9 +20,9 @@ def union(tables: list[Table], partitions: dict[str, pl.Series], title: str) -> 
     """Each of `partitions` holds one value for each file. A file's own column of that name takes precedence."""
     if len(tables) == 1 and not partitions:
         return tables[0]
-    spellings = [table.spelling for table in tables]
+    spellings = [table.parsing for table in tables]
     untyped, may_group = any(each.untyped for each in spellings), any(each.points_may_group for each in spellings)
-    spelling = replace(spellings[0], untyped=untyped, points_may_group=may_group)
+    parsing = replace(spellings[0], untyped=untyped, points_may_group=may_group)
     columns = Table(title, tables[0].columns, pl.DataFrame)
     for names in [*(table.columns for table in tables[1:]), list(partitions)]:
         if new := [name for name in names if not columns.matches(name)]:
@@ -31,14 +31,14 @@ def union(tables: list[Table], partitions: dict[str, pl.Series], title: str) -> 
     files = _Files(tables, partitions, title)
     shared = [name for name in columns.columns if all(len(table.matches(name)) == 1 for table in tables)]
     streams = [files.stream(place) for place in range(len(tables))]
-    streams = without_overlap(streams, shared, [files.partition(place) for place in range(len(tables))], spelling)
+    streams = without_overlap(streams, shared, [files.partition(place) for place in range(len(tables))], parsing)
 
     def frames(names: list[str]) -> Frames:
         for stream in streams:
             yield from stream.frames(names)
 
     rows, is_repeatable = sum(each.rows for each in streams), all(each.is_repeatable for each in streams)
-    return Stream(title, frames, files.empty, rows, is_repeatable).table(columns.columns, spelling)
+    return Stream(title, frames, files.empty, rows, is_repeatable).table(columns.columns, parsing)
 
 
 class _Files:

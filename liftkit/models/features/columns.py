@@ -49,8 +49,8 @@ class NumberInput:
     def cells(self) -> list[str]:
         return ["present", MISSING] if self.had_nulls else []
 
-    def parse(self, column: pl.Series, spelling: ParseOptions) -> NumberColumn:
-        return read_as_number(column, spelling, is_date=self.is_date)
+    def parse(self, column: pl.Series, parsing: ParseOptions) -> NumberColumn:
+        return read_as_number(column, parsing, is_date=self.is_date)
 
     def read(self, column: TypedColumn) -> tuple[EncodedColumn, list[str]]:
         assert isinstance(column, NumberColumn)
@@ -88,7 +88,7 @@ class CategoryInput:
             nulls = f"({nulls})"
         return [*self.levels, nulls]
 
-    def parse(self, column: pl.Series, spelling: ParseOptions) -> CategoryColumn:
+    def parse(self, column: pl.Series, parsing: ParseOptions) -> CategoryColumn:
         return read_as_category(column)
 
     def read(self, column: TypedColumn) -> tuple[EncodedColumn, list[str]]:

@@ -68,7 +68,7 @@ class Encoder:
     def parser(self, dataset: Dataset) -> Reader[list[TypedColumn]]:
         """A function that parses the inputs from a frame, which must hold each input under the model's name for it."""
         spellings = {
-            each.name: dataset.date_spelling(each.name) if each.is_date else dataset.number_spelling(each.name)
+            each.name: dataset.date_options(each.name) if each.is_date else dataset.number_options(each.name)
             for each in self.numbers.values()
         }
 

@@ -102,7 +102,7 @@ def _training_rows(model: Glm, data: Data) -> TrainingParts:
     refit = model.refit
     names = [model.outcome, *as_names(refit.weight), *model.columns]
     dataset = Dataset(open_table(data, names), names, may_stream=False)
-    outcome, known = dataset.tally(model.outcome), model.classes
+    outcome, known = dataset.value_counts_of(model.outcome), model.classes
     classes = binary_outcome(outcome, known[1]).as_classes() if model.is_binary else class_outcome(outcome, known)
     columns = only_part(dataset.map(model.encoder.parser(dataset)))
     weights = only_part(dataset.map(dataset.weights(refit.weight)))

@@ -105,7 +105,7 @@ def _dry_run(analysis: Analysis, table: Table, arguments: Arguments) -> None:
     def stop(_: list[str]) -> NoReturn:
         raise _ReachedRows
 
-    stopper = Table(table.title, [*table.columns, MODEL_SCORE], stop, table.spelling)
+    stopper = Table(table.title, [*table.columns, MODEL_SCORE], stop, table.parsing)
     more_rows = {each.name: stopper for each in analysis.parameters if each.takes is Takes.MORE_ROWS}
     own = {each.name: arguments[each.name] for each in analysis.parameters if each.name in arguments}
     with suppress(_ReachedRows), collected_notes():

@@ -18,7 +18,8 @@ from liftkit.columns.outcomes import truth_of
 from liftkit.columns.parse_options import ParseOptions
 from liftkit.columns.value_counts import ValueCounts
 from liftkit.errors import LiftkitError
-from liftkit.io.source import Source, open_table
+from liftkit.io.file_source import FileSource
+from liftkit.io.source import open_table
 from liftkit.reporting.periods import Unit, period_containing
 
 # Each role's likely names, the surest first.
@@ -38,12 +39,12 @@ _ROWS_A_WEEK = 1000
 _SAMPLE_ROWS = 1000  # rows that rule most columns out of a role
 
 
-def starting_spec(source: Source, folder: Path, period: Unit | None) -> tuple[str, Unit, datetime | None]:
+def starting_spec(source: FileSource, folder: Path, period: Unit | None) -> tuple[str, Unit, datetime | None]:
     """Returns the spec's text, its period, and an as-of date with rows, if any. Its paths are relative to `folder`."""
     table = open_table(source)
     frame = table.read(table.columns)
     found = {role: _column_for(frame, role) for role in _NAMES}
-    time = next((each for column in frame if (each := _as_times(column, table.spelling)) is not None), None)
+    time = next((each for column in frame if (each := _as_times(column, table.parsing)) is not None), None)
     is_log = bool(found["basket"] and found["item"])
     # In a table of customers, a date may well be the day they joined, which should not put them in periods.
     time = time if is_log or found["score"] or not found["outcome"] else None
@@ -105,20 +106,20 @@ def _control_arm(column: pl.Series) -> str | None:
     return next((arm for arm in arms if re.fullmatch(_CONTROL, arm)), None) if 1 < len(arms) < 10 else None
 
 
-def _as_times(column: pl.Series, spelling: ParseOptions) -> pl.Series | None:
-    first_rows = ValueCounts(column).glance(_SAMPLE_ROWS)
+def _as_times(column: pl.Series, parsing: ParseOptions) -> pl.Series | None:
+    first_rows = ValueCounts(column).sample(_SAMPLE_ROWS)
     with suppress(LiftkitError):  # other rows may settle the order of day and month
-        if isinstance(read_column(first_rows, spelling, categorical=False, optional=False), CategoryColumn):
+        if isinstance(read_column(first_rows, parsing, categorical=False, optional=False), CategoryColumn):
             return None
     try:
-        found = read_column(column, spelling, categorical=False, optional=True)
+        found = read_column(column, parsing, categorical=False, optional=True)
     except LiftkitError as error:
         is_date_fault = any(option.name == "date_format" for option in error.options)
         if is_date_fault and re.search(r"(?i)date|time|day|일", column.name):
             raise
         return None
     is_time = isinstance(found, NumberColumn) and found.is_date and not found.nulls().any()
-    return to_datetimes(column, spelling).alias(column.name) if is_time else None
+    return to_datetimes(column, parsing).alias(column.name) if is_time else None
 
 
 def _sections(frame: pl.DataFrame, found: dict[str, str | None]) -> list[dict[str, object]]:

@@ -15,7 +15,7 @@ from liftkit import __version__
 from liftkit.analyses.content import Content, Result
 from liftkit.display.layouts import heading
 from liftkit.display.numbers import Style, format_number
-from liftkit.io.write import atomic_write
+from liftkit.io.atomic import atomic_write
 from liftkit.phrases import printable
 from liftkit.plot.base import labels
 from liftkit.plot.metrics import trend
