@@ -70,7 +70,7 @@ def _largest_levels(rows: pl.DataFrame) -> pl.DataFrame:
 
 
 def _effect_axis(channel: Any, scale: alt.Scale) -> Any:
-    return channel("effect:Q", title=None, scale=scale, axis=alt.Axis(labelFontSize=_FONT, format="~g", tickCount=4))
+    return channel("effect:Q", title=None, scale=scale, axis=alt.Axis(labelFontSize=_FONT, format=".3~r", tickCount=4))
 
 
 def _levels(rows: pl.DataFrame, levels: int, scale: alt.Scale) -> tuple[list[Chart], str]:
