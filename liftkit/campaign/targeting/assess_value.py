@@ -84,8 +84,8 @@ class _RankedAmounts:
         self.weights = _weights(self.rows) * self._class_weights.take(events.view(np.uint8))
         self.total, self.expected = float(self.weights @ amounts), float(self.weights @ self.rows.scores)
 
-    def _error(self, influence_of: Callable[[Floats, Floats], Floats]) -> float:
-        """The standard error of a statistic. `influence_of` takes rows' scores and amounts."""
+    def _error(self, influence_of: Callable[[Floats, Floats], Floats]) -> tuple[float, float]:
+        """The standard error and the skewness of a statistic. `influence_of` takes rows' scores and amounts."""
 
         def centred(rows: ScoreRows, amounts: Floats) -> Floats:
             classes = rows.events.view(np.uint8)
@@ -93,36 +93,41 @@ class _RankedAmounts:
             strata = classes * (rows.base_rate is not None)  # `base_rate` makes each class a separate sample
             return np.asarray(moved - ratio(np.bincount(strata, moved * weights), np.bincount(strata, weights))[strata])
 
-        variance = _weights(self.rows) @ centred(self.rows, self.amounts) ** 2
+        influence = centred(self.rows, self.amounts)
+        variance = _weights(self.rows) @ influence**2
+        skewness = _weights(self.rows) @ influence**3 / variance**1.5 if variance else 0.0
         if (found := self._dependence) is not None:
             variance *= found.design.effect(centred(found.sample.rows, found.sample.columns[AMOUNTS]))[0]
-        return float(np.sqrt(variance))
+        return float(np.sqrt(variance)), float(skewness)
 
     def total_with_interval(self, level: float) -> Floats:
         """The interval is that of the gap from the expected total, and lopsided as skewed amounts call for."""
         scale = self.total / self.expected
-        error = self._error(lambda scores, amounts: amounts - scale * scores)
+        error = self._error(lambda scores, amounts: amounts - scale * scores)[0]
         return np.asarray(self.total * np.exp(np.array([0, -1, 1]) * z_value(level) * error / self.total))
 
     def captures(self, edges: Floats, level: float) -> Floats:
         """The share of the total down to each edge after the first, and its interval's ends."""
         cuts, depths = rank_and_cut(InMemory(self.rows), edges)[1], edges[1:] / edges[-1]
 
-        def capture(place: int) -> tuple[float, float]:
+        def capture(place: int) -> tuple[float, float, float]:
             def above(scores: Floats) -> Floats:
                 return cuts.shares_above(place, scores, np.zeros(1, np.intp))
 
             share = float(self.weights @ (above(self.rows.scores) * self.amounts)) / self.total
             # A row that enters above the cut pushes out one at the cut, whose amount its score predicts.
             at_cut = cuts.scores[0, place] * self.total / self.expected
-            error = self._error(lambda scores, amounts: (amounts - at_cut) * above(scores) - share * amounts)
-            return min(share, 1.0), error / self.total
+            error, skewness = self._error(lambda scores, amounts: (amounts - at_cut) * above(scores) - share * amounts)
+            return min(share, 1.0), error / self.total, skewness
 
-        shares, errors = np.array([*map(capture, range(1, len(edges) - 1)), (1.0, 0.0)]).T
+        shares, errors, skews = np.array([*map(capture, range(1, len(edges) - 1)), (1.0, 0.0, 0.0)]).T
         variances = (errors * widening_factor(self._noise_share, 0.0, depths, is_relative=True)) ** 2
         spreads, events = shares * (1 - shares), np.count_nonzero(self.amounts)
         trials = np.where(spreads > 1e-12, spreads / np.maximum(variances, 1e-18), events)
-        return np.array([shares, *wilson(shares, np.where(depths < 1, trials, np.inf), level)])
+        low, high = wilson(shares, np.where(depths < 1, trials, np.inf), level)
+        # Rows that miss the largest spenders understate both their share and its error (Cornish and Fisher's term).
+        reach = errors * skews * (2 * z_value(level) ** 2 + 1) / 6
+        return np.array([shares, low + np.minimum(reach, 0), high + np.maximum(reach, 0)]).clip(0, 1)
 
     def revenue(self, economics: Economics) -> Revenue:
         margin = 1.0 if isinstance(economics.value, str) else economics.value

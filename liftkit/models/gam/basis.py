@@ -92,8 +92,6 @@ def _number_basis(source: Input, knots: Floats, spikes: Ints, shares: Floats) ->
     patterns = {"trend": ranks} if size > 1 else {}
     if size > 2:
         patterns |= {"line": (knots[:, None] / 2 - knots[0] / 2) / (knots[-1] / 2 - knots[0] / 2), "steps": steps}
-    if size > 3 and knots[0] >= 0:  # amounts and counts often act through their logarithm
-        patterns["logs"] = np.log(knots + (knots[1] if knots[0] == 0 else 0))[:, None]
     if size > 3:
         bends, lines = np.cumsum(steps, axis=0)[:, 1:], np.hstack([np.ones((size, 1)), ranks])
         roots = np.sqrt(present)[:, None]
