@@ -62,7 +62,7 @@ def fit_additive(
     encoder, encode, _, _ = fit_encoder(replace(training, metadata=replace(training.metadata, formulas=[])))
     progress.begin("Fitting curves")
     sample = draw_sample(training, options.seed)
-    encoded, weights = encode(sample.rows).columns, _weights(sample.rows)
+    encoded, weights = encode(sample.rows).columns, sample.rows.row_weights()
     found = run_all(lambda source: make_basis(source, encoded[source.name], weights), encoder.inputs)
     bases = [each for each in found if each is not None]
     positions = _positions([(each.source, each.knots) for each in bases], encoded)
@@ -89,12 +89,14 @@ def fit_additive(
     if sample.is_complete:
         log_likelihood, counts = fit.log_likelihood, np.concatenate([each.design.totals(weights) for each in every])
     else:
-        totals = training.parts.reduce(lambda part: np.array([response(part) @ _weights(part), _weights(part).sum()]))
+        totals = training.parts.reduce(
+            lambda part: np.array([response(part) @ part.row_weights(), part.row_weights().sum()])
+        )
         blocks[0].coefficients[0] += family.link(totals[0] / totals[1]) - family.link(
             fit.response @ weights / weights.sum()
         )
         chunks_of = _chunker(every, places, [each.table for each in tables])
-        chunks = training.parts.map(lambda part: chunks_of(encode(part).columns, response(part), _weights(part)))
+        chunks = training.parts.map(lambda part: chunks_of(encode(part).columns, response(part), part.row_weights()))
         log_likelihood, counts = refit(fit, every, chunks.cache())
         text = "The knots, the shrinkage and the interactions were chosen on a sample, and then fitted to every row."
         notes.append(note("form_from_sample", text))
@@ -109,10 +111,6 @@ def _check_size(training: TrainingData) -> None:
         if isinstance(column, CategoryColumn) and (levels := len(column.labels.values)) > MAX_COEFFICIENTS:
             fault = f"{column.name!r} has {levels:,} levels, past the limit of {MAX_COEFFICIENTS:,}."
             raise LimitError(f"{fault} Group rare levels, or leave it out.", columns=[column.name])
-
-
-def _weights(rows: TrainingData) -> Floats:
-    return np.ones(rows.size) if rows.weights is None else rows.weights
 
 
 def _positions(features: list[tuple[Input, Floats]], encoded: EncodedColumns) -> dict[str, Array]:
